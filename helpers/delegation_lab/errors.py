@@ -1,0 +1,38 @@
+"""The errors that users are meant to read."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class LabError(Exception):
+    """Something the user can put right. The message names the cause and the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython calls this in place of printing our call stack. `%debug` still has the stack.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class DownloadError(LabError):
+    """Pretrained weights could not be fetched."""
+
+
+class ClaimError(LabError):
+    """An outcome that a lesson states is not true of the live result."""
+
+
+def unknown(what: str, given: object, choices: Iterable[str]) -> LabError:
+    choices = list(choices)
+    close = difflib.get_close_matches(str(given), choices, n=1)
+    guess = f" Did you mean `{close[0]}`?" if close else ""
+    return LabError(f"Unknown {what} `{given}`.{guess} Choose one of: {', '.join(choices)}.")
+
+
+def cause(error: BaseException, limit: int = 400) -> str:
+    """One line on the innermost cause: the toolchain wraps its errors in several vaguer ones."""
+    while error.__cause__ is not None and not isinstance(error, LabError):
+        error = error.__cause__
+    text = " ".join(str(error).strip().split("\n\n")[0].split())
+    text = text if len(text) <= limit else text[:limit] + "…"
+    return f"{type(error).__name__}: {text}".rstrip(": .")

@@ -1,0 +1,68 @@
+"""Why an operator stayed on the CPU, in plain words, and what a reader of a report should be told."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from .report import CpuOp, Report
+
+ESTIMATES = (
+    "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
+)
+NO_LOWERING = "No NPU lowering: the Arm backend has no translation of this operator for this NPU."
+NEVER_QUANTIZED = (
+    "Never quantized: it was left in floating point, and an Ethos-U computes in integers only."
+)
+OUTSIDE_LIMITS = (
+    "Outside this target's limits: the NPU cannot do it with these sizes, types or settings."
+)
+_PATTERNS = (
+    (r"^Not included in BaseTOSASupportList", NO_LOWERING),
+    (r"not (marked as )?quantized|had fp dtype|torch\.float\d+", NEVER_QUANTIZED),
+    (r"^Partition contained only", "Not worth a region: it only reshapes or copies, with no NPU work beside it."),
+    (r"^Submodule was not fully", "Control flow moves to the NPU only if every branch does."),
+    (r"recorded no reason", "Added or stranded by the compiler, beside other CPU work."),
+)
+
+
+def plain_reason(op: CpuOp) -> str:
+    return next((words for pattern, words in _PATTERNS if re.search(pattern, op.reason)), OUTSIDE_LIMITS)
+
+
+def grouped(report: Report, limit: int = 25) -> tuple[list[tuple[CpuOp, int]], int]:
+    """The CPU operators with repeats counted, missing kernels first; and how many did not fit."""
+    counts = sorted(Counter(report.cpu_ops).items(), key=lambda item: item[0].kernel_available)
+    return counts[:limit], sum(count for _, count in counts[limit:])
+
+
+def kernel_warning(report: Report) -> str | None:
+    if not report.missing_kernels:
+        return None
+    return (
+        "This .pte will not run on a stock ExecuTorch runtime: neither the portable nor the Cortex-M "
+        f"kernels include {', '.join(report.missing_kernels)}. Replace the operator, or write its kernel."
+    )
+
+
+def warnings(report: Report) -> list[str]:
+    found = [warning] if (warning := kernel_warning(report)) else []
+    for number, region in enumerate(report.regions, 1):
+        if region.vela_cpu_operators:
+            found.append(
+                f"Vela could not place {region.vela_cpu_operators} operators of region {number} on the NPU, so "
+                "that region's command stream is incomplete. Its vela.log names them."
+            )
+    return found
+
+
+def settings(report: Report) -> dict[str, str]:
+    about = report.provenance
+    return {
+        "Model": report.name,
+        "Weights": about.weights,
+        "Calibration": about.calibration,
+        "Target": f"{about.target}, {about.system_config}, {about.memory_mode}",
+        "Toolchain": ", ".join(f"{name} {version}" for name, version in about.versions.items()),
+        "Source": "the cache" if report.cached else "built just now",
+    }

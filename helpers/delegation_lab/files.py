@@ -1,0 +1,78 @@
+"""Reading files as people save them, and writing files so that an interruption loses nothing."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from .errors import LabError
+
+StrPath = str | os.PathLike[str]
+MAX_JSON_BYTES = 50_000_000
+
+
+def write_atomically(path: Path, data: bytes | str) -> None:
+    """Replace `path` in one step: a reader sees the old contents or the new, never a part."""
+    temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with temporary.open("wb") as file:
+                file.write(data.encode() if isinstance(data, str) else data)
+                file.flush()
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+def cannot_write(path: Path, error: OSError) -> LabError:
+    return LabError(
+        f"Cannot write `{path}`: {error.strerror}. Check the free space and permissions, or choose "
+        "another place."
+    )
+
+
+def existing_file(path: StrPath, what: str) -> Path:
+    found = Path(path).expanduser()
+    if not found.is_file():
+        problem = "is a folder, not a file" if found.is_dir() else "does not exist"
+        raise LabError(f"The {what} `{found}` {problem}. Check the path; the current folder is {Path.cwd()}.")
+    if not os.access(found, os.R_OK):
+        raise LabError(f"The {what} `{found}` cannot be read. Check its permissions.")
+    return found
+
+
+def parse_json(data: bytes, source: str) -> Any:
+    """JSON in UTF-8, -16 or -32, with or without a byte-order mark. `source` names it in errors."""
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg} at line {error.lineno}, column {error.colno}"
+    except (ValueError, RecursionError):
+        problem = "it is not UTF-8 or UTF-16 text, or nests too deeply"
+    raise LabError(f"The {source} is not valid JSON: {problem}. Correct it, or restore it from a copy.")
+
+
+def read_json(path: StrPath, what: str) -> Any:
+    file = existing_file(path, what)
+    if file.stat().st_size > MAX_JSON_BYTES:
+        raise LabError(f"The {what} `{file}` is over the limit of 50 MB. Check that it is the right file.")
+    return parse_json(file.read_bytes(), f"{what} `{file}`")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def slug(text: str) -> str:
+    """Any text as a short file name that needs no quoting."""
+    return re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-")[:60] or "model"

@@ -1,0 +1,96 @@
+"""Models to build: the built-in ones, a model_spec.json, and your own.
+
+`calibration` is a folder of images, or for your own model also tensors. `num_calib` limits how many
+samples are used.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..errors import LabError
+from ..files import StrPath
+from ..quiet import importing
+from . import model_files
+from .builtin import ImageClassifier, SmallNetwork
+from .recipe import Model
+from .spec import read_spec
+
+if TYPE_CHECKING:
+    from torch import nn
+
+__all__ = ["custom", "from_file", "from_spec", "mobilenet_v2", "resnet18", "small"]
+
+
+def mobilenet_v2(
+    *,
+    lrn: bool = False,
+    insert: str | nn.Module | None = None,
+    weights: StrPath = "auto",
+    calibration: StrPath | None = None,
+    num_calib: int | None = None,
+) -> Model:
+    """torchvision's MobileNetV2. `lrn`, or any layer as `insert`, goes after the feature extractor.
+
+    `weights` is "pretrained", "seeded" (untrained), a file, or "auto": pretrained if it downloads.
+    """
+    return ImageClassifier("mobilenet_v2", _inserted(lrn, insert), weights, calibration, num_calib)
+
+
+def resnet18(
+    *,
+    lrn: bool = False,
+    insert: str | nn.Module | None = None,
+    weights: StrPath = "auto",
+    calibration: StrPath | None = None,
+    num_calib: int | None = None,
+) -> Model:
+    """torchvision's ResNet-18, with the same options as `mobilenet_v2`."""
+    return ImageClassifier("resnet18", _inserted(lrn, insert), weights, calibration, num_calib)
+
+
+def small(operator: str | None = None, position: str = "middle") -> Model:
+    """Two untrained convolutions, with an operator "first", in the "middle" or "last"."""
+    return SmallNetwork(operator, position)
+
+
+def from_spec(
+    path: StrPath, *, lrn: bool = False, calibration: StrPath | None = None, num_calib: int | None = None
+) -> Model:
+    """The model that a model_spec.json describes."""
+    return read_spec(path, "lrn" if lrn else None, calibration, num_calib)
+
+
+def custom(
+    module: nn.Module,
+    example_inputs: Any,
+    *,
+    name: str | None = None,
+    calibration: Any = None,
+    num_calib: int | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    labels: Sequence[str] | None = None,
+    untrained: bool = False,
+) -> Model:
+    """Your own network. Without `calibration` it calibrates on its example inputs.
+
+    `mean` and `std` normalize images (ImageNet's by default); `labels` names a classifier's outputs.
+    """
+    with importing():
+        from .own import own_model
+    return own_model(module, example_inputs, name, calibration, num_calib, mean, std, labels, untrained)
+
+
+def from_file(source: StrPath, **options: Any) -> Model:
+    """FILE.py:NAME or FILE.pt2, with the options of `custom`. The file is code, and is run."""
+    module, inputs, name = model_files.load(os.fspath(source))
+    return custom(module, inputs, **{"name": name, **options})
+
+
+def _inserted(lrn: bool, insert: str | nn.Module | None) -> str | nn.Module | None:
+    if lrn and insert is not None:
+        raise LabError("There is room for one extra layer. Give either lrn=True or insert=, not both.")
+    return "lrn" if lrn else insert

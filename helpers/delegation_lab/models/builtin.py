@@ -1,0 +1,165 @@
+"""The built-in models, as lazy recipes: describing one imports no torch."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import DownloadError, LabError, unknown
+from ..files import StrPath, existing_file, file_digest
+from ..quiet import importing
+from . import calibration, operators
+from .images import Preprocessing
+from .limits import check_size
+from .recipe import Recipe
+from .weights import PRETRAINED
+
+if TYPE_CHECKING:
+    from torch import nn
+    from torch.export import ExportedProgram
+
+TITLES = {"mobilenet_v2": "MobileNetV2", "resnet18": "ResNet-18"}
+_CHANNELS = {"mobilenet_v2": 1280, "resnet18": 512}
+SEEDED = "seeded (untrained)"
+
+
+@dataclass(frozen=True)
+class ImageClassifier:
+    architecture: str
+    insert: str | nn.Module | None
+    weights: StrPath
+    images: StrPath | None
+    num_calib: int | None
+    preprocessing: Preprocessing = Preprocessing()
+    labels: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        calibration.checked_count(self.num_calib)
+        if isinstance(self.insert, str):
+            operators.expression(self.insert)
+        elif self.insert is not None and not hasattr(self.insert, "state_dict"):
+            raise LabError(f"Cannot insert {self.insert!r}. Give an operator's name, or an nn.Module object.")
+        if self.weights not in ("auto", "pretrained", "seeded"):
+            if not Path(self.weights).suffix and not Path(self.weights).expanduser().exists():
+                raise unknown("weights", self.weights, ["auto", "pretrained", "seeded", "a file's path"])
+            check_size(existing_file(self.weights, "weights file").stat().st_size, "The weights file")
+
+    def __repr__(self) -> str:
+        return f"<Model {self._name()}>"
+
+    def _name(self) -> str:
+        if self.insert is None:
+            return TITLES[self.architecture]
+        extra = self.insert if isinstance(self.insert, str) else type(self.insert).__name__
+        return f"{TITLES[self.architecture]} + {'LRN' if extra == 'lrn' else extra}"
+
+    def _recipe(self) -> Recipe:
+        if self.weights == "seeded":
+            weights, digest = SEEDED, "seeded"
+        elif self.weights in ("auto", "pretrained"):
+            weights, digest = PRETRAINED[self.architecture].name, PRETRAINED[self.architecture].sha256
+        else:
+            file = existing_file(self.weights, "weights file")
+            weights, digest = file.name, file_digest(file)
+        return Recipe(
+            name=self._name(),
+            identity=[self.architecture, self._insert_identity(), digest, self.preprocessing.shape],
+            weights=weights,
+            untrained=self.weights == "seeded",
+            calibration=(
+                calibration.from_photos(self.preprocessing, self.num_calib)
+                if self.images is None
+                else calibration.from_folder(self.images, self.preprocessing, self.num_calib)
+            ),
+            preprocessing=self.preprocessing,
+            export=self._export,
+            fetch=self._weights_file,
+            labels=self.labels,
+            default_labels=_imagenet_labels,
+            without_download=self._untrained if self.weights == "auto" else None,
+        )
+
+    def _untrained(self, _error: DownloadError) -> Recipe:
+        note = "The pretrained weights could not be downloaded, so the weights are seeded and untrained."
+        return dataclasses.replace(dataclasses.replace(self, weights="seeded")._recipe(), notes=(note,))
+
+    def _weights_file(self) -> Path | None:
+        if self.weights in ("auto", "pretrained"):
+            return PRETRAINED[self.architecture].fetch()
+        return None if self.weights == "seeded" else Path(self.weights).expanduser()
+
+    def _insert_identity(self) -> str | None:
+        if self.insert is None or isinstance(self.insert, str):
+            return self.insert
+        from . import exporting
+
+        height, width = (-(-side // 32) for side in self.preprocessing.shape[2:])
+        shape = (self.preprocessing.shape[0], _CHANNELS[self.architecture], height, width)
+        features = exporting.as_inputs(np.random.default_rng(0).random(shape, np.float32))
+        return exporting.fingerprint(exporting.export(exporting.for_inference(self.insert), features))
+
+    def _export(self) -> ExportedProgram:
+        with importing():
+            from . import exporting, layers, networks
+        if self.insert is None or isinstance(self.insert, str):
+            code = operators.expression(self.insert) if self.insert else "nn.Identity()"
+            with networks.seeded():
+                name, extra = self.insert or "extra", layers.from_expression(code, _CHANNELS[self.architecture])
+        else:
+            name, extra = "extra", exporting.for_inference(self.insert)
+        network = networks.classifier(self.architecture, self._weights_file(), name, extra)
+        classes = len(list(network.classifier.parameters())[-1])
+        if self.labels is not None and len(self.labels) != classes:
+            raise LabError(
+                f"There are {len(self.labels)} labels, but the weights have {classes} classes. Give the "
+                "labels that the model was trained with."
+            )
+        return exporting.export(network, exporting.as_inputs(np.zeros(self.preprocessing.shape, np.float32)))
+
+
+def _imagenet_labels() -> Sequence[str]:
+    from . import networks
+
+    return networks.imagenet_labels()
+
+
+@dataclass(frozen=True, repr=False)
+class SmallNetwork:
+    operator: str | None
+    position: str
+
+    def __post_init__(self) -> None:
+        if self.operator is not None:
+            operators.expression(self.operator)
+        if self.position not in operators.POSITIONS:
+            raise unknown("position", self.position, operators.POSITIONS)
+
+    def __repr__(self) -> str:
+        return f"<Model {self._name()}>"
+
+    def _name(self) -> str:
+        return f"Small network + {self.operator}, {self.position}" if self.operator else "Small network"
+
+    def _recipe(self) -> Recipe:
+        preprocessing = Preprocessing(shape=(1, 3, 16, 16), resize=16)
+
+        def export() -> ExportedProgram:
+            with importing():
+                from . import exporting, networks
+            network = networks.small(self.operator and operators.expression(self.operator), self.position)
+            return exporting.export(network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)))
+
+        return Recipe(
+            name=self._name(),
+            identity=["small", self.operator, self.position],
+            weights=SEEDED,
+            untrained=True,
+            calibration=calibration.from_photos(preprocessing, None),
+            preprocessing=preprocessing,
+            export=export,
+        )

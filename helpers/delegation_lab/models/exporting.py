@@ -1,0 +1,98 @@
+"""Stage 1: capture a module as a graph with torch.export, and fingerprint what was captured."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+import itertools
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves, tree_map
+
+from ..errors import LabError
+from ..quiet import stage
+from .limits import check_size
+
+
+def as_inputs(inputs: Any) -> tuple[Any, ...]:
+    """A tuple of arguments whose tensors are contiguous copies on the CPU.
+
+    Exporting with a channels-last tensor would make the delegate take NHWC data.
+    """
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            value = torch.from_numpy(value.copy())
+        if isinstance(value, Tensor):
+            return value.detach().cpu().clone(memory_format=torch.contiguous_format)
+        return value
+
+    return tree_map(plain, tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,))
+
+
+def tensors(tree: Any) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
+
+
+def for_inference(module: nn.Module) -> nn.Module:
+    """A copy in evaluation mode, so that building never changes the user's own module."""
+    weights = itertools.chain(module.parameters(), module.buffers())
+    check_size(sum(t.nbytes for t in weights if not nn.parameter.is_lazy(t)), "The model's weights")
+    with stage("Copying the model", "Remove what cannot be copied, such as open files or weight_norm hooks."):
+        module = copy.deepcopy(module).cpu()
+    with suppress(NotImplementedError):  # an exported module has its mode fixed already
+        module.eval()
+    for weight in module.parameters():
+        weight.data = weight.data.clone(memory_format=torch.contiguous_format)
+    return module
+
+
+def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
+    remedy = (
+        "Check that model(*example_inputs) runs, and that forward() takes no Python decision from a "
+        "tensor's values (use torch.where for those)."
+    )
+    with stage("Export (torch.export)", remedy):
+        program = torch.export.export(module, inputs, strict=False)
+    values = tensors([node.meta.get("val") for node in program.graph.nodes])
+    if not all(isinstance(size, int) for value in values for size in value.shape):
+        raise LabError(
+            "Export gave a tensor whose size depends on the data (as nonzero, unique, NMS or a boolean "
+            "mask do). An Ethos-U needs fixed shapes: move that step out of the model."
+        )
+    check_size(max((value.nbytes for value in values), default=0), "The model's largest tensor")
+    return program
+
+
+def tensor_digest(values: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for value in values:
+        if isinstance(value, Tensor):
+            digest.update(f"{value.dtype}{tuple(value.shape)}{value.stride()}".encode())
+            flat = value.detach().reshape(-1).clone(memory_format=torch.contiguous_format)
+            digest.update(flat.view(torch.uint8).numpy().data)
+        else:
+            digest.update(repr(value).encode())
+    return digest.hexdigest()
+
+
+def fingerprint(program: ExportedProgram) -> str:
+    """A digest of the graph, the names that a report quotes, and every weight and constant."""
+    graphs = [m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)]
+    nodes = [node for graph in graphs for node in graph.graph.nodes]
+    parts: list[Any] = [graph.code for graph in graphs]
+    parts += [list(node.meta.get("nn_module_stack", {}).values()) for node in nodes]
+    parts += [(v.dtype, v.shape) for v in tensors([node.meta.get("val") for node in nodes])]
+    parts += [str(program.graph_signature), str(program.call_spec)]
+    parts += itertools.chain(*program.state_dict.items(), *program.constants.items())
+    if any(getattr(node.target, "namespace", "aten") not in ("aten", "higher_order") for node in nodes):
+        # A custom operator's code is not in the graph, so let its results speak for it.
+        with stage("Running the model", "Check that model(*example_inputs) runs."):
+            parts += tensors(copy.deepcopy(program.module())(*program.example_inputs[0]))
+    return tensor_digest(parts)

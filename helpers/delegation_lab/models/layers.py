@@ -1,0 +1,42 @@
+"""Turning an entry of the operator catalogue into a module."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Pool2dLRN(nn.Module):
+    """LocalResponseNorm, with the average over neighbouring channels taken by avg_pool2d."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        super().__init__()
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, x: Tensor) -> Tensor:
+        n, c, h, w = x.shape
+        squares = (x * x).view(n, 1, c, h * w)  # one "image": a row per channel, a column per pixel
+        padded = F.pad(squares, (0, 0, self.size // 2, (self.size - 1) // 2))
+        mean = F.avg_pool2d(padded, (self.size, 1), stride=1).view(n, c, h, w)
+        return x / (self.k + self.alpha * mean) ** self.beta
+
+
+class Function(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.function(x)
+
+
+def from_expression(expression: str, channels: int) -> nn.Module:
+    """Evaluate one of this package's own fixed expressions. Users' text never comes here."""
+    names = {"torch": torch, "nn": nn, "F": F, "C": channels, "Pool2dLRN": Pool2dLRN}
+    if re.search(r"\bx\b", expression):
+        return Function(eval(f"lambda x: {expression}", names))
+    return eval(expression, names)

@@ -1,0 +1,64 @@
+"""Loading a model from FILE.py:NAME or FILE.pt2. Either kind of file is code, and is run."""
+
+from __future__ import annotations
+
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+from ..errors import LabError
+from ..files import existing_file
+from ..quiet import importing, stage
+from .limits import check_size
+
+
+def load(source: str) -> tuple[Any, Any, str]:
+    """The module, its example inputs, and a name for reports."""
+    if source.lower().endswith(".pt2"):
+        return _from_pt2(existing_file(source, "exported model"))
+    file, _, name = source.rpartition(":")
+    if not file.lower().endswith(".py") or not name:
+        raise LabError(
+            f"`{source}` is not a model. Give mobilenet_v2, resnet18, an exported FILE.pt2, or FILE.py:NAME "
+            "where NAME() returns (module, example_inputs)."
+        )
+    return _from_python(existing_file(file, "model file"), name)
+
+
+def _from_pt2(path: Path) -> tuple[Any, Any, str]:
+    check_size(path.stat().st_size, f"The file `{path}`")
+    with importing():
+        import torch
+    remedy = f"Save it again with torch.export.save, using torch {torch.__version__}."
+    with stage(f"Loading `{path}`", remedy), path.open("rb") as file:
+        program = torch.export.load(file)
+        module = program.module()
+    if not program.example_inputs or program.example_inputs[1]:
+        raise LabError(f"`{path}` has no example inputs, or has keyword ones. Export with positional inputs.")
+    return module, program.example_inputs[0], path.stem
+
+
+def _from_python(path: Path, name: str) -> tuple[Any, Any, str]:
+    with importing():
+        from .networks import seeded
+    # Compiled from the text each time: Python's bytecode cache misses an edit made within a second.
+    module = types.ModuleType(f"_delegation_lab_model_{path.stem}")
+    module.__file__ = str(path.resolve())
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, folder := str(path.resolve().parent))
+    try:
+        # Seeded, so that a file which initializes its weights at random is still one model.
+        with stage(f"Running `{path}`", "Correct the file, and check that it runs by itself."), seeded():
+            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
+            if not callable(factory := getattr(module, name, None)):
+                raise LabError(
+                    f"`{path}` has no function `{name}`. Define `def {name}():` to return "
+                    "(module, example_inputs)."
+                )
+            made = factory()
+    finally:
+        sys.path.remove(folder)
+    if not isinstance(made, tuple | list) or len(made) != 2:
+        raise LabError(f"`{name}()` returned a {type(made).__name__}. Return (module, example_inputs).")
+    return made[0], made[1], name

@@ -1,0 +1,58 @@
+"""What the pipeline needs to know about a model, whoever wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from ..errors import DownloadError, LabError
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+    from .calibration import Calibration, Sample
+    from .images import Preprocessing
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model as it is at this moment. The slow parts are functions, which a cache hit never calls."""
+
+    name: str
+    identity: object  # JSON data that changes whenever the graph or the weights do
+    weights: str
+    untrained: bool
+    calibration: Calibration
+    preprocessing: Preprocessing | None  # None if the model takes no image
+    export: Callable[[], ExportedProgram]
+    fetch: Callable[[], object] = lambda: None  # downloads what `export` will need
+    labels: tuple[str, ...] | None = None
+    default_labels: Callable[[], Sequence[str] | None] = lambda: None
+    example_inputs: Sample | None = None  # None for a built-in model, which runs on a photo
+    notes: tuple[str, ...] = ()
+    without_download: Callable[[DownloadError], Recipe] | None = None
+
+
+class Model(Protocol):
+    """What the functions of `delegation_lab.models` return."""
+
+    def _recipe(self) -> Recipe: ...
+
+
+def with_recipe(model: Model, action: Callable[[Recipe], T]) -> T:
+    """Run `action`, again with untrained weights if a download fails and the model allows that."""
+    if not hasattr(model, "_recipe"):
+        raise LabError(
+            f"Expected a model from `delegation_lab.models`, but got a {type(model).__name__}. Wrap your "
+            "own network first: models.custom(module, example_inputs)."
+        )
+    recipe = model._recipe()
+    try:
+        return action(recipe)
+    except DownloadError as error:
+        if recipe.without_download is None:
+            raise
+        return action(recipe.without_download(error))

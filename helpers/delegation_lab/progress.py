@@ -1,0 +1,69 @@
+"""Telling the user which stage is running. Stage names never hint at the result."""
+
+from __future__ import annotations
+
+import html
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+Progress = Callable[[str], None]
+
+
+def silent(_message: str) -> None:
+    """Pass as `progress=` to show nothing."""
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def _notebook_line() -> Progress:
+    """One line of output that each message replaces."""
+    from IPython.display import DisplayHandle
+
+    handle, shown = DisplayHandle(), []
+
+    def write(message: str) -> None:
+        bundle: dict[str, Any] = {
+            "text/plain": message,
+            "text/html": f'<span role="status" style="opacity:.8">{html.escape(message)}</span>',
+        }
+        (handle.update if shown else handle.display)(bundle, raw=True)
+        shown.append(message)
+
+    return write
+
+
+class Task:
+    """The progress of one piece of work. Call it with each stage's name."""
+
+    def __init__(self, write: Progress) -> None:
+        self._write, self._start = write, time.monotonic()
+
+    def __call__(self, message: str) -> None:
+        self._write(f"[{time.monotonic() - self._start:3.0f} s] {message} …")
+
+    def done(self, what: str, cached: bool, notes: tuple[str, ...] = ()) -> None:
+        how = "from the cache" if cached else f"done in {time.monotonic() - self._start:.0f} s"
+        self._write(" ".join([f"{what}: {how}.", *notes]))
+
+
+@contextmanager
+def task(progress: Progress | None) -> Iterator[Task]:
+    stderr = sys.stderr  # the real one: it is muted while a stage runs
+
+    def to_terminal(message: str) -> None:
+        print(message, file=stderr, flush=True)
+
+    in_place = progress is None and _in_notebook()
+    write = _notebook_line() if in_place else progress or to_terminal
+    try:
+        yield Task(write)
+    except BaseException:
+        if in_place:
+            write("Stopped. Earlier results and predictions are untouched.")
+        raise

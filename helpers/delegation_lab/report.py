@@ -1,0 +1,227 @@
+"""What a build found out, as frozen plain data. Nothing here needs torch.
+
+The fields are the saved format, version 1. A new field needs a default, so that old reports open.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from .errors import LabError
+from .files import StrPath, read_json
+
+FORMAT = 1
+Work = Literal["model", "boundary", "bookkeeping"]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: str
+    shape: tuple[int, ...]
+    bytes: int
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {'×'.join(map(str, self.shape)) or 'scalar'}"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One row of Vela's per-layer table. All cycles are estimates."""
+
+    op: str
+    name: str
+    module: str  # the PyTorch module, where the MAC count identifies it beyond doubt
+    cycles: int
+    compute_cycles: int
+    sram_cycles: int
+    dram_cycles: int
+    flash_cycles: int
+    macs: int
+
+    @property
+    def bound(self) -> str:
+        """Computing and memory access overlap, so the slowest of them sets a layer's time."""
+        waits = {
+            "compute": self.compute_cycles,
+            "SRAM": self.sram_cycles,
+            "DRAM": self.dram_cycles,
+            "flash": self.flash_cycles,
+        }
+        return max(waits, key=waits.__getitem__) if self.cycles else "fused"
+
+
+@dataclass(frozen=True)
+class Region:
+    """One delegate call, as Vela compiled it."""
+
+    npu_operators: int
+    macs: int
+    sram_kib: float
+    dram_kib: float
+    flash_kib: float
+    sram_traffic_bytes: int
+    dram_traffic_bytes: int
+    dram_weight_traffic_bytes: int
+    flash_traffic_bytes: int
+    scratch_bytes: int
+    cycles: int
+    clock_hz: float
+    vela_cpu_operators: int
+    layers: tuple[Layer, ...]
+
+
+@dataclass(frozen=True)
+class CpuOp:
+    """One node of real model work that stayed on the CPU."""
+
+    op: str
+    module: str
+    origin: str  # the PyTorch function that this operator is part of
+    reason: str  # in the partitioner's own words
+    kernel_available: bool
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A CPU function that a runner must link. `library` is None if ExecuTorch ships none."""
+
+    op: str
+    library: str | None
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: int  # index into Report.steps
+    tensor: Tensor
+
+
+@dataclass(frozen=True)
+class Step:
+    """A node of the packaged program, bookkeeping aside."""
+
+    kind: Literal["input", "npu", "model", "boundary", "output"]
+    label: str
+    inputs: tuple[Edge, ...]
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """A tensor on its way into or out of an NPU region."""
+
+    region: int  # counted from 1
+    direction: Literal["in", "out"]
+    peer: str  # where it comes from or goes to
+    tensor: Tensor
+    elements_converted: int  # by a quantize or dequantize step on the CPU
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The settings and versions behind a build."""
+
+    model: str
+    weights: str
+    untrained: bool
+    precision: Literal["int8", "fp32"]
+    calibration: str
+    target: str
+    system_config: str
+    memory_mode: str
+    versions: dict[str, str]
+    key: str
+    notes: tuple[str, ...] = ()
+
+
+def kind_of_work(op: str) -> Work:
+    if op in ("getitem", "alloc", "view"):
+        return "bookkeeping"
+    converts = op.startswith(("cortex_m.", "quantized_decomposed.")) and "quantize_per_" in op
+    return "boundary" if converts else "model"
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """One model, built for one target. A sweep point has no .pte, so both `pte_` fields are None."""
+
+    provenance: Provenance
+    pte_path: str | None
+    pte_bytes: int | None
+    fallback_ops: dict[str, int]
+    regions: tuple[Region, ...]
+    cpu_ops: tuple[CpuOp, ...]
+    kernels: tuple[Kernel, ...]
+    boundaries: tuple[Crossing, ...]
+    steps: tuple[Step, ...]
+    planned_bytes: int  # the runtime's own buffer, for the tensors outside the regions
+    cached: bool = False
+
+    def __repr__(self) -> str:
+        # No figures: a report left at the end of a cell must not give a prediction away.
+        return f"<Report of {self.name} on {self.provenance.target}>"
+
+    @property
+    def name(self) -> str:
+        return f"{self.provenance.model} ({self.provenance.precision.upper()})"
+
+    @property
+    def delegate_call_sites(self) -> int:
+        return len(self.regions)
+
+    @property
+    def fallback_total(self) -> int:
+        return sum(self.fallback_ops.values())
+
+    @property
+    def missing_kernels(self) -> tuple[str, ...]:
+        return tuple(kernel.op for kernel in self.kernels if kernel.library is None)
+
+    @property
+    def cycles(self) -> int:
+        """Vela's estimate, summed over the regions. It leaves out all CPU work."""
+        return sum(region.cycles for region in self.regions)
+
+    @property
+    def macs(self) -> int:
+        return sum(region.macs for region in self.regions)
+
+    @property
+    def dram_traffic_bytes(self) -> int:
+        return sum(region.dram_traffic_bytes for region in self.regions)
+
+    @property
+    def sram_needed_kib(self) -> float:
+        """Regions take turns in one working buffer. `Sram_Only` keeps the weights in SRAM as well,
+        although Vela lists them as on-chip flash."""
+        weights = sum(r.flash_kib for r in self.regions) if self.provenance.memory_mode == "Sram_Only" else 0
+        return max((region.sram_kib for region in self.regions), default=0) + weights
+
+    def fallback_of(self, work: Work) -> dict[str, int]:
+        return {op: count for op, count in self.fallback_ops.items() if kind_of_work(op) == work}
+
+    def to_json(self) -> str:
+        totals = {"delegate_call_sites": self.delegate_call_sites, "fallback_total": self.fallback_total}
+        return json.dumps({"format": FORMAT, **totals, **msgspec.to_builtins(self)}, indent=1)
+
+    @staticmethod
+    def load(path: StrPath) -> Report:
+        """Open a report.json, or the build folder that holds one."""
+        file = Path(path, "report.json") if Path(path).is_dir() else Path(path)
+        data: Any = read_json(file, "report")
+        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise LabError(f"`{file}` was saved by a newer Delegation Lab. Upgrade to open it.")
+        try:
+            return msgspec.convert(data, Report)
+        except msgspec.ValidationError as error:
+            raise LabError(
+                f"`{file}` is not a Delegation Lab report ({error}). Give a report.json that a build wrote."
+            ) from error

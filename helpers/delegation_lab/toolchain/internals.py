@@ -1,0 +1,63 @@
+"""Every use of a private ExecuTorch name. tests/test_internals.py fails by name if one moves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+from executorch.backends.arm import arm_vela
+from executorch.backends.arm.ethosu import EthosUBackend
+from executorch.backends.arm.tosa import partitioner
+from executorch.exir import EdgeCompileConfig
+from torch.fx import Node
+
+REASON = "delegation_lab_reason"
+
+
+def edge_config() -> EdgeCompileConfig:
+    """Quantized graphs use operators from outside the core set, so that check has to be off."""
+    return EdgeCompileConfig(_check_ir_validity=False)
+
+
+@contextmanager
+def recording_reasons() -> Iterator[None]:
+    """The partitioner only logs why it rejects a node. Keep the reason in the node's metadata,
+    which follows it into the packaged program."""
+
+    class Recorder(partitioner.WhyNoPartitionReporter):
+        def report_reject(self, node: Node, reason: str) -> None:
+            node.meta.setdefault(REASON, reason)
+            super().report_reject(node, reason)
+
+    with patch.object(partitioner, "WhyNoPartitionReporter", Recorder):
+        yield
+
+
+@contextmanager
+def running_vela_with(compile_tosa: Callable[[bytes], Path]) -> Iterator[dict[bytes, Path]]:
+    """Send each region's TOSA to `compile_tosa`, which runs Vela and returns the folder it used.
+
+    Left to itself, ExecuTorch runs Vela inside this process, splits its path on spaces, and lets
+    each region overwrite the last one's files. It still packs Vela's output, so the .pte is the same.
+    Yields the folder for each delegate payload.
+    """
+    folders: dict[bytes, Path] = {}
+
+    def compile_region(tosa: bytes, _spec: Any) -> Any:
+        folder = compile_tosa(bytes(tosa))
+        with patch.object(arm_vela, "vela", SimpleNamespace(main=lambda _already_run: 0)):
+            result = arm_vela.vela_compile(tosa, [], intermediate_path=str(folder))
+        folders[bytes(result.processed_bytes)] = folder
+        return result
+
+    with patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(compile_region)):
+        yield folders
+
+
+def aten_operator(target: Any) -> Any:
+    """The PyTorch operator inside an Edge-dialect one."""
+    return getattr(target, "_op", target) if type(target).__name__ == "EdgeOpOverload" else target

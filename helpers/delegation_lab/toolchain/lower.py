@@ -1,0 +1,60 @@
+"""Stage 3: divide the graph between the NPU and the CPU, and package it as a .pte.
+
+The partitioner asks of each operator whether this NPU supports it, and gathers supported
+neighbours into regions. Each region is translated to TOSA, compiled by Vela, and replaced in the
+graph by one delegate call. Whatever is left runs on the CPU.
+"""
+
+from __future__ import annotations
+
+import itertools
+from pathlib import Path
+
+from executorch.backends.arm.ethosu import EthosUPartitioner
+from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass
+from executorch.exir import (
+    EdgeProgramManager,
+    ExecutorchBackendConfig,
+    ExecutorchProgramManager,
+    to_edge_transform_and_lower,
+)
+from torch.export import ExportedProgram
+
+from ..quiet import stage
+from ..targets import Target
+from . import internals, vela
+from .quantize import compile_spec
+
+REMEDY = (
+    "ExecuTorch cannot translate part of this model for this NPU. Rewrite or remove the layer named "
+    "above, or try another target."
+)
+
+
+def lower(program: ExportedProgram, target: Target, work: Path) -> tuple[EdgeProgramManager, dict[bytes, Path]]:
+    """The partitioned program, and the folder under `work` with each delegate payload's Vela files."""
+    numbers = itertools.count()
+
+    def compile_tosa(tosa: bytes) -> Path:
+        return vela.compile_region(tosa, target, work / str(next(numbers)))
+
+    with (
+        stage("Lowering", REMEDY),
+        internals.recording_reasons(),
+        internals.running_vela_with(compile_tosa) as folders,
+    ):
+        edge = to_edge_transform_and_lower(
+            program,
+            partitioner=[EthosUPartitioner(compile_spec(target))],
+            compile_config=internals.edge_config(),
+        )
+    return edge, folders
+
+
+def package(edge: EdgeProgramManager) -> ExecutorchProgramManager:
+    """Swap the q/dq left at the boundaries for Cortex-M kernels, plan the memory, and serialize."""
+    remedy = "An operator left on the CPU cannot be written into a .pte. Replace the one named above."
+    with stage("Packaging", remedy):
+        return edge.transform([ReplaceQuantNodesPass()]).to_executorch(
+            ExecutorchBackendConfig(extract_delegate_segments=False)
+        )

@@ -1,0 +1,57 @@
+"""Small questions about one node of an ExecuTorch graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+
+from . import internals
+
+
+def op_name(node: Node) -> str:
+    """As in `aten.avg_pool3d.out`, or `getitem` for a plain Python function."""
+    target: Any = internals.aten_operator(node.target)
+    if not hasattr(target, "namespace"):
+        return str(target.__name__)
+    return f"{target.namespace}.{target.__name__}"
+
+
+def is_delegate(node: Node) -> bool:
+    return node.op == "call_function" and op_name(node).endswith("executorch_call_delegate")
+
+
+def attribute(node: Any) -> Any:
+    """What a get_attr node refers to: a delegate's payload, or a branch of control flow."""
+    return getattr(node.graph.owning_module, node.target)
+
+
+def in_execution_order(module: GraphModule) -> Iterator[Node]:
+    """Every node, including those inside the branches of torch.cond and of loops."""
+    for node in module.graph.nodes:
+        if node.op == "get_attr" and isinstance(attribute(node), GraphModule):
+            yield from in_execution_order(attribute(node))
+        yield node
+
+
+def source_module(node: Node) -> str:
+    """As in `lrn (LocalResponseNorm)`. Code in the model's own forward() is `forward (Class)`."""
+    stack = list(node.meta.get("nn_module_stack", {}).values())
+    path, kind = stack[-1] if stack else ("", "Wrapper")
+    kind = str(getattr(kind, "__name__", kind)).rsplit(".", 1)[-1]
+    return "(no source module)" if not path and kind == "Wrapper" else f"{path or 'forward'} ({kind})"
+
+
+def source_function(node: Node) -> str:
+    """The function that was called before the graph was decomposed, as in `mish`."""
+    name = node.meta.get("torch_fn", ("", ""))[0]
+    return re.sub(r"_\d+$", "", name).split(".")[0]
+
+
+def value(node: Node) -> Any:
+    """A stand-in with the shape and type of the node's result."""
+    found = node.meta.get("val")
+    return found if isinstance(found, torch.Tensor | tuple | list) else None

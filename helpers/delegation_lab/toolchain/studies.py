@@ -1,0 +1,77 @@
+"""Quantize one trained model several times, changing only the calibration data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+
+from ..agreement import Study, Trial, cosine
+from ..models import calibration, digits, exporting, photos
+from ..models.calibration import Sample
+from ..models.images import Preprocessing, open_image
+from ..models.recipe import Recipe
+from ..progress import Progress
+from ..targets import Target
+from .checking import forward
+from .quantize import quantize
+
+
+def on_digits(data: Path, progress: Progress) -> Study:
+    progress("Training a small classifier")
+    (images, labels), (test_images, test_labels) = digits.load(data)
+    network, real = digits.train(images, labels), [(image[None],) for image in images[:100]]
+
+    def accuracy(module: Any) -> float:
+        guesses = [forward(module, (image[None],))[0].argmax() for image in test_images]
+        return float(np.mean(np.array(guesses) == test_labels.numpy()))
+
+    ways = {
+        "noise": ("100 samples of torch.randn noise", _noise((1, 1, 8, 8), 100)),
+        "one": ("1 real image", real[:1]),
+        "many": ("100 real images", real),
+    }
+    trials = _trials(lambda: exporting.export(network, real[0]), ways, accuracy, progress)
+    measure = f"accuracy on {digits.HELD_OUT} held-out digits"
+    return Study("a digit classifier", measure, accuracy(network), trials)
+
+
+def on_photos(recipe: Recipe, preprocessing: Preprocessing, progress: Progress) -> Study:
+    crops = (preprocessing.crop(open_image(photo.path)) for photo in photos.HELD_OUT.values())
+    tests = [(preprocessing.array(crop),) for crop in crops]
+    program = recipe.export()
+    expected = [forward(program.module(), test)[0] for test in tests]
+
+    def similarity(module: Any) -> float:
+        return min(cosine(forward(module, test)[0], fp32) for test, fp32 in zip(tests, expected, strict=True))
+
+    count = calibration.DEFAULT_COUNT
+    ways = {
+        "noise": (f"{count} samples of torch.randn noise", _noise(preprocessing.shape, count)),
+        "one": ("1 photo crop", calibration.from_photos(preprocessing, 1).load()),
+        "many": (f"{count} photo crops", calibration.from_photos(preprocessing, count).load()),
+    }
+    measure = f"lowest cosine against FP32 on {len(tests)} held-out photos"
+    return Study(recipe.name, measure, 1.0, _trials(lambda: program, ways, similarity, progress), recipe.untrained)
+
+
+def _noise(shape: tuple[int, ...], count: int) -> Iterable[Sample]:
+    generator = torch.Generator().manual_seed(0)
+    return ((torch.randn(shape, generator=generator),) for _ in range(count))
+
+
+def _trials(
+    export: Callable[[], ExportedProgram],
+    ways: dict[str, tuple[str, Any]],
+    score: Callable[[Any], float],
+    progress: Progress,
+) -> dict[str, Trial]:
+    trials = {}
+    for name, (description, samples) in ways.items():
+        progress(f"Calibrating on {description}")
+        trials[name] = Trial(description, score(quantize(export(), samples, Target())))
+    return trials

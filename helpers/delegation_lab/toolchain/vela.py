@@ -1,0 +1,107 @@
+"""Stage 4: compile one region's TOSA graph with Vela, and read Vela's report.
+
+Vela runs as a child process, so that its printing, its exits and its crashes stay out of the
+notebook's kernel. Nothing here imports torch, which is what makes a sweep quick.
+"""
+
+from __future__ import annotations
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import LabError
+from ..report import Layer, Region
+from ..targets import Target
+
+TOSA = "region.tosa"
+
+
+def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
+    """Run Vela in `folder`, under the file names that ExecuTorch expects to find there."""
+    folder.mkdir(parents=True)
+    (folder / "out.tosa").write_bytes(tosa)
+    options = ["--output-format=raw", "--verbose-performance", "--output-dir=output", "out.tosa"]
+    done = subprocess.run(
+        [sys.executable, "-m", "ethosu.vela", *target.vela_flags(), *options],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        check=False,
+    )
+    (folder / "vela.log").write_bytes(done.stdout)
+    if done.returncode != 0 or not (folder / "output" / "out_vela.npz").exists():
+        lines = [line.strip() for line in done.stdout.decode(errors="replace").splitlines() if line.strip()]
+        telling = [line for line in lines if re.search("error|warning|unsupported", line, re.IGNORECASE)]
+        raise LabError(
+            f"Vela could not compile a region for {target.npu} (exit status {done.returncode}). It said: "
+            f"{' | '.join((telling or lines)[-3:])[:600] or 'nothing'}. Try another memory mode or "
+            "target, or a smaller input."
+        )
+    return folder
+
+
+def read_region(folder: Path) -> Region:
+    """Sizes, traffic and cycles come from the CSV files. Only the log has the operator counts."""
+    (summary,) = _rows(next((folder / "output").glob("out_summary_*.csv")))
+    log = (folder / "vela.log").read_text(encoding="utf-8", errors="replace")
+    operators = dict(re.findall(r"^(CPU|NPU) operators = (\d+)", log, re.MULTILINE))
+    with np.load(folder / "output" / "out_vela.npz") as compiled:
+        scratch = int(compiled["scratch_shape"][0])
+
+    def total(*columns: str) -> float:
+        return sum(float(summary[column]) for column in columns)
+
+    return Region(
+        npu_operators=int(operators["NPU"]),
+        macs=round(total("nn_macs")),
+        sram_kib=total("sram_memory_used"),
+        dram_kib=total("dram_memory_used"),
+        flash_kib=total("on_chip_flash_memory_used", "off_chip_flash_memory_used"),
+        sram_traffic_bytes=round(total("sram_total_bytes")),
+        dram_traffic_bytes=round(total("dram_total_bytes")),
+        dram_weight_traffic_bytes=round(total("dram_weight_read_bytes")),
+        flash_traffic_bytes=round(total("on_chip_flash_total_bytes", "off_chip_flash_total_bytes")),
+        scratch_bytes=scratch,
+        cycles=round(total("cycles_total")),
+        clock_hz=total("core_clock"),
+        vela_cpu_operators=int(operators["CPU"]),
+        layers=tuple(_layer(row) for row in _rows(folder / "output" / "out_per-layer.csv")),
+    )
+
+
+def keep_files(folder: Path, destination: Path) -> None:
+    """Copy what a reader may want, under names that say what each file is."""
+    destination.mkdir()
+    shutil.copyfile(folder / "out.tosa", destination / TOSA)
+    shutil.copyfile(folder / "vela.log", destination / "vela.log")
+    shutil.copyfile(next((folder / "output").glob("out_summary_*.csv")), destination / "summary.csv")
+    shutil.copyfile(folder / "output" / "out_per-layer.csv", destination / "per-layer.csv")
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def _layer(row: dict[str, str]) -> Layer:
+    def count(column: str) -> int:
+        return round(float(row[column]))
+
+    return Layer(
+        op=row["Original Operator"],
+        name=row["Name"],
+        module="",
+        cycles=count("Op Cycles"),
+        compute_cycles=count("NPU"),
+        sram_cycles=count("SRAM AC"),
+        dram_cycles=count("DRAM AC"),
+        flash_cycles=count("OnFlash AC") + count("OffFlash AC"),
+        macs=count("MAC Count"),
+    )
