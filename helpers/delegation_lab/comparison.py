@@ -34,10 +34,7 @@ class Change:
     def __str__(self) -> str:
         before, after = self.cycles
         if self.before and self.after:
-            return (
-                f"{self.after}: from {before:,} to {after:,} estimated cycles, now bound by "
-                f"{self.after.layer.bound}"
-            )
+            return f"{self.after}: from {before:,} to {after:,} estimated cycles, now bound by {self.after.layer.bound}"
         fate = "new" if self.after else "gone"
         return f"{self.after or self.before}: {fate}, {before + after:,} estimated cycles"
 

@@ -61,7 +61,10 @@ def run(
 
                 arrays, digest = _as_arrays(inputs)
                 key = keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained)
-                with cache.entry(key, make, step, use_cache) as (folder, hit), np.load(folder / "outputs.npz") as saved:
+                with (
+                    cache.entry(key, make, step, use_cache) as (folder, hit),
+                    np.load(folder / "outputs.npz") as saved,
+                ):
                     outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
                     return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()))
 

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 
 from .report import CpuOp, Report
 
-ESTIMATES = (
-    "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
-)
+ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
 NO_LOWERING = "No NPU lowering: the Arm backend has no translation of this operator for this NPU."
-NEVER_QUANTIZED = (
-    "Never quantized: it was left in floating point, and an Ethos-U computes in integers only."
-)
-OUTSIDE_LIMITS = (
-    "Outside this target's limits: the NPU cannot do it with these sizes, types or settings."
-)
+NEVER_QUANTIZED = "Never quantized: it was left in floating point, and an Ethos-U computes in integers only."
+OUTSIDE_LIMITS = "Outside this target's limits: the NPU cannot do it with these sizes, types or settings."
+REASON_COLUMN = "The partitioner's reason"
 _PATTERNS = (
     (r"^Not included in BaseTOSASupportList", NO_LOWERING),
     (r"not (marked as )?quantized|had fp dtype|torch\.float\d+", NEVER_QUANTIZED),
-    (r"^Partition contained only", "Not worth a region: it only reshapes or copies, with no NPU work beside it."),
+    (
+        r"^Partition contained only",
+        "Not worth a region: it only reshapes or copies, with no NPU work beside it.",
+    ),
     (r"^Submodule was not fully", "Control flow moves to the NPU only if every branch does."),
     (r"recorded no reason", "Added or stranded by the compiler, beside other CPU work."),
 )
@@ -30,10 +27,29 @@ def plain_reason(op: CpuOp) -> str:
     return next((words for pattern, words in _PATTERNS if re.search(pattern, op.reason)), OUTSIDE_LIMITS)
 
 
-def grouped(report: Report, limit: int = 25) -> tuple[list[tuple[CpuOp, int]], int]:
-    """The CPU operators with repeats counted, missing kernels first; and how many did not fit."""
-    counts = sorted(Counter(report.cpu_ops).items(), key=lambda item: item[0].kernel_available)
-    return counts[:limit], sum(count for _, count in counts[limit:])
+def cpu_rows(report: Report) -> list[dict[str, str]]:
+    """A row for each CPU operator and reason, with repeats counted and missing kernels first."""
+    groups: dict[tuple[str, str], list[CpuOp]] = {}
+    for op in sorted(report.cpu_ops, key=lambda op: op.kernel_available):
+        groups.setdefault((op.op, op.reason), []).append(op)
+    return [
+        {
+            "Operator": ops[0].op + (f" ×{len(ops)}" if len(ops) > 1 else ""),
+            "Source module": some_of([op.module for op in ops]),
+            # Batch norm, for one, has no lowering only because quantization would have folded it away.
+            "In plain words": NEVER_QUANTIZED if report.provenance.precision == "fp32" else plain_reason(ops[0]),
+            REASON_COLUMN: ops[0].reason,
+            "CPU kernel": "included" if ops[0].kernel_available else "missing",
+        }
+        for ops in groups.values()
+    ]
+
+
+def some_of(names: list[str], limit: int = 4) -> str:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) <= limit:
+        return ", ".join(distinct)
+    return f"{distinct[0]} and {len(distinct) - 1} more"
 
 
 def kernel_warning(report: Report) -> str | None:

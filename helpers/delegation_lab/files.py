@@ -35,8 +35,7 @@ def write_atomically(path: Path, data: bytes | str) -> None:
 
 def cannot_write(path: Path, error: OSError) -> LabError:
     return LabError(
-        f"Cannot write `{path}`: {error.strerror}. Check the free space and permissions, or choose "
-        "another place."
+        f"Cannot write `{path}`: {error.strerror}. Check the free space and permissions, or choose another place."
     )
 
 

@@ -25,7 +25,8 @@ def _notebook_line() -> Progress:
     """One line of output that each message replaces."""
     from IPython.display import DisplayHandle
 
-    handle, shown = DisplayHandle(), []
+    handle = DisplayHandle()
+    shown: list[str] = []
 
     def write(message: str) -> None:
         bundle: dict[str, Any] = {

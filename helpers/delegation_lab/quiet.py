@@ -29,7 +29,7 @@ def quietly() -> Iterator[None]:
     stream, level = _Muted(), logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with redirect_stdout(stream), redirect_stderr(stream), warnings.catch_warnings():  # type: ignore[type-var]
+        with redirect_stdout(stream), redirect_stderr(stream), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
     finally:

@@ -109,7 +109,10 @@ class ImageClassifier:
         if self.insert is None or isinstance(self.insert, str):
             code = operators.expression(self.insert) if self.insert else "nn.Identity()"
             with networks.seeded():
-                name, extra = self.insert or "extra", layers.from_expression(code, _CHANNELS[self.architecture])
+                name, extra = (
+                    self.insert or "extra",
+                    layers.from_expression(code, _CHANNELS[self.architecture]),
+                )
         else:
             name, extra = "extra", exporting.for_inference(self.insert)
         network = networks.classifier(self.architecture, self._weights_file(), name, extra)

@@ -53,8 +53,7 @@ def _from_python(path: Path, name: str) -> tuple[Any, Any, str]:
             exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
             if not callable(factory := getattr(module, name, None)):
                 raise LabError(
-                    f"`{path}` has no function `{name}`. Define `def {name}():` to return "
-                    "(module, example_inputs)."
+                    f"`{path}` has no function `{name}`. Define `def {name}():` to return (module, example_inputs)."
                 )
             made = factory()
     finally:

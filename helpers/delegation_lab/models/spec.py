@@ -38,9 +38,7 @@ class _Spec(msgspec.Struct):
     labels: str | None = None
 
 
-def read_spec(
-    path: StrPath, insert: str | None, images: StrPath | None, num_calib: int | None
-) -> ImageClassifier:
+def read_spec(path: StrPath, insert: str | None, images: StrPath | None, num_calib: int | None) -> ImageClassifier:
     file = existing_file(path, "model spec")
     try:
         spec = msgspec.convert(read_json(file, "model spec"), _Spec, strict=False)

@@ -15,8 +15,9 @@ from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_qua
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from ..errors import LabError
 from ..models.calibration import Sample
-from ..models.exporting import as_inputs
+from ..models.exporting import as_inputs, tensor_digest
 from ..quiet import stage
 from ..targets import Target
 
@@ -34,12 +35,15 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
         quantizer.set_global(get_symmetric_quantization_config())
         observed = prepare_pt2e(program.module(check_guards=False), quantizer)
     with stage("Calibration", "Check that the model gives finite values on these inputs."), torch.no_grad():
-        # A model that keeps state must not start life with what calibration left in it.
-        changing = program.graph_signature.buffers
-        state = [(buffer, buffer.clone()) for name, buffer in observed.named_buffers() if name in changing]
+        own = program.graph_signature.buffers
+        before = {name: tensor_digest([buffer]) for name, buffer in observed.named_buffers() if name in own}
         for sample in samples:
             observed(*as_inputs(sample))
-        for buffer, before in state:
-            buffer.copy_(before)
+    for name, digest in before.items():
+        if tensor_digest([observed.get_buffer(name)]) != digest:
+            raise LabError(
+                f"The model changes its buffer `{name}` as it runs, and quantization would silently freeze "
+                "it. Pass state in as an input and return it as an output; export in eval() mode."
+            )
     with stage("Quantization", REMEDY):
         return convert_pt2e(observed)

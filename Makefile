@@ -1,0 +1,65 @@
+# `make lab` opens the course. `make test` runs every check that needs no browser.
+PYTHON ?= python3
+PY := .venv/bin/python
+# Tests keep a cache of their own, so they neither trust nor evict a student's builds.
+TEST_ENV := DELEGATION_LAB_CACHE="$(CURDIR)/.cache/tests" DELEGATION_LAB_SHARED_CACHE=
+CONDA ?= micromamba
+CONDA_RUN := $(CONDA) run -p "$(CURDIR)/.conda" env DELEGATION_LAB_CACHE="$(CURDIR)/.cache/binder"
+
+.PHONY: lab test lint test-browser test-explorer binder bench bench-binder architectures labs setup setup-dev
+
+lab: setup
+	@mkdir -p .cache
+	@echo "Building the course's models in the background (log: .cache/warm.log)."
+	@export PATH="$(CURDIR)/.venv/bin:$$PATH"; \
+	OMP_NUM_THREADS=1 nice -n 19 $(PY) -m delegation_lab warm > .cache/warm.log 2>&1 & warm=$$!; \
+	trap 'kill $$warm 2> /dev/null' EXIT; trap 'exit 130' INT TERM; \
+	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(LAB_ARGS)
+
+test: lint
+	$(TEST_ENV) $(PY) -m pytest
+	$(TEST_ENV) $(PY) -m pytest --nbval notebooks labs
+
+lint: setup-dev
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+
+# Needs Chromium and npm.
+test-browser: setup-dev .cache/proxy/installed
+	$(TEST_ENV) $(PY) -m pytest -m browser
+
+# Needs Chromium, and installs about 500 MB.
+test-explorer: setup-dev
+	$(TEST_ENV) DELEGATION_LAB_EXPLORER="$(CURDIR)/.cache/explorer" $(PY) -m pytest -m explorer
+
+# What Binder does, without Docker: create environment.yml, run postBuild, and validate the course in it.
+binder:
+	@command -v $(CONDA) > /dev/null || { echo "$(CONDA) was not found. Install micromamba, or set CONDA."; exit 1; }
+	$(CONDA) create -y -p "$(CURDIR)/.conda" -f environment.yml
+	$(CONDA_RUN) ./postBuild
+	$(CONDA_RUN) python -m pytest --nbval notebooks labs
+
+bench: setup-dev
+	$(PY) scripts/bench.py
+	@if [ -d .conda ]; then $(MAKE) bench-binder; else \
+	echo "No .conda (see 'make binder'): measuring the notebooks in .venv."; $(PY) scripts/bench_notebooks.py; fi
+
+bench-binder:
+	$(CONDA_RUN) python scripts/bench_notebooks.py
+
+architectures: setup-dev
+	$(PY) scripts/architectures.py
+
+labs: setup
+	$(PY) scripts/make_labs.py
+
+setup:
+	@$(PYTHON) scripts/setup_env.py
+
+setup-dev:
+	@$(PYTHON) scripts/setup_env.py --dev
+
+.cache/proxy/installed:
+	npm install --prefix .cache/proxy --no-audit --no-fund configurable-http-proxy@5.3.0
+	touch $@

@@ -1,0 +1,81 @@
+"""Checking an installation: versions, memory, weights, the cache, and a real compile."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from .. import cache, keys, models, places
+from ..errors import LabError
+from ..execution import run
+from ..models.weights import PRETRAINED
+from ..pipeline import output_root
+from ..progress import silent
+
+MIN_MEMORY = 1_000_000_000
+
+
+def _versions() -> str:
+    for requirement in map(Requirement, metadata.requires("delegation-lab") or ()):
+        try:
+            found = metadata.version(requirement.name)
+        except metadata.PackageNotFoundError:
+            found = None
+        if found is None or not requirement.specifier.contains(found, prereleases=True):
+            raise LabError(f"{requirement.name} is {found or 'not installed'}. Run: pip install '{requirement}'")
+    return ", ".join(f"{name} {found}" for name, found in {"Python": sys.version.split()[0], **keys.versions()}.items())
+
+
+def _memory() -> str:
+    limits = [os.environ.get("MEM_LIMIT", "")]  # set by JupyterHub and Binder
+    if (cgroup := Path("/sys/fs/cgroup/memory.max")).exists():
+        limits.append(cgroup.read_text().strip())
+    if hasattr(os, "sysconf"):
+        limits.append(str(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")))
+    size = min((int(limit) for limit in limits if limit.isdecimal()), default=None)
+    if size is not None and size < MIN_MEMORY:
+        raise LabError(f"{size / 1e9:.1f} GB, but a build needs 1 GB. Raise the limit, or use a larger machine.")
+    return "unknown on this system; a build needs 1 GB" if size is None else f"{size / 1e9:.1f} GB"
+
+
+def _cache() -> str:
+    entries, shared = cache.sizes(), places.shared_cache()
+    output_root(places.cache())
+    if shared and not os.access(shared / "entries", os.R_OK | os.X_OK):
+        raise LabError(f"The shared cache `{shared}` is empty or unreadable. Check DELEGATION_LAB_SHARED_CACHE.")
+    own = f"{len(entries)} entries, {sum(entries.values()) / 1e6:,.0f} MB, in {places.cache()}"
+    return f"{own}; shared cache in {shared}" if shared else own
+
+
+def _weights(architecture: str) -> Callable[[], str]:
+    return lambda: f"{PRETRAINED[architecture].name}, in {PRETRAINED[architecture].fetch()}"
+
+
+def _compile() -> str:
+    with tempfile.TemporaryDirectory() as out:
+        result = run(models.small(), out=out, use_cache=False, progress=silent)
+    if result.report.delegate_call_sites != 1 or (result.cosine_vs_int8 or 0) < 0.999:
+        raise LabError("Two convolutions did not give one region that computes correctly. Reinstall the course.")
+    return f"a tiny model compiled to one region, and ran with a cosine of {result.cosine_vs_int8:.4f}"
+
+
+def checks() -> Iterator[tuple[str, str, str]]:
+    """Yield (state, name, detail). Missing weights are only a warning: every lesson runs without them."""
+    steps = [("Versions", _versions), ("Memory", _memory), ("Cache", _cache)]
+    steps += [*((f"Weights for {name}", _weights(name)) for name in PRETRAINED), ("Toolchain", _compile)]
+    for name, check in steps:
+        try:
+            yield "ok", name, check()
+        except LabError as error:
+            optional = name.startswith("Weights")
+            yield (
+                "warn" if optional else "FAIL",
+                name,
+                f"{error}{' The lessons run without them.' * optional}",
+            )

@@ -1,0 +1,84 @@
+"""Worked copies: every lesson and solution, really executed, as HTML that needs no network."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, DeadKernelError
+from nbconvert.filters import markdown2html_mistune
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+from .. import places
+from ..errors import LabError
+from ..files import write_atomically
+from ..lessons import QUIZZES
+from ..predictions.journal import Journal
+from ..views import markup
+from ..views.page import page
+from . import course
+
+_CSS = (
+    ".highlight{padding:.1em .8em;overflow-x:auto;border-left:3px solid #8888}"
+    "table{border-collapse:collapse}td,th{padding:.25em .7em;text-align:left}"
+    + HtmlFormatter(style="default").get_style_defs(".highlight")
+    + "@media(prefers-color-scheme:dark){"
+    + HtmlFormatter(style="github-dark").get_style_defs(".highlight")
+    + "}"
+)
+
+
+def export(folder: Path, say: Callable[[str], None]) -> Path:
+    """Return the index page. The predictions shown are the right answers, filled in for the purpose."""
+    notebooks = [
+        name for name in course.files(solutions=True) if name.suffix == ".ipynb" and name.parent.name != "labs"
+    ]
+    links = ""
+    with tempfile.TemporaryDirectory() as work:
+        journal = Journal(Path(work, "predictions.json"))
+        for quiz in QUIZZES:
+            journal.lock(quiz.id, {q.id: q.expected for q in quiz.questions if q.expected is not None})
+        settings = {
+            "DELEGATION_LAB_JOURNAL": str(journal.path),
+            "DELEGATION_LAB_ARTIFACTS": str(Path(work, "artifacts")),
+        }
+        for name in notebooks:
+            say(f"Running {name}")
+            notebook = nbformat.read(places.course() / name, as_version=4)
+            client = NotebookClient(notebook, store_widget_state=False, resources={"metadata": {"path": work}})
+            try:
+                client.execute(env={**os.environ, **settings})
+            except (CellExecutionError, DeadKernelError) as error:
+                problem = getattr(error, "evalue", error)
+                raise LabError(f"`{name}` failed: {problem}\nOpen it in JupyterLab to see the cell.") from error
+            title, file = notebook.cells[0].source.splitlines()[0].lstrip("# "), _page_name(name.as_posix())
+            write_atomically(folder / file, page(title, "".join(map(_cell, notebook.cells)), _CSS))
+            links += f'<li><a href="{file}">{escape(title)}</a></li>'
+    intro = "<h1>Delegation Lab: worked copies</h1><p>Predictions are filled in with the right answers.</p>"
+    write_atomically(folder / "index.html", page("Delegation Lab: worked copies", f"{intro}<ul>{links}</ul>"))
+    return folder / "index.html"
+
+
+def _page_name(path: str) -> str:
+    is_lab = "labs/" in path or re.search(r"operator_playground|repair_lrn|your_own_model", path)
+    return f"{'lab' if is_lab else 'lesson'}_{Path(path).stem}.html"
+
+
+def _cell(cell: nbformat.NotebookNode) -> str:
+    if cell.cell_type == "markdown":
+        html = markdown2html_mistune(cell.source).replace("<details>", "<details open>")
+        html = re.sub(r'<a class="anchor-link".*?</a>', "", html)
+        return re.sub(r'href="([^"]+\.ipynb)"', lambda link: f'href="{_page_name(link[1])}"', html)
+    html = highlight(cell.source, get_lexer_by_name("python"), HtmlFormatter())
+    for output in cell.get("outputs", []):
+        data = output.get("data", {})
+        html += data.get("text/html") or markup.styled(markup.code(output.get("text") or data.get("text/plain", "")))
+    return html

@@ -1,0 +1,27 @@
+"""The delegation-lab command: arguments in, text out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from ..errors import LabError, cause
+from .arguments import parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit with 0 on success, 1 on an error, 2 on bad usage, and 3 when a requested check fails."""
+    args = parser().parse_args(argv)
+    try:
+        return args.command(args) or 0
+    except KeyboardInterrupt:
+        print("Interrupted. Earlier artifacts and the cache are intact.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        return 0
+    except Exception as error:
+        if getattr(args, "debug", False):
+            raise
+        message = error if isinstance(error, LabError) else f"{cause(error)}. Add --debug to see where."
+        print(f"error: {message}", file=sys.stderr)
+        return 1

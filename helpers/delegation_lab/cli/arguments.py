@@ -1,0 +1,135 @@
+"""Every command and flag."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ..models.calibration import DEFAULT_COUNT
+from ..targets import Target
+from . import course_commands as course
+from . import model_commands as model
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"`{text}` is not a whole number of 0 or more")
+    return int(text)
+
+
+def _build_options(command: argparse.ArgumentParser, several_targets: bool = False) -> None:
+    add = command.add_argument
+    add(
+        "model",
+        nargs="?",
+        metavar="MODEL",
+        help="mobilenet_v2 (the default), resnet18, FILE.pt2, or FILE.py:NAME where NAME() returns "
+        "(module, example_inputs). A model file is code, and is run: use only files that you trust",
+    )
+    add("--spec", metavar="FILE", help="a model_spec.json, in place of MODEL")
+    add("--insert-lrn", action="store_true", help="add LocalResponseNorm after the feature extractor")
+    add("--weights", metavar="auto|pretrained|seeded|FILE", help="for a built-in model (default: auto)")
+    data = command.add_mutually_exclusive_group().add_argument
+    data("--calibration-images", metavar="DIR", help="a flat or nested folder of images")
+    data(
+        "--calibration-tensors",
+        metavar="FILE",
+        help="for your own model: samples in a .npy, .npz or .pt file",
+    )
+    add(
+        "--num-calib",
+        type=int,
+        metavar="N",
+        help=f"how many samples to use (default: {DEFAULT_COUNT} images)",
+    )
+    many: dict[str, Any] = {"nargs": "+"} if several_targets else {}
+    add("--target", metavar="NPU", help=f"default: {Target.npu}", **many)
+    add("--system-config", metavar="NAME", help="default: one that suits the target", **many)
+    add("--memory-mode", metavar="NAME", help=f"default: {Target.memory_mode}", **many)
+    if not several_targets:
+        add("--fp32", action="store_true", help="do not quantize")
+    add("--out", type=_path, metavar="DIR", help="where the build's folder goes (default: artifacts)")
+    add("--no-cache", action="store_true", help="neither read nor write the cache")
+
+
+def _report_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--json", action="store_true", help="print JSON alone on stdout")
+    add("--html", type=_path, metavar="FILE", help="also save the report as one HTML file")
+    add(
+        "--max-delegates",
+        type=_count,
+        metavar="N",
+        help="exit with status 3 if there are more delegate calls",
+    )
+    add("--require-kernels", action="store_true", help="exit with status 3 if a CPU kernel is missing")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="delegation-lab", description="See what runs on an Arm Ethos-U NPU, and why.")
+    top.add_argument("--version", action="version", version=metadata.version("delegation-lab"))
+    debug: dict[str, Any] = {
+        "action": "store_true",
+        "default": argparse.SUPPRESS,
+        "help": "show an error's traceback",
+    }
+    top.add_argument("--debug", **debug)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, action: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=action.__doc__, description=action.__doc__, allow_abbrev=False)
+        command.add_argument("--debug", **debug)
+        command.set_defaults(command=action)
+        return command
+
+    command = add("lower", model.lower)
+    _build_options(command)
+    _report_options(command)
+
+    command = add("run", model.run)
+    _build_options(command)
+    _report_options(command)
+    command.add_argument("--image", metavar="FILE", help="default: a sample photo, or the model's example inputs")
+
+    command = add("sweep", model.sweep)
+    _build_options(command, several_targets=True)
+    command.add_argument("--json", action="store_true", help="print a JSON list of reports alone on stdout")
+
+    command = add("compare", model.compare)
+    command.add_argument("reports", nargs="+", metavar="REPORT", help="a report.json, or a build's folder")
+
+    command = add("explore", model.explore)
+    _build_options(command)
+    command.add_argument("--port", type=_count, default=0, help="default: a free one")
+    command.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    command = add("bundle", model.bundle)
+    _build_options(command)
+    command.add_argument("--image", metavar="FILE", help="the input to bundle (default: as for run)")
+
+    command = add("compare-output", model.compare_output)
+    command.add_argument("bundle", type=_path, metavar="BUNDLE", help="the bundle's folder")
+    command.add_argument("output", type=_path, metavar="FILE", help="the runner's raw output, such as out-0.bin")
+    command.add_argument("--index", type=_count, help="which output it is (default: from its name)")
+
+    command = add("init", course.init)
+    command.add_argument("folder", type=_path, metavar="DIR")
+    command.add_argument("--solutions", action="store_true", help="copy the labs' solutions too")
+
+    add("doctor", course.doctor)
+    add("warm", course.warm)
+    add("cache", course.cache).add_argument("action", nargs="?", choices=["info", "clear"], default="info")
+
+    command = add("class-report", course.class_report)
+    command.add_argument("folder", type=_path, metavar="DIR", help="the students' journals, flat or nested")
+    command.add_argument("--out", type=_path, metavar="DIR", help="where the two files go (default: artifacts)")
+
+    add("export", course.export).add_argument("folder", type=_path, metavar="DIR")
+    return top

@@ -1,0 +1,111 @@
+"""Reports as text for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from tabulate import tabulate
+
+from .. import advice, explanations
+from ..agreement import SCOPE, Agreement, Run
+from ..comparison import largest_change, placed_layers
+from ..report import Report, kind_of_work
+
+_WORK = {"model": "model work", "boundary": "boundary q/dq", "bookkeeping": "bookkeeping"}
+
+
+def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
+    return tabulate(rows, headers, intfmt=",", floatfmt=",.2f")
+
+
+def _header(found: Report) -> str:
+    lines = [f"{name + ':':13}{value}" for name, value in explanations.settings(found).items()]
+    lines += [f"{'Note:':13}{note}" for note in found.provenance.notes]
+    return "\n".join([*lines, f"{'Program:':13}{found.pte_path}"])
+
+
+def _warnings(found: Report) -> list[str]:
+    return [f"Warning: {warning}" for warning in explanations.warnings(found)]
+
+
+def report(found: Report) -> str:
+    size = found.pte_bytes or 0
+    parts = [
+        _header(found),
+        f".pte size: {size:,} bytes ({size / 1e6:.2f} MB)\n"
+        f"Delegate call sites: {found.delegate_call_sites}\n"
+        f"Fallback nodes: {found.fallback_total}",
+        _table(
+            [(op, n, _WORK[kind_of_work(op)]) for op, n in found.fallback_ops.items()],
+            ["Node", "Count", "Kind"],
+        ),
+        _regions(found) if found.regions else "There is no NPU region.",
+    ]
+    for row in explanations.cpu_rows(found):
+        parts.append(
+            f"On the CPU: {row['Operator']}, from {row['Source module']}\n  {row['In plain words']}\n"
+            f"  Partitioner: {row[explanations.REASON_COLUMN]}\n  CPU kernel: {row['CPU kernel']}"
+        )
+    for suggestion, modules in advice.for_report(found).items():
+        parts.append(
+            f"Try, for {explanations.some_of(modules)} ({suggestion.verdict}):\n"
+            f"  {suggestion.instead}\n  {suggestion.note}"
+        )
+    parts.append(f"Kernels to link: {', '.join(kernel.op for kernel in found.kernels) or 'none'}")
+    return "\n\n".join(parts + _warnings(found))
+
+
+def _regions(found: Report) -> str:
+    memory = ["DRAM"] * any(r.dram_kib for r in found.regions) + ["flash"] * any(r.flash_kib for r in found.regions)
+    headers = ["Region", "NPU ops", "MACs", "SRAM KiB"]
+    headers += [heading for name in memory for heading in (f"{name} KiB", f"{name} traffic MiB")]
+    rows = []
+    for number, region in enumerate(found.regions, 1):
+        external = {
+            "DRAM": (region.dram_kib, region.dram_traffic_bytes / 2**20),
+            "flash": (region.flash_kib, region.flash_traffic_bytes / 2**20),
+        }
+        figures = [figure for name in memory for figure in external[name]]
+        rows.append([number, region.npu_operators, region.macs, region.sram_kib, *figures, region.cycles])
+    lines = [_table(rows, [*headers, "Est. cycles"]), explanations.ESTIMATES]
+    if found.cycles:
+        slowest = max(placed_layers(found), key=lambda placed: placed.layer.cycles)
+        share = slowest.layer.cycles / found.cycles
+        lines.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
+    return "\n".join(lines)
+
+
+def agreement(found: Agreement) -> str:
+    parts = [] if found.cosine is None else [f"cosine {found.cosine:.5f}"]
+    parts.append(f"largest error {'not finite' if found.largest_error is None else f'{found.largest_error:.4g}'}")
+    if found.integer_mismatches:
+        parts.append(f"{found.integer_mismatches:,} integers differ")
+    return ", ".join(parts)
+
+
+def run(result: Run) -> str:
+    lines = [f"{name}: {agreement(found)}" for name, found in result.agreements().items()]
+    about = f"{'Input:':13}{result.input}{' (run from the cache)' * result.cached}"
+    parts = [f"{_header(result.report)}\n{about}", "\n".join(lines)]
+    if result.top5:
+        rows = [(label.label, f"{label.probability:.1%}") for label in result.top5]
+        parts.append(_table(rows, ["Top labels of the lowered program", "Probability"]))
+    elif result.report.provenance.untrained:
+        parts.append("The weights are untrained, so there are no class names to show.")
+    return "\n\n".join([*parts, SCOPE, *_warnings(result.report)])
+
+
+def comparison(reports: Sequence[Report]) -> str:
+    rows = [
+        [
+            n,
+            r.name + " untrained" * r.provenance.untrained,
+            explanations.settings(r)["Target"],
+            len(r.regions),
+        ]
+        + [r.sram_needed_kib, r.dram_traffic_bytes / 2**20, r.cycles]
+        for n, r in enumerate(reports, 1)
+    ]
+    table = _table(rows, ["#", "Model", "Target", "Regions", "SRAM KiB", "DRAM traffic MiB", "Est. cycles"])
+    lines = [f"#{n} against #1: {largest_change(reports[0], r)}" for n, r in enumerate(reports[1:], 2)]
+    return "\n".join([table, explanations.ESTIMATES, *lines])

@@ -1,0 +1,135 @@
+"""The checker for the LRN repair lab: the same numbers, one delegate, and nearly the baseline's speed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .. import models
+from ..comparison import changes, largest_change
+from ..errors import LabError
+from ..lessons.common import calls, cpu_work, cycles
+from ..pipeline import build
+from ..progress import Progress
+from ..quiet import importing, stage
+from ..report import Report
+from ..views import markup
+from ..views.labels import small_print
+
+if TYPE_CHECKING:
+    from torch import nn
+
+TOLERANCE, MAX_SLOWDOWN = 1e-4, 1.3
+SHAPE = (1, 1280, 7, 7)
+TITLES = {
+    "numbers": f"The same numbers as LocalResponseNorm(5), to a relative error of {TOLERANCE:g}",
+    "delegates": "One delegate call, with no model work on the CPU",
+    "cycles": f"At most {MAX_SLOWDOWN}× the baseline's estimated cycles",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    passed: bool | None  # None: not run
+    finding: str
+    hint: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    numbers: Check
+    delegates: Check
+    cycles: Check
+    report: Report | None = None
+
+    @property
+    def passed(self) -> bool:
+        return all(getattr(self, name).passed for name in TITLES)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{title}: {getattr(self, name).finding}" for name, title in TITLES.items())
+
+    def _repr_html_(self) -> str:
+        html = ""
+        for name, title in TITLES.items():
+            check: Check = getattr(self, name)
+            state = "" if check.passed is None else markup.badge(check.passed, "passed" if check.passed else "not yet")
+            hint = markup.folded("Hint", markup.paragraph(check.hint)) if check.passed is False else ""
+            html += (
+                f'<div class="dl-card">{state} '
+                f"<b>{markup.prose(title)}</b>{markup.paragraph(check.finding)}{hint}</div>"
+            )
+        html += markup.callout("**All three pass.** You have repaired LRN.") if self.passed else ""
+        return markup.styled(html + (small_print([self.report]) if self.report else ""))
+
+
+def check_lrn(layer: nn.Module, *, progress: Progress | None = None) -> Verdict:
+    """Compare `layer` with LRN, then build it into MobileNetV2 for real."""
+    numbers, runs = _numbers(layer)
+    if not runs:
+        waiting = Check(None, "Not run: it needs a layer that returns a tensor of the right shape.")
+        return Verdict(numbers, waiting, waiting)
+    baseline = build(models.mobilenet_v2(weights="seeded"), progress=progress)
+    try:
+        report = build(models.mobilenet_v2(insert=layer, weights="seeded"), progress=progress)
+    except LabError as error:
+        failed = Check(False, str(error), "Keep to plain tensor operations, with no Python test of their values.")
+        return Verdict(numbers, failed, Check(None, "Not run: the model did not build."))
+    return Verdict(numbers, _delegates(report), _cycles(baseline, report), report)
+
+
+def _numbers(layer: nn.Module) -> tuple[Check, bool]:
+    """The check, and whether the layer runs well enough to be worth building."""
+    with importing():
+        import torch
+
+        from ..models.exporting import for_inference
+    if not isinstance(layer, torch.nn.Module):
+        raise LabError("Give an object of your class, with brackets, as in lab.check_lrn(MyLRN()).")
+    # On values from 0 to 6, LRN is so near the identity that doing nothing would pass a loose test.
+    noise = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(0))
+    inputs = [noise[0].abs() * 3, noise[1] * 30, noise[2] * 300]
+    try:
+        with stage("Your forward()", f"It is called with a tensor of shape {SHAPE}."), torch.no_grad():
+            outputs = [for_inference(layer)(x.clone()) for x in inputs]
+    except LabError as error:
+        if isinstance(error.__cause__, NotImplementedError):
+            return Check(None, "Nothing to check yet: fill in `forward`, then run both cells again."), False
+        return Check(False, str(error), "Call your layer on `torch.randn(1, 1280, 7, 7)` to see the traceback."), False
+    if not all(isinstance(y, torch.Tensor) and y.shape == SHAPE for y in outputs):
+        got = tuple(outputs[0].shape) if isinstance(outputs[0], torch.Tensor) else type(outputs[0]).__name__
+        return Check(
+            False, f"It returns {got}, not a tensor of shape {SHAPE}.", "Undo any reshaping, then `return`."
+        ), False
+    wanted = torch.stack([torch.nn.functional.local_response_norm(x, 5) for x in inputs])
+    error_size = float(((torch.stack(outputs) - wanted).abs() / wanted.abs().clamp(min=1e-6)).max())
+    hint = (
+        "Your layer returns its input. LRN is nearly the identity on small values, so this check uses large ones too."
+        if all(map(torch.equal, inputs, outputs))
+        else "Check that the window runs along the channels, is centred, pads with zeros, and always divides by 5. "
+        "Remember that `view` never moves data, while `permute` does."
+    )
+    return Check(error_size <= TOLERANCE, f"The largest relative error is {error_size:.1e}.", hint), True
+
+
+def _delegates(report: Report) -> Check:
+    return Check(
+        report.delegate_call_sites == 1 and not report.cpu_ops,
+        f"The program has {calls(report)}, and leaves {cpu_work(report)} on the CPU.",
+        "Spell that step another way. `avg_pool2d`, `conv2d`, `pad`, `permute` and element-wise "
+        "arithmetic all delegate.",
+    )
+
+
+def _cycles(baseline: Report, report: Report) -> Check:
+    slowdown = report.cycles / baseline.cycles
+    worst = next((change.after for change in changes(baseline, report)), None)
+    hint = (
+        "The slow layer comes before yours. The NPU keeps a pixel's channels side by side, and your layer makes it "
+        "transpose them. Can you leave the channels last?"
+        if worst and worst.layer.module.startswith("features.")
+        else "The cost is in your own layer now. Use fewer or smaller steps; `views.layers(verdict.report)` shows them."
+    )
+    finding = f"{cycles(report)} against {cycles(baseline)}: {slowdown:.2f}×. {largest_change(baseline, report)}"
+    finding += " CPU work is not counted." if report.cpu_ops else ""
+    return Check(slowdown <= MAX_SLOWDOWN, finding, hint)

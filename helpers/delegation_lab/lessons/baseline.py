@@ -1,0 +1,129 @@
+"""Lesson 2's questions and claims. Spoilers below."""
+
+from __future__ import annotations
+
+from ..predictions.questions import Option, Question, Quiz
+from ..report import Report
+from .common import Claim, calls, cpu_work, mib, nearest, ratio
+
+_WIDEST_LAYER_KIB = 96 * (112 * 112 + 56 * 56) / 1024  # one input and one output, at a byte each
+
+BASELINE = Quiz(
+    "02a",
+    {"the FP32 build": Report, "the INT8 build": Report},
+    (
+        Question(
+            "02.q1",
+            "How many NPU regions will INT8 MobileNetV2 have?",
+            result=lambda _, int8: int8.delegate_call_sites,
+            evidence=lambda _, int8: f"The program has {calls(int8)}, and leaves {cpu_work(int8)} on the CPU.",
+            why="Depthwise convolutions, ReLU6, residual additions and average pooling are all supported, and "
+            "a region may branch and rejoin.",
+            expected=1,
+            too_low="MobileNetV2 was designed for small accelerators, and this one supports it well.",
+            too_high="Neither depth nor a skip connection ends a region. Only an unsupported operator does.",
+        ),
+        Question(
+            "02.q2",
+            "Every node that is not a delegate call is a fallback node. How many will the INT8 program have?",
+            options=(
+                Option("none", "None", "That would be so only if the program took and returned INT8 itself."),
+                Option("handful", "A handful"),
+                Option(
+                    "dozens",
+                    "Dozens: one for each batch norm",
+                    "Quantization folds those into the convolutions.",
+                ),
+                Option("hundreds", "Hundreds, as in FP32", "A region is one node, however much is inside it."),
+            ),
+            result=lambda _, int8: nearest(
+                int8.fallback_total, {"none": 0.01, "handful": 5, "dozens": 50, "hundreds": 400}
+            ),
+            evidence=lambda fp32, int8: (
+                f"{int8.fallback_total} in INT8, of which {len(int8.cpu_ops)} are model "
+                f"work. The FP32 program has {fp32.fallback_total}."
+            ),
+            why="Even a fully delegated model converts its input and output, and reserves memory for them. "
+            "Read what the fallback nodes are, not how many.",
+            expected="handful",
+        ),
+    ),
+)
+
+VELA_REPORT = Quiz(
+    "02b",
+    {"the INT8 build": Report},
+    (
+        Question(
+            "02.q3",
+            "How much SRAM will the activations need?",
+            options=(
+                Option(
+                    "input",
+                    "About the size of the input image (0.15 MB)",
+                    "Early layers widen the image a lot.",
+                ),
+                Option("widest", "About the input plus the output of the widest layer (1.5 MB)"),
+                Option(
+                    "all",
+                    "About the sum of every layer's output (7 MB)",
+                    "Vela reuses a tensor's space once it is spent.",
+                ),
+            ),
+            result=lambda int8: nearest(int8.sram_needed_kib, {"input": 147, "widest": _WIDEST_LAYER_KIB, "all": 6800}),
+            evidence=lambda int8: f"Vela reserves {int8.sram_needed_kib:,.0f} KiB of SRAM.",
+            why="Only the tensors in use at one moment need room. The peak comes early, where a depthwise "
+            "convolution reads 96×112×112 values and writes 96×56×56.",
+            expected="widest",
+        ),
+        Question(
+            "02.q4",
+            "The weights sit in DRAM. How much will one inference read from there?",
+            options=(
+                Option(
+                    "nothing",
+                    "Almost nothing: they are loaded at start-up",
+                    "The NPU has no room to keep them.",
+                ),
+                Option(
+                    "tenfold",
+                    "Ten times their size, or more",
+                    "That can happen, but a good schedule reuses a weight while it has it.",
+                ),
+                Option("once", "About their size: each is read once"),
+            ),
+            result=lambda int8: nearest(
+                ratio(int8.dram_traffic_bytes, 1024 * sum(region.dram_kib for region in int8.regions)),
+                {"nothing": 0.1, "once": 1, "tenfold": 10},
+            ),
+            evidence=lambda int8: (
+                f"DRAM holds {mib(1024 * sum(region.dram_kib for region in int8.regions))}, and "
+                f"the estimated traffic is {mib(int8.dram_traffic_bytes)}."
+            ),
+            why="Weights stream past the NPU on every inference. Traffic close to their size is the mark of a "
+            "healthy schedule.",
+            expected="once",
+        ),
+    ),
+)
+
+CLAIMS = (
+    Claim(
+        "02.c1",
+        "FP32 has no region, INT8 has no model work on the CPU, and its .pte is about a quarter of the size",
+        lambda fp32, int8: not fp32.regions and not int8.cpu_ops and 0.2 < ratio(int8.pte_bytes, fp32.pte_bytes) < 0.3,
+    ),
+    Claim(
+        "02.c2",
+        "the SRAM is within 2% of a 96×112×112 input plus a 96×56×56 output",
+        lambda int8: abs(int8.sram_needed_kib / _WIDEST_LAYER_KIB - 1) < 0.02,
+    ),
+    Claim(
+        "02.c3",
+        "no layer takes a fifth of the cycles, and both compute and memory bound some layers",
+        lambda int8: (
+            max(layer.cycles for layer in int8.regions[0].layers) < int8.cycles / 5
+            and {"compute", "DRAM"} <= {layer.bound for layer in int8.regions[0].layers}
+        ),
+    ),
+)

@@ -1,0 +1,165 @@
+"""Lesson 4's questions and claims. Spoilers below."""
+
+from __future__ import annotations
+
+from ..comparison import changes, largest_change
+from ..predictions.questions import Option, Question, Quiz
+from ..report import Report
+from .common import Claim, calls, cpu_work, cycles, mib, nearest, ratio
+
+
+def _extra_traffic(baseline: Report, variant: Report) -> dict[str, int]:
+    """Bytes that each suspect could account for."""
+    inner = [c for c in variant.boundaries if not c.peer.startswith(("input", "output"))]
+    return {
+        "boundary": sum(crossing.tensor.bytes for crossing in inner),
+        "float": sum(4 * crossing.elements_converted for crossing in inner),
+        "reload": sum(region.dram_traffic_bytes for region in variant.regions[1:]),
+        "layer": variant.regions[0].dram_weight_traffic_bytes - baseline.regions[0].dram_weight_traffic_bytes,
+    }
+
+
+def _suspect(baseline: Report, variant: Report) -> str:
+    extra = _extra_traffic(baseline, variant)
+    return max(extra, key=extra.__getitem__)
+
+
+def _suspects(baseline: Report, variant: Report) -> str:
+    extra = {name: mib(size) for name, size in _extra_traffic(baseline, variant).items()}
+    return (
+        f"The boundary tensors come to {extra['boundary']}, and their float copies to {extra['float']}. The "
+        f"second region moves {extra['reload']}. The first region's estimated weight reads grow by {extra['layer']}."
+    )
+
+
+def _slowest_share(report: Report) -> float:
+    return ratio(max(layer.cycles for region in report.regions for layer in region.layers), report.cycles)
+
+
+def _last_convolution_is_fused(baseline: Report, other: Report) -> bool:
+    worst = changes(baseline, other)[0].after
+    assert worst is not None
+    following = other.regions[worst.region - 1].layers[worst.row]
+    return (
+        worst.layer.module == "features.18.0 (Conv2d)"
+        and worst.layer.bound == "DRAM"
+        and (following.op, following.name, following.cycles) == ("Transpose", worst.layer.name, 0)
+    )
+
+
+TRAFFIC = Quiz(
+    "04a",
+    {"the baseline": Report, "the variant": Report},
+    (
+        Question(
+            "04.q1",
+            "Where does most of the extra DRAM traffic come from?",
+            options=(
+                Option(
+                    "boundary",
+                    "Tensors that cross between the NPU and the CPU",
+                    "The natural suspect, but check its size: those tensors are 7×7 pixels.",
+                ),
+                Option("layer", "A layer that was already there now reads its weights many times"),
+                Option(
+                    "float",
+                    "The CPU's float32 copies, at four bytes an element",
+                    "They are small, and Vela could not count them anyway: it never sees the CPU's work.",
+                ),
+                Option(
+                    "reload",
+                    "The second region loads the whole model's weights again",
+                    "Each region holds only its own layers' weights.",
+                ),
+            ),
+            result=_suspect,
+            evidence=_suspects,
+            why="The NPU computes its output a block at a time. If the weights are not kept close by, it reads "
+            "them from DRAM again for every block.",
+            expected="layer",
+        ),
+        Question(
+            "04.q2",
+            "The variant has dozens of layers. What share of its cycles will the slowest one take?",
+            options=(
+                Option("tenth", "A tenth or less", "That is true of the baseline, where the work is well spread."),
+                Option("third", "About a third", "Costs can be far more lopsided than that."),
+                Option("most", "Most of them"),
+            ),
+            result=lambda _, variant: nearest(_slowest_share(variant), {"tenth": 0.1, "third": 0.33, "most": 0.8}),
+            evidence=lambda baseline, variant: f"{_slowest_share(variant):.0%}. {largest_change(baseline, variant)}",
+            why="A layer takes as long as the slowest thing that it waits for. This one's arithmetic is quick, "
+            "and its reading is not.",
+            expected="most",
+        ),
+    ),
+)
+
+REWRITE = Quiz(
+    "04b",
+    {"the baseline": Report, "the variant": Report, "the rewrite": Report},
+    (
+        Question(
+            "04.q3",
+            "How many delegate calls will the rewrite have?",
+            result=lambda _b, _v, rewrite: rewrite.delegate_call_sites,
+            evidence=lambda _b, _v, rewrite: f"It has {calls(rewrite)}, and leaves {cpu_work(rewrite)} on the CPU.",
+            why="The same sum is now spelt with `avg_pool2d`, which the NPU supports.",
+            expected=1,
+            too_low="Nothing was taken from the NPU: the rewrite only replaces one operator.",
+            too_high="The partitioner sees operators, not layers. It neither knows nor cares that this is LRN.",
+        ),
+        Question(
+            "04.q4",
+            "Where will its estimated cycles land?",
+            options=(
+                Option(
+                    "baseline",
+                    "Back near the baseline",
+                    "That would follow if the split were the cause. This experiment shows that it is not.",
+                ),
+                Option(
+                    "between",
+                    "About half-way back",
+                    "The slow layer is either fused with the transpose or not.",
+                ),
+                Option("variant", "Near the LRN variant"),
+            ),
+            result=lambda baseline, variant, rewrite: nearest(
+                rewrite.cycles,
+                {
+                    "baseline": baseline.cycles,
+                    "between": (baseline.cycles + variant.cycles) / 2,
+                    "variant": variant.cycles,
+                },
+            ),
+            evidence=lambda baseline, variant, rewrite: (
+                f"{cycles(rewrite)} estimated cycles. The variant has "
+                f"{cycles(variant)}, and the baseline {cycles(baseline)}."
+            ),
+            why="The rewrite removes the CPU step, but still asks for the features channel by channel. The "
+            "transpose stays, and so does the slow convolution.",
+            expected="variant",
+        ),
+    ),
+)
+
+CLAIMS = (
+    Claim(
+        "04.c1",
+        "LRN splits the model in two, and multiplies its DRAM traffic by more than ten",
+        lambda baseline, variant: (
+            variant.delegate_call_sites == 2 and variant.dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
+        ),
+    ),
+    Claim(
+        "04.c2",
+        "the largest change is the last 1×1 convolution, bound by DRAM and named after a zero-cycle transpose",
+        _last_convolution_is_fused,
+    ),
+    Claim(
+        "04.c3",
+        "the rewrite has the same slow convolution, and needs no missing kernel",
+        lambda baseline, _, rewrite: _last_convolution_is_fused(baseline, rewrite) and not rewrite.missing_kernels,
+    ),
+)

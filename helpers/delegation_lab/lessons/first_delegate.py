@@ -1,0 +1,93 @@
+"""Lesson 1's questions and claims. Spoilers below."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..predictions.questions import Option, Question, Quiz
+from ..report import Report
+from .common import Claim, calls, cpu_work, nearest, ratio
+
+
+def _left_over(_fp32: Report, int8: Report) -> str:
+    if int8.cpu_ops:
+        return "relu" if any("relu" in op.op for op in int8.cpu_ops) else "linear"
+    return "conversions" if int8.fallback_of("boundary") else "nothing"
+
+
+FIRST_DELEGATE = Quiz(
+    "01",
+    {"the FP32 build": Report, "the INT8 build": Report},
+    (
+        Question(
+            "01.q1",
+            "How many NPU regions will the FP32 build have?",
+            result=lambda fp32, _: fp32.delegate_call_sites,
+            evidence=lambda fp32, _: f"The FP32 program has {calls(fp32)}, and {len(fp32.cpu_ops)} CPU operators.",
+            why="An Ethos-U has no floating-point hardware. The partitioner turns down every FP32 operator, "
+            "without an error, and the CPU gets them all.",
+            expected=0,
+            too_high="These operators are supported, but support also depends on the data type. Nothing "
+            "quantizes a model unless you ask.",
+        ),
+        Question(
+            "01.q2",
+            "How many NPU regions will the INT8 build have?",
+            result=lambda _, int8: int8.delegate_call_sites,
+            evidence=lambda _, int8: f"The INT8 program has {calls(int8)}, and leaves {cpu_work(int8)} on the CPU.",
+            why="Supported neighbours are gathered into one region, so the NPU can run from the first layer "
+            "to the last without handing back.",
+            expected=1,
+            too_low="Quantized convolutions, ReLUs and linear layers are just what this NPU was built for.",
+            too_high="A region is not a layer. It is as long a stretch of supported layers as can be found.",
+        ),
+        Question(
+            "01.q3",
+            "In the INT8 build, what is left for the CPU to compute?",
+            options=(
+                Option("nothing", "Nothing", "Close, but you still pass float32 in and get float32 back."),
+                Option("relu", "The ReLUs", "A ReLU is a clamp, which the NPU applies as it writes a result."),
+                Option("conversions", "Converting the input and output between number formats"),
+                Option("linear", "The final linear layer", "To the NPU, that is just a 1×1 convolution."),
+            ),
+            result=_left_over,
+            evidence=lambda _, int8: (
+                "Beside the delegate: "
+                + ", ".join(f"`{op}`" for op in int8.fallback_of("boundary") | int8.fallback_of("model"))
+            ),
+            why="The program keeps its float32 interface. The CPU quantizes on the way in and dequantizes on "
+            "the way out: q/dq, for short.",
+            expected="conversions",
+        ),
+        Question(
+            "01.q4",
+            "How large will the INT8 .pte be, against the FP32 one?",
+            options=(
+                Option("quarter", "Roughly a quarter"),
+                Option("half", "Roughly half", "That would be 16-bit weights. INT8 takes one byte of four."),
+                Option("same", "About the same", "The weights are stored quantized, not converted at run time."),
+                Option("larger", "Larger", "The NPU's commands do take space, but far less than the weights."),
+            ),
+            result=lambda fp32, int8: nearest(
+                ratio(int8.pte_bytes, fp32.pte_bytes),
+                {"quarter": 0.25, "half": 0.5, "same": 1, "larger": 1.5},
+            ),
+            evidence=lambda fp32, int8: f"{int8.pte_bytes:,} bytes against {fp32.pte_bytes:,}.",
+            why="Weights are most of the file, and each shrinks from four bytes to one.",
+            expected="quarter",
+        ),
+    ),
+)
+
+CLAIMS = (
+    Claim(
+        "01.c1",
+        "Vela lists fewer NPU operators than the FP32 program has CPU operators",
+        lambda fp32, int8: 0 < int8.regions[0].npu_operators < len(fp32.cpu_ops),
+    ),
+    Claim(
+        "01.c2",
+        "the calls written out by hand give the same .pte as the helper, byte for byte",
+        lambda int8, by_hand: Path(int8.pte_path).read_bytes() == bytes(by_hand),
+    ),
+)

@@ -1,0 +1,202 @@
+"""Lesson 5's questions and claims. Spoilers below."""
+
+from __future__ import annotations
+
+from ..errors import LabError
+from ..explanations import OUTSIDE_LIMITS, plain_reason
+from ..predictions.questions import Option, Question, Quiz
+from ..report import Report
+from .common import Claim, calls, cpu_work, cycles, mib, nearest, ratio
+
+BUDGET_KIB = 512
+
+
+def _on(reports: list[Report], npu: str) -> Report:
+    return _pick(reports, "target", npu)
+
+
+def _pick(reports: list[Report], setting: str, value: str) -> Report:
+    for report in reports:
+        if getattr(report.provenance, setting) == value:
+            return report
+    raise LabError(f"These questions need `{value}` in the sweep. Put it back, and run the sweep again.")
+
+
+def _memory_bound(report: Report) -> float:
+    waiting = (layer.cycles for region in report.regions for layer in region.layers if layer.bound != "compute")
+    return ratio(sum(waiting), report.cycles)
+
+
+def _speed_up(sizes: list[Report]) -> float:
+    return ratio(_on(sizes, "ethos-u85-256").cycles, _on(sizes, "ethos-u85-2048").cycles)
+
+
+def _modes(reports: list[Report]) -> tuple[Report, Report, Report]:
+    only, shared, dedicated = (
+        _pick(reports, "memory_mode", mode) for mode in ("Sram_Only", "Shared_Sram", "Dedicated_Sram_384KB")
+    )
+    return only, shared, dedicated
+
+
+def _fitting(reports: list[Report]) -> str:
+    fits = (report.sram_needed_kib <= BUDGET_KIB for report in _modes(reports))
+    return next((name for name, fit in zip(("all", "shared", "dedicated"), fits, strict=True) if fit), "none")
+
+
+def _slow_down(reports: list[Report]) -> float:
+    _, shared, dedicated = _modes(reports)
+    return ratio(dedicated.cycles, shared.cycles)
+
+
+FAMILIES = Quiz(
+    "05a",
+    {"the U85 build": Report, "the U55 build": Report},
+    (
+        Question(
+            "05.q1",
+            "How many NPU regions on the Ethos-U85?",
+            result=lambda u85, _: u85.delegate_call_sites,
+            evidence=lambda u85, _: f"It has {calls(u85)}, and leaves {cpu_work(u85)} on the CPU.",
+            why="The U85 can pool with this stride, so nothing interrupts the region.",
+            expected=1,
+            too_low="Convolution and 2-D average pooling are both supported.",
+            too_high="It is 3-D pooling that has no lowering. This pool is 2-D.",
+        ),
+        Question(
+            "05.q2",
+            "And on the Ethos-U55?",
+            result=lambda _, u55: u55.delegate_call_sites,
+            evidence=lambda _, u55: (
+                f"It has {calls(u55)}, and leaves {cpu_work(u55)} on the CPU. "
+                + " ".join(f"The partitioner says: “{op.reason}”." for op in u55.cpu_ops[:1])
+            ),
+            why="The U55 has average pooling too, but only for short strides. Support depends on the operator, "
+            "its settings and the NPU.",
+            expected=2,
+            too_low="The families differ in more than speed: each has its own limits on each operator.",
+            too_high="Both convolutions are fine on a U55. One operator in the middle makes one cut.",
+        ),
+    ),
+)
+
+MAC_COUNTS = Quiz(
+    "05b",
+    {"the sweep": list},
+    (
+        Question(
+            "05.q3",
+            "A U85-2048 has eight times the MAC units of a U85-256. How much faster will it run MobileNetV2?",
+            options=(
+                Option(
+                    "eight",
+                    "About eight times",
+                    "Only if every layer were bound by compute, and kept every unit busy.",
+                ),
+                Option(
+                    "none",
+                    "Hardly at all",
+                    "Memory matters, but some layers are short of arithmetic as well.",
+                ),
+                Option("three", "About three times"),
+            ),
+            result=lambda sizes: nearest(_speed_up(sizes), {"none": 1, "three": 3, "eight": 8}),
+            evidence=lambda sizes: (
+                f"{_speed_up(sizes):.1f}× by estimated cycles. Layers bound by memory take "
+                f"{_memory_bound(_on(sizes, 'ethos-u85-256')):.0%} of the cycles on the 256, and "
+                f"{_memory_bound(_on(sizes, 'ethos-u85-2048')):.0%} on the 2048."
+            ),
+            why="More MAC units shorten the arithmetic, but the same weights still have to arrive. Layer after "
+            "layer ends up waiting for memory.",
+            expected="three",
+        ),
+    ),
+)
+
+MEMORY_MODES = Quiz(
+    "05c",
+    {"the sweep": list},
+    (
+        Question(
+            "05.q4",
+            f"Your chip can spare {BUDGET_KIB} KiB of SRAM for the NPU. In which modes does MobileNetV2 fit?",
+            options=(
+                Option("all", "All three", "Sram_Only has to hold every weight as well as the activations."),
+                Option(
+                    "shared",
+                    "Shared_Sram and Dedicated_Sram_384KB",
+                    "The widest layer's tensors alone are larger.",
+                ),
+                Option("dedicated", "Only Dedicated_Sram_384KB"),
+                Option("none", "None of them", "Activations can live in DRAM too, with SRAM as a cache."),
+            ),
+            result=_fitting,
+            evidence=lambda modes: (
+                "; ".join(
+                    f"`{report.provenance.memory_mode}` needs {report.sram_needed_kib:,.0f} KiB"
+                    for report in _modes(modes)
+                )
+                + "."
+            ),
+            why="In a dedicated mode, SRAM is a cache of a size that you choose, and Vela plans around it.",
+            expected="dedicated",
+        ),
+        Question(
+            "05.q5",
+            "How will Dedicated_Sram_384KB compare with Shared_Sram in estimated cycles?",
+            options=(
+                Option("little", "A little slower"),
+                Option(
+                    "faster",
+                    "Faster: the SRAM is dedicated",
+                    "It is dedicated to caching. More data goes to DRAM.",
+                ),
+                Option(
+                    "much",
+                    "Several times slower",
+                    "Traffic does multiply, but Vela keeps the busiest data in the cache.",
+                ),
+            ),
+            result=lambda modes: "faster" if _slow_down(modes) < 1 else "little" if _slow_down(modes) < 2 else "much",
+            evidence=lambda modes: (
+                f"{cycles(_modes(modes)[2])} estimated cycles against {cycles(_modes(modes)[1])}. "
+                f"DRAM traffic goes from {mib(_modes(modes)[1].dram_traffic_bytes)} to "
+                f"{mib(_modes(modes)[2].dram_traffic_bytes)}."
+            ),
+            why="Vela can pass a tensor through several layers a strip at a time, so a small cache goes a long "
+            "way. The rest of the price is DRAM traffic, which costs energy.",
+            expected="little",
+        ),
+    ),
+)
+
+CLAIMS = (
+    Claim(
+        "05.c1",
+        "on the U55 the pool is outside the target's limits, and has a CPU kernel",
+        lambda _, u55: (
+            [(op.op, plain_reason(op), op.kernel_available) for op in u55.cpu_ops]
+            == [("aten.avg_pool2d.out", OUTSIDE_LIMITS, True)]
+        ),
+    ),
+    Claim(
+        "05.c2",
+        "more of the cycles are bound by memory on the 2048 than on the 256",
+        lambda sizes: _memory_bound(_on(sizes, "ethos-u85-2048")) > _memory_bound(_on(sizes, "ethos-u85-256")),
+    ),
+    Claim(
+        "05.c3",
+        "MobileNetV2 is one region on every target, and slower on the U55-256 than on the U85-256",
+        lambda sizes: (
+            all(report.delegate_call_sites == 1 for report in sizes)
+            and _on(sizes, "ethos-u55-256").cycles > _on(sizes, "ethos-u85-256").cycles
+        ),
+    ),
+    Claim(
+        "05.c4",
+        "Sram_Only is the fastest mode, and the dedicated one has over twice Shared_Sram's DRAM traffic",
+        lambda modes: (
+            min(modes, key=lambda report: report.cycles) is _modes(modes)[0]
+            and _modes(modes)[2].dram_traffic_bytes > 2 * _modes(modes)[1].dram_traffic_bytes
+        ),
+    ),
+)

@@ -1,0 +1,204 @@
+"""Lesson 3's questions and claims. Spoilers below."""
+
+from __future__ import annotations
+
+from ..explanations import NO_LOWERING, plain_reason
+from ..predictions.questions import Option, Question, Quiz
+from ..report import Report
+from .common import Claim, calls, cpu_work, cycles, nearest, ratio
+
+
+def _vela_cpu(report: Report) -> int:
+    return sum(region.vela_cpu_operators for region in report.regions)
+
+
+def _converted(report: Report) -> int:
+    return sum(crossing.elements_converted for crossing in report.boundaries)
+
+
+def _telling_sign(baseline: Report, variant: Report) -> str:
+    signs = {
+        "vela": _vela_cpu(variant) > 0,
+        "size": ratio(variant.pte_bytes, baseline.pte_bytes) > 1.1,
+        "any-node": variant.fallback_total > 0 and baseline.fallback_total == 0,
+        "aten": bool(variant.cpu_ops) and not baseline.cpu_ops,
+    }
+    return next((sign for sign, seen in signs.items() if seen), "no sign of fallback work")
+
+
+def _problem(baseline: Report, variant: Report) -> str:
+    if variant.sram_needed_kib > 1.5 * baseline.sram_needed_kib:
+        return "sram"
+    if not variant.cpu_ops:
+        return "none"
+    return "kernel" if variant.missing_kernels else "slower"
+
+
+LRN = Quiz(
+    "03",
+    {"the baseline": Report, "the variant": Report},
+    (
+        Question(
+            "03.q1",
+            "With LRN added, will any NPU region remain?",
+            options=(
+                Option(
+                    "all-cpu",
+                    "No: the whole model will go to the CPU",
+                    "Delegation is not all or nothing. The partitioner decides operator by operator.",
+                ),
+                Option("yes", "Yes"),
+                Option(
+                    "error",
+                    "No: the build will stop with an error",
+                    "An operator that the NPU cannot run is no error. It is left to the CPU without a word, "
+                    "which is why you have to look.",
+                ),
+            ),
+            result=lambda _, variant: "yes" if variant.regions else "all-cpu",
+            evidence=lambda baseline, variant: (
+                f"The NPU still does {variant.macs / 1e6:.0f} M multiply-accumulates "
+                f"(MACs). In the baseline it did {baseline.macs / 1e6:.0f} M."
+            ),
+            why="Every layer that was supported before still is. Even most of LRN is: squaring, padding and dividing.",
+            expected="yes",
+        ),
+        Question(
+            "03.q2",
+            "One delegate call or several? Give the number.",
+            result=lambda _, variant: variant.delegate_call_sites,
+            evidence=lambda baseline, variant: (
+                f"The variant has {calls(variant)}, and leaves {cpu_work(variant)} "
+                f"on the CPU. The baseline has {calls(baseline)}."
+            ),
+            why="PyTorch averages LRN's neighbours with a 3-D pool, for which the NPU has no lowering. The "
+            "layers after it need its result, so they cannot share a region with the layers before.",
+            expected=2,
+            too_low="A region runs from start to finish without the CPU. It cannot pause for one operator in "
+            "its middle, so it has to be cut there.",
+            too_high="LRN does break into several operators, but only one of them is unsupported. One cut "
+            "makes two pieces.",
+        ),
+        Question(
+            "03.q3",
+            "Suppose that a model does leave some of its own work to the CPU. Which evidence would show it?",
+            options=(
+                Option(
+                    "vela",
+                    "Vela reports less than “NPU operators: 100%”",
+                    "Vela sees one region at a time, after the CPU's share has been taken out. It reports 100% "
+                    "for every region of a split model.",
+                ),
+                Option(
+                    "size",
+                    "The .pte file grows noticeably",
+                    "The file is nearly all weights, and LRN has none.",
+                ),
+                Option(
+                    "any-node",
+                    "The program has any node that is not a delegate call",
+                    "The baseline has such nodes too, to convert its input and output. Look at their names.",
+                ),
+                Option("aten", "The program has an aten.* operator outside its delegate calls"),
+            ),
+            result=_telling_sign,
+            evidence=lambda baseline, variant: (
+                f"Vela counts {_vela_cpu(variant)} CPU operators. The .pte goes from "
+                f"{baseline.pte_bytes / 1e6:.2f} to {variant.pte_bytes / 1e6:.2f} MB. Fallback nodes go from "
+                f"{baseline.fallback_total} to {variant.fallback_total}, and among them is {cpu_work(variant)}."
+            ),
+            why="Only the packaged program shows the whole model. Its `aten.*` nodes are model work; the other "
+            "fallback nodes convert tensors or keep the books.",
+            expected="aten",
+        ),
+        Question(
+            "03.q4",
+            "What is the worst problem that could follow on the device?",
+            options=(
+                Option(
+                    "none",
+                    "None: if it builds, it runs as before",
+                    "Packaging only writes down each CPU operator's name. Nothing checks that a runtime has it.",
+                ),
+                Option(
+                    "slower",
+                    "Some CPU work and conversions slow it down, but it is sure to run",
+                    "Right about the extra work. But the CPU can only run an operator whose kernel is in the "
+                    "runtime, and this one's is not.",
+                ),
+                Option("kernel", "Extra CPU work, and it may not even load"),
+                Option(
+                    "sram",
+                    "It needs about twice the SRAM",
+                    "Regions take turns, so they share one working buffer.",
+                ),
+            ),
+            result=_problem,
+            evidence=lambda baseline, variant: (
+                f"The CPU converts {_converted(variant):,} elements, against "
+                f"{_converted(baseline):,}. The NPU needs {variant.sram_needed_kib:,.0f} KiB of SRAM, against "
+                f"{baseline.sram_needed_kib:,.0f}. Kernels missing from ExecuTorch: "
+                f"{', '.join(f'`{op}`' for op in variant.missing_kernels) or 'none'}."
+            ),
+            why="A kernel is the C++ function that runs an operator on the CPU. ExecuTorch ships none for this "
+            "one, so a stock runtime cannot load the program.",
+            expected="kernel",
+        ),
+        Question(
+            "03.q5",
+            "And for speed: how will Vela's estimate of the NPU's cycles compare with the baseline's?",
+            options=(
+                Option("lower", "Lower", "No work left the NPU: what the CPU does is all new."),
+                Option(
+                    "same",
+                    "About the same: LRN adds little arithmetic",
+                    "It does add little arithmetic. But cycles are also spent waiting for memory.",
+                ),
+                Option("double", "About double", "Each region does its own part of the model, not all of it."),
+                Option("fivefold", "Five times as many, or more"),
+            ),
+            result=lambda baseline, variant: nearest(
+                ratio(variant.cycles, baseline.cycles), {"lower": 0.8, "same": 1, "double": 2, "fivefold": 8}
+            ),
+            evidence=lambda baseline, variant: (
+                f"{cycles(variant)} estimated cycles against {cycles(baseline)}: "
+                f"{ratio(variant.cycles, baseline.cycles):.1f}×, before any CPU time."
+            ),
+            why="Hardly anyone predicts this one, and the split does not obviously explain it. Look for a clue "
+            "in the region totals below.",
+            expected="fivefold",
+        ),
+    ),
+)
+
+CLAIMS = (
+    Claim(
+        "03.c1",
+        "the only model work on the CPU is LRN's avg_pool3d, which has no NPU lowering and no kernel",
+        lambda _, variant: (
+            [(op.op, op.module, plain_reason(op), op.kernel_available) for op in variant.cpu_ops]
+            == [("aten.avg_pool3d.out", "lrn (LocalResponseNorm)", NO_LOWERING, False)]
+        ),
+    ),
+    Claim(
+        "03.c2",
+        "one tensor goes straight from the first region to the second, unconverted",
+        lambda _, variant: [c.elements_converted for c in variant.boundaries if c.peer == "region 2"] == [0],
+    ),
+    Claim(
+        "03.c3",
+        "the baseline is one region, and the split adds one quantize and one dequantize",
+        lambda baseline, variant: (
+            baseline.delegate_call_sites == 1
+            and {op: n + 1 for op, n in baseline.fallback_of("boundary").items()} == variant.fallback_of("boundary")
+        ),
+    ),
+    Claim(
+        "03.c4",
+        "the MACs stay within 1%, while the first region's DRAM traffic grows more than tenfold",
+        lambda baseline, variant: (
+            abs(variant.macs / baseline.macs - 1) < 0.01
+            and variant.regions[0].dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
+        ),
+    ),
+)

@@ -1,0 +1,159 @@
+"""Lesson 6's questions and claims. Spoilers below."""
+
+from __future__ import annotations
+
+from ..agreement import Run, Study
+from ..predictions.questions import Option, Question, Quiz
+from .common import Claim, calls
+
+
+def _distances(run: Run) -> tuple[float, float]:
+    """One minus the cosine, across quantization and across lowering."""
+    quantized = run.outcome.int8_vs_fp32
+    return 1 - ((quantized and quantized.cosine) or 0), 1 - (run.cosine_vs_int8 or 0)
+
+
+def _change(run: Run) -> str:
+    if run.outcome.vs_int8 and run.outcome.vs_int8.largest_error == 0:
+        return "identical"
+    return "rounding" if _distances(run)[1] <= 0.001 else "different"
+
+
+def _loss(study: Study, way: str) -> str:
+    lost = study.fp32_score - study.trials[way].score
+    return "same" if lost < 0.015 else "some" if lost < 0.5 else "chance"
+
+
+def _accuracy(study: Study, way: str) -> str:
+    return (
+        f"The {study.measure} is {study.trials[way].score:.1%}. FP32 scores {study.fp32_score:.1%}, and "
+        f"calibrating on {study.trials['many'].calibration} scores {study.trials['many'].score:.1%}."
+    )
+
+
+SAME_ANSWER = Quiz(
+    "06a",
+    {"the run": Run},
+    (
+        Question(
+            "06.q1",
+            "Will the split program give the same scores as the converted INT8 model?",
+            options=(
+                Option(
+                    "identical",
+                    "Yes, bit for bit",
+                    "PyTorch imitates INT8 in floating point, while TOSA uses real integers. Now and then they "
+                    "round a value differently.",
+                ),
+                Option("rounding", "Nearly: a cosine of 0.999 or more"),
+                Option(
+                    "different",
+                    "No: the trip through the CPU will change them noticeably",
+                    "The converted model has the same q/dq around the same operator. The split only "
+                    "decides who runs it.",
+                ),
+            ),
+            result=_change,
+            evidence=lambda run: (
+                f"The program has {calls(run.report)}. Against converted INT8, its cosine is "
+                f"{run.cosine_vs_int8:.5f} and its largest error is {run.outcome.vs_int8.largest_error:.3f}."
+            ),
+            why="Partitioning changes where each operator runs, not what it computes. What is left is rounding.",
+            expected="rounding",
+        ),
+        Question(
+            "06.q2",
+            "Which step moves the scores further?",
+            options=(
+                Option("quantization", "Quantization: from FP32 to converted INT8"),
+                Option(
+                    "lowering",
+                    "Lowering: from converted INT8 to the split program",
+                    "Lowering looks more drastic, but it keeps the same INT8 weights and ranges.",
+                ),
+            ),
+            result=lambda run: "quantization" if _distances(run)[0] >= _distances(run)[1] else "lowering",
+            evidence=lambda run: (
+                f"The cosine is {1 - _distances(run)[0]:.5f} across quantization, and "
+                f"{1 - _distances(run)[1]:.5f} across lowering."
+            ),
+            why="Quantization is where information is thrown away. So test accuracy on the converted model, "
+            "which is quick, and then check that the lowered program agrees with it.",
+            expected="quantization",
+        ),
+    ),
+)
+
+CALIBRATION = Quiz(
+    "06b",
+    {"the study": Study},
+    (
+        Question(
+            "06.q3",
+            "Calibrated on torch.randn noise, how accurate will the INT8 classifier be?",
+            options=(
+                Option(
+                    "same",
+                    "As good as FP32",
+                    "The weights are untouched, but calibration decides where activations are clipped.",
+                ),
+                Option("some", "Clearly worse, but still mostly right"),
+                Option(
+                    "chance",
+                    "Little better than chance",
+                    "Clipping flattens the pixels, yet a digit's outline survives it.",
+                ),
+            ),
+            result=lambda study: _loss(study, "noise"),
+            evidence=lambda study: _accuracy(study, "noise"),
+            why="Real pixels run up to 16, and this noise rarely passes 4, so real inputs are clipped. That the "
+            "model still mostly works is the danger: nothing looks broken.",
+            expected="some",
+        ),
+        Question(
+            "06.q4",
+            "And calibrated on a single real image?",
+            options=(
+                Option(
+                    "chance",
+                    "Little better than chance",
+                    "Calibration is not training. It learns ranges, not classes.",
+                ),
+                Option(
+                    "some",
+                    "Clearly worse, but still mostly right",
+                    "It can be, on varied data. Here every digit spans much the same range.",
+                ),
+                Option("same", "As good as FP32"),
+            ),
+            result=lambda study: _loss(study, "one"),
+            evidence=lambda study: _accuracy(study, "one"),
+            why="Calibration needs the right ranges, and one digit has much the same as any other. Being "
+            "typical matters more than being plentiful.",
+            expected="same",
+        ),
+    ),
+)
+
+CLAIMS = (
+    Claim(
+        "06.c1",
+        "the program is split, and agrees with converted INT8 to a cosine of 0.999 on every photo",
+        lambda *runs: all(run.report.delegate_call_sites == 2 and run.cosine_vs_int8 >= 0.999 for run in runs),
+    ),
+    Claim(
+        "06.c2",
+        "calibrating on many real digits is as good as FP32",
+        lambda study: _loss(study, "many") == "same",
+    ),
+    Claim(
+        "06.c3",
+        "on photos too, noise does worst (checked for trained weights only)",
+        lambda study: study.untrained or min(study.trials, key=lambda way: study.trials[way].score) == "noise",
+    ),
+    Claim(
+        "06.c4",
+        "the bundled program has every kernel that it needs, and the LRN program does not",
+        lambda bundled, split: not bundled.report.missing_kernels and split.report.missing_kernels,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Questions, grading and the journal. No widgets, and no toolchain."""

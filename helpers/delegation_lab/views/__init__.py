@@ -1,0 +1,27 @@
+"""Tables, charts and diagrams of reports. Each returns a View, which a notebook displays."""
+
+from .charts import compare, layers, node_chart, region_chart, sram_fit
+from .code import source, vela_log
+from .flow import diagram
+from .runs import agreement, calibration
+from .tables import boundaries, files, reasons, regions, settings, suggestions, summary
+
+__all__ = [
+    "agreement",
+    "boundaries",
+    "calibration",
+    "compare",
+    "diagram",
+    "files",
+    "layers",
+    "node_chart",
+    "reasons",
+    "region_chart",
+    "regions",
+    "settings",
+    "source",
+    "sram_fit",
+    "suggestions",
+    "summary",
+    "vela_log",
+]

@@ -1,0 +1,45 @@
+"""Showing the code that really runs, so that a lesson never holds a copy that could drift."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+from pathlib import Path
+
+from ..errors import unknown
+from ..places import PACKAGE
+from ..report import Report
+from . import markup
+from .labels import checked
+from .markup import View
+
+_SHOWN = {"Classifier": "models/networks.py", "Pool2dLRN": "models/layers.py"}
+
+
+def source(name: str) -> View:
+    """A class of the helpers, or one method as `Class.method`. It is read, not imported."""
+    owner, _, method = name.partition(".")
+    if owner not in _SHOWN:
+        raise unknown("class", owner, _SHOWN)
+    text = (PACKAGE / _SHOWN[owner]).read_text(encoding="utf-8")
+    node: ast.AST = ast.parse(text)
+    for part in filter(None, (owner, method)):
+        members = {child.name: child for child in ast.iter_child_nodes(node) if hasattr(child, "name")}
+        if part not in members:
+            raise unknown("method", part, members)
+        node = members[part]
+    return View(markup.code(textwrap.dedent(ast.get_source_segment(text, node, padded=True) or "")))
+
+
+def vela_log(report: Report) -> View:
+    """The few lines of each region's Vela log that people usually read."""
+    if not checked([report])[0].pte_path or not report.regions:
+        return View(markup.paragraph("This report has no Vela log to show."))
+    parts = []
+    for number in range(1, len(report.regions) + 1):
+        log = (Path(str(report.pte_path)).parent / f"region_{number}" / "vela.log").read_text(errors="replace")
+        lines = re.findall(r"^(?:Total \S.* used|[CN]PU operators|Total .* per input|Neural network macs).*", log, re.M)
+        excerpt = "\n".join(" ".join(line.split()) for line in lines)
+        parts.append(markup.title(f"From Vela's log for region {number}") + markup.code(excerpt))
+    return View(markup.side_by_side(parts) + markup.note("These are estimates. Vela's “MB” is 2²⁰ bytes (MiB)."))

@@ -1,0 +1,37 @@
+"""Naming several reports by what differs between them, and the small print under a view."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import LabError
+from ..explanations import ESTIMATES
+from ..report import Report
+from .markup import note
+
+
+def checked(reports: Sequence[object]) -> list[Report]:
+    """Reports given one by one, or as the list that a sweep returns."""
+    flat: list[Any] = [one for item in reports for one in (item if isinstance(item, list | tuple) else [item])]
+    if not flat or not all(isinstance(one, Report) for one in flat):
+        raise LabError("Give one or more reports, as returned by lab.build or lab.sweep.")
+    return flat
+
+
+def names(reports: Sequence[Report]) -> list[str]:
+    about = [report.provenance for report in reports]
+    fields = [[a.model for a in about], [a.precision.upper() for a in about], [a.target for a in about]]
+    if len({a.target[:9] for a in about}) == 1:  # each family has systems of its own anyway
+        fields.append([a.system_config for a in about])
+    fields.append([a.memory_mode for a in about])
+    differing = [field for field in fields if len(set(field)) > 1] or fields[:1]
+    found = [", ".join(parts) for parts in zip(*differing, strict=True)]
+    return [f"{name} ({n})" if found.count(name) > 1 else name for n, name in enumerate(found, 1)]
+
+
+def small_print(reports: Sequence[Report], estimates: bool = True) -> str:
+    parts = [ESTIMATES] if estimates else []
+    if any(report.provenance.untrained for report in reports):
+        parts.append("Weights: untrained.")
+    return note(" ".join(parts)) if parts else ""

@@ -1,0 +1,158 @@
+"""Tables of what a report says."""
+
+from __future__ import annotations
+
+from html import escape
+from pathlib import Path
+
+import pandas as pd
+
+from .. import advice, explanations
+from ..report import Report, Work
+from . import markup
+from .labels import checked, names, small_print
+from .markup import View
+
+WORK: dict[Work, str] = {"model": "Model work", "boundary": "Boundary q/dq", "bookkeeping": "Bookkeeping"}
+
+
+def _counted(ops: dict[str, int]) -> str:
+    return ", ".join(f"{op} ×{count}" for op, count in ops.items()) or "none"
+
+
+def summary(*reports: Report) -> View:
+    """The delegation summary: the delegate calls, and every other node sorted by the kind of work."""
+    found = checked(reports)
+    columns = {
+        name: {
+            ".pte size (MB)": None if report.pte_bytes is None else report.pte_bytes / 1e6,
+            "Delegate calls (NPU regions)": report.delegate_call_sites,
+            "Fallback nodes, in all": report.fallback_total,
+            **{f"– {label}": sum(report.fallback_of(work).values()) for work, label in WORK.items()},
+        }
+        for name, report in zip(names(found), found, strict=True)
+    }
+    frame = pd.DataFrame(columns, dtype=object).rename_axis("")
+    by_name = pd.DataFrame(
+        {
+            name: {label: _counted(report.fallback_of(work)) for work, label in WORK.items()}
+            for name, report in zip(columns, found, strict=True)
+        }
+    ).rename_axis("Fallback nodes by name")
+    small = any(report.pte_bytes and report.pte_bytes < 1e5 for report in found)
+    html = markup.title("Delegation summary") + markup.table(frame, 3 if small else 2) + markup.table(by_name)
+    key = (
+        "Model work is your network's own arithmetic. Boundary q/dq converts between float and INT8. "
+        "Bookkeeping picks a result (`getitem`) or reserves memory (`alloc`), and computes nothing."
+    )
+    return View(html + markup.note(key) + small_print(found, estimates=False), frame)
+
+
+def region_frame(reports: list[Report]) -> pd.DataFrame:
+    rows = {
+        f"{name}, region {number}" if len(report.regions) > 1 else name: {
+            "NPU operators": region.npu_operators,
+            "MACs": region.macs,
+            "SRAM (KiB)": region.sram_kib,
+            "DRAM (KiB)": region.dram_kib,
+            "DRAM traffic (MiB)": region.dram_traffic_bytes / 2**20,
+            "Flash (KiB)": region.flash_kib,
+            "Flash traffic (MiB)": region.flash_traffic_bytes / 2**20,
+            "Estimated cycles": region.cycles,
+        }
+        for name, report in zip(names(reports), reports, strict=True)
+        for number, region in enumerate(report.regions, 1)
+    }
+    frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("Region")
+    return frame.loc[:, frame.any() | ~frame.columns.astype(str).str.startswith(("Flash", "DRAM"))]
+
+
+def regions(*reports: Report) -> View:
+    """Vela's totals for every region, in execution order."""
+    found = checked(reports)
+    frame = region_frame(found)
+    if frame.empty:
+        return View(markup.paragraph("There is no NPU region, so Vela had nothing to compile."), frame)
+    return View(markup.title("Vela's figures for each region") + markup.table(frame) + small_print(found), frame)
+
+
+def reasons(report: Report) -> View:
+    """Each operator left on the CPU: where it comes from, why, and whether a runtime can run it."""
+    checked([report])
+    rows = explanations.cpu_rows(report)
+    frame = pd.DataFrame(rows)
+    html = markup.title("Model work left on the CPU")
+    html += markup.table(frame) if rows else markup.paragraph("None.")
+    html += "".join(markup.callout(text, warning=True) for text in explanations.warnings(report))
+    needed = ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels)
+    return View(html + markup.paragraph(f"Kernels that a runner must link: {needed or 'none'}."), frame)
+
+
+def boundaries(report: Report) -> View:
+    """Every tensor that enters or leaves an NPU region."""
+    checked([report])
+    frame = pd.DataFrame(
+        {
+            "Boundary": f"{'into' if crossing.direction == 'in' else 'out of'} region {crossing.region}",
+            "From or to": crossing.peer,
+            "Tensor": str(crossing.tensor),
+            "Bytes": crossing.tensor.bytes,
+            "Elements converted": crossing.elements_converted,
+        }
+        for crossing in report.boundaries
+    )
+    if frame.empty:
+        return View(markup.paragraph("There is no NPU region, so nothing crosses a boundary."), frame)
+    caveat = (
+        "The CPU converts each of those elements to or from float32, which takes 4 bytes. No CPU time is "
+        "estimated here, and Vela's total leaves it out."
+    )
+    return View(markup.title("What crosses each boundary") + markup.table(frame) + markup.note(caveat), frame)
+
+
+def suggestions(report: Report) -> View:
+    """Replacements for the operators that stayed on the CPU."""
+    checked([report])
+    parts = [
+        markup.paragraph(f"For `{explanations.some_of(modules)}`: **{found.verdict}**. {found.note}")
+        + markup.code(f"# in place of {found.example}\n{found.instead}")
+        for found, modules in advice.for_report(report).items()
+    ]
+    if report.provenance.precision == "fp32":
+        parts = [markup.paragraph("Quantize the model first: an Ethos-U runs no floating-point operator.")]
+    nothing = "No tested replacement is known for these operators." if report.cpu_ops else "None needed."
+    return View(markup.title("Suggested replacements") + ("".join(parts) or markup.paragraph(nothing)))
+
+
+def settings(report: Report) -> View:
+    """The versions and settings behind a report."""
+    checked([report])
+    frame = pd.DataFrame({"": explanations.settings(report)}).rename_axis("Setting")
+    notes = "".join(map(markup.callout, report.provenance.notes))
+    return View(markup.table(frame) + notes, frame)
+
+
+def files(report: Report) -> View:
+    """The files that a build wrote, and what each is for."""
+    purposes = {
+        "model.pte": "The program that the device loads",
+        "report.json": "This report",
+        "region.tosa": "Vela's input: the region as a TOSA graph",
+        "summary.csv": "Vela's totals",
+        "per-layer.csv": "Vela's figures for each layer",
+        "vela.log": "What Vela printed",
+    }
+    if checked([report])[0].pte_path is None:
+        return View(markup.paragraph("A sweep point has no .pte. Use `lab.build` with the same target."))
+    folder = Path(str(report.pte_path)).parent
+    frame = pd.DataFrame(
+        {
+            "File": path.relative_to(folder).as_posix(),
+            "Bytes": path.stat().st_size,
+            "What": purposes[path.name],
+        }
+        for path in sorted(folder.rglob("*"))
+        if path.name in purposes
+    )
+    where = escape(f"{folder.parent.name}/{folder.name}/")
+    return View(f'<div class="dl-title">In <code>{where}</code></div>' + markup.table(frame), frame)
