@@ -24,6 +24,8 @@ dependencies:
   - platformdirs=4.13.0
   - safetensors=0.8.0
   - huggingface_hub=1.32.0
+  - packaging=26.3
+  - tabulate=0.10.0
   - pip
   # conda-forge has no build of the Arm toolchain.
   - pip:

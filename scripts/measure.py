@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -44,3 +46,17 @@ def measure(command: list[str], sample_s: float | None = 0.1, own_memory: bool =
         out.seek(0)
         err.seek(0)
         return Measured(seconds, peak, returncode, out.read(), err.read())
+
+
+def checked(command: list[str], sample_s: float | None = None, **options: Any) -> Measured:
+    done = measure(command, sample_s, **options)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr[-2000:]}")
+    return done
+
+
+def plain_recipe_seconds() -> float:
+    with tempfile.TemporaryDirectory() as work:
+        return checked(
+            [sys.executable, str(Path(__file__).with_name("plain_recipe.py")), "plain.pte"], cwd=work
+        ).seconds

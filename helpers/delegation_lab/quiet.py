@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import signal
@@ -58,10 +59,14 @@ def importing() -> Iterator[None]:
     interrupted: list[bool] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGINT, lambda *_: interrupted.append(True)) if on_main_thread else None
+    collecting = gc.isenabled()
+    gc.disable()  # these imports make millions of lasting objects, and scanning them is wasted time
     try:
         with stage("Loading the toolchain", "Run `delegation-lab doctor` to check the installation."):
             yield
     finally:
+        if collecting:
+            gc.enable()
         if before is not None:
             signal.signal(signal.SIGINT, before)
     if interrupted:

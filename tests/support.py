@@ -1,0 +1,53 @@
+"""Small models and helpers that several test files use."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from delegation_lab import models
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests" / "data"
+MODEL_FILE = """
+import torch
+from torch import nn
+
+print("a model file may print")
+
+def make():
+    layers = nn.Conv2d(3, 8, 3), nn.LocalResponseNorm(3), nn.Conv2d(8, 4, 1)
+    return nn.Sequential(*layers), (torch.randn(1, 3, 8, 8),)
+"""
+
+
+class Wired(nn.Module):
+    """A few layers, connected by the function that a test gives."""
+
+    def __init__(self, wiring):
+        super().__init__()
+        self.a, self.b = nn.Conv2d(3, 8, 3, padding=1), nn.Conv2d(8, 8, 3, padding=1)
+        self.wiring = wiring
+
+    def forward(self, *inputs):
+        return self.wiring(self, *inputs)
+
+
+def image():
+    return torch.randn(1, 3, 8, 8)
+
+
+def wired(wiring, *inputs, **options):
+    return models.custom(Wired(wiring), inputs or (image(),), **options)
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def write_model_file(folder):
+    path = folder / "mon modèle.py"
+    path.write_bytes(b"\xef\xbb\xbf" + MODEL_FILE.replace("\n", "\r\n").encode())
+    return f"{path}:make"

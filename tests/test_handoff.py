@@ -1,0 +1,76 @@
+import json
+import re
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import image, wired
+
+import delegation_lab as lab
+from delegation_lab import models, places
+
+
+@pytest.fixture
+def bundle():
+    return lab.fvp_bundle(lab.run(models.small("instance_norm")))
+
+
+def test_a_bundle_holds_everything(bundle):
+    run, readme = lab.run(models.small("instance_norm")), (bundle.folder / "README.md").read_text()
+    assert (bundle.folder / "model.pte").read_bytes() == Path(run.report.pte_path).read_bytes()
+    assert np.array_equal(np.fromfile(bundle.folder / "input-0.bin", "<f4"), run.inputs[0].ravel())
+    assert np.array_equal(np.fromfile(bundle.folder / "expected-0.bin", "<f4"), run.outputs[0].ravel())
+    memory = json.loads((bundle.folder / "bundle.json").read_text())["memory_bytes"]
+    assert memory["npu_scratch"] == run.report.sram_needed_kib * 1024 and memory["input_files"] == 3 * 16 * 16 * 4
+    assert readme.startswith("# Hand-off") and readme.count("(not run)") == 3
+    assert "--select_ops_list=aten::_native_batch_norm_legit.no_stats_out" in readme and "num_macs=256" in readme
+    for script in re.findall(r"```sh\n(.*?)```", readme, re.DOTALL):
+        assert subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
+
+
+def test_the_fvp_options_are_those_that_the_pinned_executorch_uses(bundle):
+    reference = places.package_file("executorch", "backends/arm/test/runner_utils.py").read_text()
+    options = re.findall(r"-C ([\w.-]+)=", (bundle.folder / "README.md").read_text())
+    assert len(options) > 8 and all(f"{option}=" in reference for option in options)
+
+
+def test_a_missing_kernel_comes_first():
+    bundle = lab.fvp_bundle(lab.run(models.small("lrn")))
+    for text in (repr(bundle), (bundle.folder / "README.md").read_text()):
+        assert "will not run" in text.splitlines()[0] and "aten.avg_pool3d.out" in text.splitlines()[0]
+
+
+def test_comparing_raw_output(bundle, command, tmp_path):
+    expected, output = np.fromfile(bundle.folder / "expected-0.bin", "<f4"), tmp_path / "out-0.bin"
+    for values, status in [
+        (expected, 0),
+        (expected + 1e-4, 0),
+        (expected[::-1], 3),
+        (expected * 2, 3),
+        (expected * np.nan, 3),
+    ]:
+        values.tofile(output)
+        assert command("compare-output", bundle.folder, output)[0] == status
+    expected[:-1].tofile(output)
+    status, _, err = command("compare-output", bundle.folder, output)
+    assert status == 1 and "has 8,188 bytes" in err and "8,192 bytes" in err
+
+
+def test_each_output_is_compared_with_its_own_file(command):
+    bundle = lab.fvp_bundle(lab.run(wired(lambda m, x, y: (m.a(x), m.a(y).argmax(1)), image(), image())))
+    assert "-i input-0.bin -i input-1.bin" in (bundle.folder / "README.md").read_text()
+    assert command("compare-output", bundle.folder, bundle.folder / "expected-1.bin")[0] == 0
+    assert command("compare-output", bundle.folder, bundle.folder / "expected-1.bin", "--index", 2)[0] == 1
+
+
+@pytest.mark.parametrize("variable", ["JUPYTERHUB_USER", "BINDER_REPO_URL"])
+def test_model_explorer_offers_a_download_on_a_shared_host(variable, split, command, monkeypatch, tmp_path):
+    monkeypatch.setenv(variable, "set")
+    monkeypatch.setenv("DELEGATION_LAB_EXPLORER", str(tmp_path / "explorer"))
+    folder = Path(split.pte_path).parent
+    status, out, _ = command("explore", folder)
+    assert status == 0 and "does not start" in out and not (tmp_path / "explorer").exists()
+    with zipfile.ZipFile(f"{folder}.zip") as archive:
+        assert {f"{folder.name}/model.pte", f"{folder.name}/region_2/region.tosa"} <= set(archive.namelist())

@@ -1,0 +1,142 @@
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+import torch
+from support import image, wired, write_model_file
+from torch import nn
+
+import delegation_lab as lab
+from delegation_lab import LabError, advice, cache, models, quiet
+from delegation_lab.models import layers, networks
+
+
+@pytest.mark.parametrize("suggestion", advice.ADVICE, ids=lambda suggestion: suggestion.trigger)
+def test_each_suggestion_is_given_and_really_delegates(suggestion):
+    def build(expression):
+        return lab.build(models.custom(networks.small(expression, "middle"), (x,)), suggestion.target)
+
+    x = torch.randn(1, 3, 16, 16)
+    assert list(advice.for_report(build(suggestion.example))) == [suggestion]
+    repaired = build(suggestion.instead)
+    assert (repaired.delegate_call_sites, repaired.cpu_ops) == (1, ())
+    values = torch.randn(2, 8, 16, 16) * torch.tensor([1, 100]).view(2, 1, 1, 1)
+    before, after = (layers.from_expression(code, 8)(values) for code in (suggestion.example, suggestion.instead))
+    assert torch.allclose(before, after, rtol=1e-4, atol=1e-4) == suggestion.exact
+
+
+def test_a_pt2_file_with_a_dynamic_batch(tmp_path):
+    network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.LocalResponseNorm(3), nn.Conv2d(8, 4, 1)).eval()
+    program = torch.export.export(network, (torch.randn(2, 3, 8, 8),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
+    torch.export.save(program, tmp_path / "net.pt2")
+    run = lab.run(models.from_file((tmp_path / "net.pt2").rename(tmp_path / "mon réseau.PT2")))
+    assert run.report.delegate_call_sites == 2 and run.cosine_vs_int8 >= 0.999
+    assert run.report.cpu_ops[0].module == "1 (LocalResponseNorm)"
+
+
+def test_calibration_tensors_in_any_container(tmp_path):
+    layer, samples = nn.Conv2d(3, 4, 1), torch.randn(5, 3, 8, 8)
+    np.save(tmp_path / "a.npy", samples.double().numpy())
+    np.savez(tmp_path / "b.npz", samples.numpy())
+    torch.save(samples, tmp_path / "c.pt")
+    forms = [samples, [(x[None],) for x in samples], iter(samples), *tmp_path.glob("[abc].*")]
+    found = [models.custom(layer, (image(),), calibration=form)._recipe().calibration for form in forms]
+    assert len(found) == 6 and len({data.identity for data in found}) == 1
+    assert found[0].description == "5 samples of your own"
+
+
+def test_images_calibrate_an_own_model(tmp_path):
+    from PIL import Image
+
+    Image.new("RGB", (20, 30), (51, 51, 51)).save(tmp_path / "grey.png")
+    data = models.custom(nn.Conv2d(1, 4, 1), torch.randn(2, 1, 8, 6), calibration=tmp_path)._recipe().calibration
+    ((sample,),) = data.load()
+    assert sample.shape == (2, 1, 8, 6) and np.allclose(sample, 0.2)
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        return x + self.calls.add_(1)
+
+
+def huge():
+    with torch.device("meta"):
+        return models.custom(nn.Linear(20_000, 20_000), (torch.empty(1, 1, device="cpu").zero_(),))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lambda: wired(lambda m, x: x if x.sum() > 0 else -x), "Export.*failed.*torch.where"),
+        (lambda: wired(lambda m, x: m.b(x)), "Export.*failed.*channel"),
+        (lambda: wired(lambda m, x: sys.exit(2)), "Export.*failed.*SystemExit"),
+        (lambda: wired(lambda m, x: x[x > 0]), "size depends on the data"),
+        (lambda: wired(lambda m, x: x.repeat(100, 100, 10, 10)), "largest tensor.*over the limit"),
+        (huge, "1,600 MB, over the limit of 300 MB"),
+        (lambda: models.custom(Counter(), (image(),)), "changes its buffer `calls`"),
+        (lambda: nn.ReLU(), r"models.custom\(module, example_inputs\)"),
+        (lambda: models.custom(nn.ReLU, (image(),)), "Call the class"),
+        (lambda: models.custom(nn.ReLU(), ()), "hold no tensor"),
+        (lambda: wired(lambda m, x: x, calibration=[]), "no samples"),
+        (lambda: wired(lambda m, x: x, calibration=[image(), torch.ones(3)]), "sample 2 is float32 3, but"),
+        (lambda: wired(lambda m, x: x, calibration=[image() / 0]), "NaN or infinity"),
+        (lambda: wired(lambda m, x: x, torch.ones(1, 5), calibration="."), "Give calibration tensors"),
+    ],
+)
+def test_a_bad_model_names_the_cause_and_leaves_no_trace(model, message, empty_cache):
+    streams = sys.stdout, sys.stderr
+    with pytest.raises(LabError, match=message):
+        lab.build(model())
+    assert (sys.stdout, sys.stderr) == streams and not cache.sizes()
+
+
+def test_bad_model_files(tmp_path):
+    (tmp_path / "broken.py").write_text("def make(:")
+    (tmp_path / "short.py").write_text("def make(): return 1")
+    (tmp_path / "junk.pt2").write_text("junk")
+    cases = {
+        "broken.py:make": "SyntaxError",
+        "short.py:make": r"Return \(module, example_inputs\)",
+        "short.py:other": "no function `other`",
+        "short.py": "FILE.py:NAME",
+        "junk.pt2": "Save it again with torch.export.save",
+        "gone.py:make": "does not exist",
+    }
+    for source, message in cases.items():
+        with pytest.raises(LabError, match=message):
+            models.from_file(tmp_path / source)
+
+
+def test_a_model_file_is_the_same_model_each_time(tmp_path):
+    first, second = (models.from_file(write_model_file(tmp_path))._recipe() for _ in range(2))
+    assert (first.identity, first.calibration.identity) == (second.identity, second.calibration.identity)
+
+
+def test_an_interrupt_while_lowering_loses_nothing(empty_cache, monkeypatch):
+    from delegation_lab.toolchain import vela
+
+    earlier, streams, real = lab.build(models.small()), (sys.stdout, sys.stderr), vela.compile_region
+
+    def interrupted(*arguments):
+        real(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(vela, "compile_region", interrupted)
+        lab.build(models.small("lrn"))
+    assert (sys.stdout, sys.stderr) == streams and [folder.name for folder in cache.sizes()] == [earlier.provenance.key]
+    assert lab.build(models.small("lrn")).delegate_call_sites == 2
+
+
+def test_an_interrupt_waits_for_an_import_to_end():
+    finished = []
+    with pytest.raises(KeyboardInterrupt), quiet.importing():
+        os.kill(os.getpid(), signal.SIGINT)
+        finished.append(True)
+    assert finished

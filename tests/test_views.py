@@ -1,0 +1,66 @@
+import dataclasses
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+import delegation_lab as lab
+from delegation_lab import LabError, models, views
+
+
+def drawings(view):
+    return [ElementTree.fromstring(svg) for svg in re.findall(r"<svg.*?</svg>", view.html, re.DOTALL)]
+
+
+def test_tables_hold_the_reports_figures(baseline, variant):
+    assert views.summary(baseline, variant).frame.iloc[1:, 1].tolist() == [2, 13, 1, 4, 8]
+    frame = views.regions(baseline, variant).frame
+    assert frame["MACs"].to_dict() == {
+        "MobileNetV2": baseline.macs,
+        "MobileNetV2 + LRN, region 1": variant.regions[0].macs,
+        "MobileNetV2 + LRN, region 2": variant.regions[1].macs,
+    }
+    assert views.layers(variant).frame["Estimated cycles"].max() > 0.8 * variant.cycles
+    assert views.sram_fit(baseline, budget_kib=1474).frame["Fits"].tolist() == ["no"]
+    assert views.sram_fit(baseline, budget_kib=1500).frame["Fits"].tolist() == ["yes"]
+
+
+def test_charts_have_alt_text_a_table_and_the_pages_colour(baseline, variant):
+    for view in (views.region_chart(baseline, variant), views.node_chart(baseline, variant), views.layers(variant)):
+        assert all(len(svg.get("aria-label")) > 60 for svg in drawings(view)) and drawings(view)
+        assert "<table" in view.html and "currentColor" in view.html and "#000000" not in view.html
+
+
+def test_the_diagram_shows_the_tensor_that_bypasses_the_cpu(baseline, variant):
+    plain, split = (svg.get("aria-label") for svg in drawings(views.diagram(baseline, variant)))
+    assert "goes straight" not in plain
+    assert "int8 1×1280×7×7 goes straight from NPU region 1: 59 operators to NPU region 2" in split
+
+
+def test_every_view_takes_any_report_and_keeps_names_as_text(split):
+    name = '<img src=x onerror="1"> $x^$ & co'
+    reports = [split, lab.build(models.small("upsample_bicubic")), lab.build(models.small(), fp32=True)]
+    for report in [*reports, *lab.sweep(models.small("lrn"), ["ethos-u55-32"])]:
+        named = dataclasses.replace(report, provenance=dataclasses.replace(report.provenance, model=name))
+        one = [
+            views.reasons,
+            views.boundaries,
+            views.layers,
+            views.suggestions,
+            views.settings,
+            views.files,
+            views.vela_log,
+        ]
+        many = [views.summary, views.regions, views.diagram, views.node_chart, views.region_chart, views.compare]
+        for view in (
+            [make(named) for make in one]
+            + [make(named, split, named) for make in many]
+            + [make(named) for make in many]
+        ):
+            assert view.html and "<img" not in view.html
+            assert all(svg.get("role") == "img" for svg in drawings(view))
+
+
+def test_a_view_of_something_else_is_a_plain_error():
+    with pytest.raises(LabError, match="lab.build"):
+        views.summary(models.small())
