@@ -3,6 +3,8 @@ PYTHON ?= python3
 PY := .venv/bin/python
 # Tests keep a cache of their own, so they neither trust nor evict a student's builds.
 TEST_ENV := DELEGATION_LAB_CACHE="$(CURDIR)/.cache/tests" DELEGATION_LAB_SHARED_CACHE=
+# Containers often run as root, where Jupyter will not start unless told to.
+IN_CONTAINER := $(if $(filter 0,$(shell id -u)),--allow-root)
 CONDA ?= micromamba
 CONDA_RUN := $(CONDA) run -p "$(CURDIR)/.conda" env DELEGATION_LAB_CACHE="$(CURDIR)/.cache/binder"
 
@@ -14,7 +16,7 @@ lab: setup
 	@export PATH="$(CURDIR)/.venv/bin:$$PATH"; \
 	OMP_NUM_THREADS=1 nice -n 19 $(PY) -m delegation_lab warm > .cache/warm.log 2>&1 & warm=$$!; \
 	trap 'kill $$warm 2> /dev/null' EXIT; trap 'exit 130' INT TERM; \
-	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(LAB_ARGS)
+	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(IN_CONTAINER) $(LAB_ARGS)
 
 test: lint
 	$(TEST_ENV) $(PY) -m pytest

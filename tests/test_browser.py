@@ -1,7 +1,6 @@
 """What a student does, in real JupyterLab and on a real JupyterHub."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -146,10 +145,16 @@ def test_model_explorer_shows_two_delegates_around_the_pool(browser, variant, tm
         page.on("response", lambda response: graphs.append(response) if "_command" in response.url else None)
         page.goto(url)
         expect(page.locator("model-graph-visualizer canvas").first).to_be_visible()
-        page.screenshot(path=os.environ.get("EXPLORER_SCREENSHOT", tmp_path / "explorer.png"))
-        print([(r.url, r.text()[:1500]) for r in graphs])
-        page.wait_for_timeout(5000)
-        page.screenshot(path="/tmp/w/mx.png")
+        # The graph is drawn on a canvas, so read what the page was given to draw, then find it by searching.
+        (program,) = (r.json()["graphCollections"][0] for r in graphs if "graphCollections" in r.json())
+        labels = [node["label"] for node in program["graphs"][0]["nodes"] if "quantize" not in node["label"]]
+        assert labels[1:-1] == ["EthosUBackend", "aten::avg_pool3d", "EthosUBackend"] and len(graphs) == 3
+        page.get_by_placeholder("Search nodes").fill("EthosUBackend|avg_pool3d")
+        results = page.locator("search-results")
+        expect(results.get_by_text("EthosUBackend", exact=True)).to_have_count(2, timeout=30_000)
+        results.get_by_text("avg_pool3d").first.click()
+        page.wait_for_timeout(2000)
+        page.screenshot(path=tmp_path / "explorer.png")
     finally:
         explorer.send_signal(signal.SIGINT)
         status = explorer.wait(30)

@@ -145,6 +145,12 @@ def test_the_least_recently_used_entry_goes_first(empty_cache, monkeypatch, comm
     assert command("cache", "clear")[0] == 0 and not cache.sizes() and mine.exists()
 
 
+def test_an_entry_larger_than_the_limit_is_still_returned(empty_cache, monkeypatch):
+    monkeypatch.setenv("DELEGATION_LAB_CACHE_MB", "1")
+    assert [store("a", 2_000_000), store("b", 2_000_000), store("b")] == [False, False, True]
+    assert [folder.name[0] for folder in cache.sizes()] == ["b"]
+
+
 def test_an_entry_in_use_survives_clearing(empty_cache):
     with cache.entry(KEY, lambda folder: (folder / "data").write_text("x"), silent) as (folder, _):
         assert "in use" in python("-m", "delegation_lab", "cache", "clear").stdout

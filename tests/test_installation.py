@@ -36,6 +36,7 @@ def test_repo2docker_builds_the_conda_environment_and_runs_postbuild():
     with contextlib.chdir(ROOT):
         app = Repo2Docker()
         pack = next(pack for pack in (kind(base_image=app.base_image) for kind in app.buildpacks) if pack.detect())
+        pack.platform = "linux/amd64"
         dockerfile = pack.render()
         assert type(pack) is CondaBuildPack and pack.python_version == "3.12"
         assert (

@@ -84,6 +84,7 @@ def huge():
         (lambda: models.custom(nn.ReLU, (image(),)), "Call the class"),
         (lambda: models.custom(nn.ReLU(), ()), "hold no tensor"),
         (lambda: wired(lambda m, x: x, calibration=[]), "no samples"),
+        (lambda: wired(lambda m, x, k: x * k, image(), 2, calibration=[(image(), 3)]), "3 where export fixed 2"),
         (lambda: wired(lambda m, x: x, calibration=[image(), torch.ones(3)]), "sample 2 is float32 3, but"),
         (lambda: wired(lambda m, x: x, calibration=[image() / 0]), "NaN or infinity"),
         (lambda: wired(lambda m, x: x, torch.ones(1, 5), calibration="."), "Give calibration tensors"),

@@ -14,6 +14,7 @@ def drawings(view):
 
 def test_tables_hold_the_reports_figures(baseline, variant):
     assert views.summary(baseline, variant).frame.iloc[1:, 1].tolist() == [2, 13, 1, 4, 8]
+    assert ">13</td>" in views.summary(baseline, variant).html
     frame = views.regions(baseline, variant).frame
     assert frame["MACs"].to_dict() == {
         "MobileNetV2": baseline.macs,

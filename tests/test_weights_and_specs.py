@@ -95,7 +95,7 @@ def test_weights_as_people_save_them(tmp_path, state):
     torch.save({"epoch": 3, "state_dict": {f"module.{k}": v for k, v in state.items()}}, tmp_path / "a.ckpt")
     safetensors.torch.save_file(state, tmp_path / "b.SAFETENSORS")
     for name in ("a.ckpt", "b.SAFETENSORS"):
-        loaded = networks.classifier("mobilenet_v2", tmp_path / name, "extra", torch.nn.Identity())
+        loaded = networks.classifier("mobilenet_v2", tmp_path / name, torch.nn.Identity())
         assert torch.equal(loaded.classifier[1].weight, state["classifier.1.weight"])
     with pytest.raises(LabError, match="does not hold weights for torchvision's resnet18"):
         lab.build(models.resnet18(weights=tmp_path / "a.ckpt"))

@@ -18,8 +18,8 @@ _PATTERNS = (
         r"^Partition contained only",
         "Not worth a region: it only reshapes or copies, with no NPU work beside it.",
     ),
-    (r"^Submodule was not fully", "Control flow moves to the NPU only if every branch does."),
-    (r"recorded no reason", "Added or stranded by the compiler, beside other CPU work."),
+    (r"^Submodule was not fully", "Control flow: it moves to the NPU only if every branch does."),
+    (r"recorded no reason", "Never offered to the NPU: the compiler added it, or left it beside other CPU work."),
 )
 
 

@@ -40,9 +40,9 @@ def cannot_write(path: Path, error: OSError) -> LabError:
 
 
 def existing_file(path: StrPath, what: str) -> Path:
-    found = Path(path).expanduser()
-    if not found.is_file():
-        problem = "is a folder, not a file" if found.is_dir() else "does not exist"
+    found = Path(os.path.expanduser(path))  # noqa: PTH111 - unlike Path's, these never raise on an odd name
+    if not os.path.isfile(found):  # noqa: PTH113
+        problem = "is a folder, not a file" if os.path.isdir(found) else "does not exist"  # noqa: PTH112
         raise LabError(f"The {what} `{found}` {problem}. Check the path; the current folder is {Path.cwd()}.")
     if not os.access(found, os.R_OK):
         raise LabError(f"The {what} `{found}` cannot be read. Check its permissions.")

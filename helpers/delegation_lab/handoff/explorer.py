@@ -81,7 +81,7 @@ def _serve(command: list[str], work: Path, open_browser: bool, say: Say) -> None
                 None,
             ):
                 announced = True
-                say(f"Model Explorer is at {url}\nPress Ctrl-C to stop it.")
+                say(f"Model Explorer is at {url}\nDouble-click `forward` to open it. Press Ctrl-C to stop.")
                 if open_browser:
                     webbrowser.open(url)
             time.sleep(0.2)

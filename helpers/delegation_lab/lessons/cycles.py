@@ -82,11 +82,11 @@ TRAFFIC = Quiz(
             "04.q2",
             "The variant has dozens of layers. What share of its cycles will the slowest one take?",
             options=(
-                Option("tenth", "A tenth or less", "That is true of the baseline, where the work is well spread."),
+                Option("small", "Less than a fifth", "That is true of the baseline, where the work is well spread."),
                 Option("third", "About a third", "Costs can be far more lopsided than that."),
                 Option("most", "Most of them"),
             ),
-            result=lambda _, variant: nearest(_slowest_share(variant), {"tenth": 0.1, "third": 0.33, "most": 0.8}),
+            result=lambda _, variant: nearest(_slowest_share(variant), {"small": 0.12, "third": 0.33, "most": 0.8}),
             evidence=lambda baseline, variant: f"{_slowest_share(variant):.0%}. {largest_change(baseline, variant)}",
             why="A layer takes as long as the slowest thing that it waits for. This one's arithmetic is quick, "
             "and its reading is not.",

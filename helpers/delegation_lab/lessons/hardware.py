@@ -57,7 +57,7 @@ FAMILIES = Quiz(
             "How many NPU regions on the Ethos-U85?",
             result=lambda u85, _: u85.delegate_call_sites,
             evidence=lambda u85, _: f"It has {calls(u85)}, and leaves {cpu_work(u85)} on the CPU.",
-            why="The U85 can pool with this stride, so nothing interrupts the region.",
+            why="This stride is within the U85's limits, so nothing interrupts the region.",
             expected=1,
             too_low="Convolution and 2-D average pooling are both supported.",
             too_high="It is 3-D pooling that has no lowering. This pool is 2-D.",

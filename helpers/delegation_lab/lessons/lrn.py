@@ -164,7 +164,7 @@ LRN = Quiz(
                 f"{cycles(variant)} estimated cycles against {cycles(baseline)}: "
                 f"{ratio(variant.cycles, baseline.cycles):.1f}×, before any CPU time."
             ),
-            why="Hardly anyone predicts this one, and the split does not obviously explain it. Look for a clue "
+            why="Nothing in the graph warns of this, and the split does not obviously explain it. Look for a clue "
             "in the region totals below.",
             expected="fivefold",
         ),

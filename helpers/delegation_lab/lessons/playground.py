@@ -49,5 +49,5 @@ OUTCOMES = Question(
 
 def round_quiz(operator: str, position: str, target: str) -> Quiz:
     name = f"{PREFIX}{operator}.{position}.{target}"
-    prompt = f"`{expression(operator)}`, placed {position}, on {target}"
+    prompt = f"`{expression(operator)}`, position: {position}, target: {target}"
     return Quiz(name, {"the build": Report}, (dataclasses.replace(OUTCOMES, id=name, prompt=prompt),))

@@ -109,14 +109,11 @@ class ImageClassifier:
         if self.insert is None or isinstance(self.insert, str):
             code = operators.expression(self.insert) if self.insert else "nn.Identity()"
             with networks.seeded():
-                name, extra = (
-                    self.insert or "extra",
-                    layers.from_expression(code, _CHANNELS[self.architecture]),
-                )
+                extra = layers.from_expression(code, _CHANNELS[self.architecture])
         else:
-            name, extra = "extra", exporting.for_inference(self.insert)
-        network = networks.classifier(self.architecture, self._weights_file(), name, extra)
-        classes = len(list(network.classifier.parameters())[-1])
+            extra = exporting.for_inference(self.insert)
+        network = networks.classifier(self.architecture, self._weights_file(), extra)
+        classes = len(list(network.parameters())[-1])  # the classifier's bias
         if self.labels is not None and len(self.labels) != classes:
             raise LabError(
                 f"There are {len(self.labels)} labels, but the weights have {classes} classes. Give the "

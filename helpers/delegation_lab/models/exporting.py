@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from ..errors import LabError
@@ -54,12 +55,15 @@ def for_inference(module: nn.Module) -> nn.Module:
 
 
 def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
-    remedy = (
-        "Check that model(*example_inputs) runs, and that forward() takes no Python decision from a "
-        "tensor's values (use torch.where for those)."
-    )
-    with stage("Export (torch.export)", remedy):
-        program = torch.export.export(module, inputs, strict=False)
+    with stage("Export (torch.export)", "Check that model(*example_inputs) runs, using only PyTorch operations."):
+        try:
+            program = torch.export.export(module, inputs, strict=False)
+        except GuardOnDataDependentSymNode as error:
+            raise LabError(
+                "Export (torch.export) failed. The model takes a Python decision from a tensor's values, as in "
+                "`if x.sum() > 0` or a detector's filtering of boxes, and a fixed graph cannot. Use torch.where, "
+                "or move that step out of the model."
+            ) from error
     values = tensors([node.meta.get("val") for node in program.graph.nodes])
     if not all(isinstance(size, int) for value in values for size in value.shape):
         raise LabError(
@@ -87,7 +91,7 @@ def fingerprint(program: ExportedProgram) -> str:
     graphs = [m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)]
     nodes = [node for graph in graphs for node in graph.graph.nodes]
     parts: list[Any] = [graph.code for graph in graphs]
-    parts += [list(node.meta.get("nn_module_stack", {}).values()) for node in nodes]
+    parts += [(list(node.meta.get("nn_module_stack", {}).values()), node.meta.get("torch_fn")) for node in nodes]
     parts += [(v.dtype, v.shape) for v in tensors([node.meta.get("val") for node in nodes])]
     parts += [str(program.graph_signature), str(program.call_spec)]
     parts += itertools.chain(*program.state_dict.items(), *program.constants.items())

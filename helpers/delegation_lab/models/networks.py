@@ -24,14 +24,25 @@ _HEAD = {"mobilenet_v2": "classifier.1.weight", "resnet18": "fc.weight"}
 class Classifier(nn.Module):
     """A feature extractor and a classifier, with room for one more layer between them."""
 
-    def __init__(self, features: nn.Module, classifier: nn.Module, name: str, extra: nn.Module) -> None:
+    def __init__(self, features: nn.Module, extra: nn.Module, classifier: nn.Module) -> None:
         super().__init__()
-        self.features, self.classifier, self.extra_name = features, classifier, name
-        self.add_module(name, extra)
+        self.features, self.extra, self.classifier = features, extra, classifier
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.extra(self.features(x))
+        return self.classifier(torch.flatten(F.adaptive_avg_pool2d(x, 1), 1))
+
+
+class WithLRN(nn.Module):
+    """The same with LRN, written out for the lesson that shows it."""
+
+    def __init__(self, features: nn.Module, lrn: nn.Module, classifier: nn.Module) -> None:
+        super().__init__()
+        self.features, self.lrn, self.classifier = features, lrn, classifier
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.features(x)
-        x = getattr(self, self.extra_name)(x)  # the inserted layer; nn.Identity in the baseline
+        x = self.lrn(x)  # the only change
         x = F.adaptive_avg_pool2d(x, 1)
         x = torch.flatten(x, 1)
         return self.classifier(x)
@@ -45,7 +56,7 @@ def seeded() -> Iterator[None]:
         yield
 
 
-def classifier(architecture: str, weights: Path | None, name: str, extra: nn.Module) -> Classifier:
+def classifier(architecture: str, weights: Path | None, extra: nn.Module) -> nn.Module:
     state = None if weights is None else read_state_dict(weights)
     classes = len(state[_HEAD[architecture]]) if state and _HEAD[architecture] in state else 1000
     with seeded():
@@ -54,10 +65,11 @@ def classifier(architecture: str, weights: Path | None, name: str, extra: nn.Mod
         _settle_batch_norm(network)
     else:
         _load(network, state, f"`{weights}` does not hold weights for torchvision's {architecture}")
+    assemble = WithLRN if isinstance(extra, nn.LocalResponseNorm) else Classifier
     if architecture == "mobilenet_v2":
-        return Classifier(network.features, network.classifier, name, extra).eval()
+        return assemble(network.features, extra, network.classifier).eval()
     features = nn.Sequential(OrderedDict(list(network.named_children())[:-2]))
-    return Classifier(features, network.fc, name, extra).eval()
+    return assemble(features, extra, network.fc).eval()
 
 
 def small(expression: str | None, position: str) -> nn.Module:

@@ -129,6 +129,9 @@ def matching(sample: Any, example: Sample, what: str) -> Sample:
             f"{what} is {describe(inputs)}, but the model takes {describe(example)}. Give one tensor for "
             "each input, shaped like the example inputs, and no labels."
         )
+    for given, fixed in zip(tree_leaves(inputs), tree_leaves(example), strict=True):
+        if not isinstance(fixed, torch.Tensor) and given != fixed:
+            raise LabError(f"{what} has {given!r} where export fixed {fixed!r}. To let it vary, make it a tensor.")
     _check_finite(inputs, what)
     return inputs
 

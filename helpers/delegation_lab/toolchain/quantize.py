@@ -17,7 +17,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from ..errors import LabError
 from ..models.calibration import Sample
-from ..models.exporting import as_inputs, tensor_digest
+from ..models.exporting import as_inputs
 from ..quiet import stage
 from ..targets import Target
 
@@ -31,19 +31,25 @@ def compile_spec(target: Target) -> EthosUCompileSpec:
 def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target) -> torch.fx.GraphModule:
     """The converted model. It still runs in PyTorch, imitating INT8 arithmetic in floating point."""
     with stage("Quantization", REMEDY):
+        graph = program.module(check_guards=False)
+        _refuse_state(graph, program.example_inputs[0])
         quantizer = EthosUQuantizer(compile_spec(target))
         quantizer.set_global(get_symmetric_quantization_config())
-        observed = prepare_pt2e(program.module(check_guards=False), quantizer)
+        observed = prepare_pt2e(graph, quantizer)
     with stage("Calibration", "Check that the model gives finite values on these inputs."), torch.no_grad():
-        own = program.graph_signature.buffers
-        before = {name: tensor_digest([buffer]) for name, buffer in observed.named_buffers() if name in own}
         for sample in samples:
             observed(*as_inputs(sample))
-    for name, digest in before.items():
-        if tensor_digest([observed.get_buffer(name)]) != digest:
-            raise LabError(
-                f"The model changes its buffer `{name}` as it runs, and quantization would silently freeze "
-                "it. Pass state in as an input and return it as an output; export in eval() mode."
-            )
     with stage("Quantization", REMEDY):
         return convert_pt2e(observed)
+
+
+def _refuse_state(graph: torch.fx.GraphModule, example: Sample) -> None:
+    writes = {name: buffer._version for name, buffer in graph.named_buffers()}  # PyTorch counts in-place writes
+    with torch.no_grad():
+        graph(*as_inputs(example))
+    for name, buffer in graph.named_buffers():
+        if buffer._version != writes[name]:
+            raise LabError(
+                f"The model changes its buffer `{name}` as it runs, and quantization would silently freeze it. "
+                "Pass state in as an input and return it as an output, and export in eval() mode."
+            )

@@ -60,8 +60,9 @@ class _Chart:
             self.ends = [end + value for end, value in zip(self.ends, values, strict=True)]
 
     def html(self, title: str, texts: Sequence[str], reach: float = 0) -> str:
+        """Each row's text goes after its bar, and never before `reach`, where a line may be drawn."""
         for row, (end, text) in enumerate(zip(self.ends, texts, strict=True)):
-            self.axes.annotate(text, (end, row), (4, 0), textcoords="offset points", va="center")
+            self.axes.annotate(text, (max(end, reach), row), (4, 0), textcoords="offset points", va="center")
         self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * 1.22)
         if self.axes.get_legend_handles_labels()[1]:
             self.figure.set_figheight(self.figure.get_figheight() + 0.3)
@@ -133,7 +134,7 @@ def node_chart(*reports: Report) -> View:
         for column, colour, hatch in zip(frame, COLOURS.values(), ("", "xx", "//", ".."), strict=True):
             chart.stack(frame[column].tolist(), column, facecolor=colour, hatch=hatch, edgecolor="white")
         chart.axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-        html = chart.html(title, [f"{total} nodes" for total in frame.sum(axis=1)])
+        html = chart.html(title, [f"{r.delegate_call_sites} + {r.fallback_total} fallback" for r in found])
     return _with_data(html, frame.rename_axis("Program"))
 
 

@@ -14,7 +14,7 @@ from . import markup
 from .labels import checked
 from .markup import View
 
-_SHOWN = {"Classifier": "models/networks.py", "Pool2dLRN": "models/layers.py"}
+_SHOWN = {"WithLRN": "models/networks.py", "Pool2dLRN": "models/layers.py"}
 
 
 def source(name: str) -> View:

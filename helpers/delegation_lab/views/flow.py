@@ -11,7 +11,7 @@ from .labels import checked, names
 from .markup import COLOURS, View
 
 WIDTH, HEIGHT, PITCH, LANE = 230, 30, 58, 22
-MAX_CPU_RUN, MAX_BOXES = 5, 60
+MAX_CPU_RUN, MAX_BOXES = 7, 60
 
 
 @dataclass
@@ -25,7 +25,9 @@ def diagram(*reports: Report) -> View:
     """Each program's steps in execution order, with the tensors that pass between them."""
     found = checked(reports)
     parts = [markup.title(name) + _svg(report) for name, report in zip(names(found), found, strict=True)]
-    key = "Time runs downwards. A dashed arrow is a tensor that bypasses the steps beside it."
+    key = "Time runs downwards."
+    if any("stroke-dasharray" in part for part in parts):
+        key += " A dashed arrow is a tensor that bypasses the steps beside it."
     return View(markup.side_by_side(parts) + markup.note(key))
 
 
@@ -53,7 +55,8 @@ def _boxes(report: Report) -> list[_Box]:
     for run in runs:
         work = sum(report.steps[index].kind == "model" for index in run)
         if len(run) > MAX_CPU_RUN:
-            boxes.append(_Box("model" if work else "boundary", f"CPU: {work} operators, {len(run) - work} q/dq", run))
+            counts = [f"{work} operators"] * bool(work) + [f"{len(run) - work} q/dq"] * (work < len(run))
+            boxes.append(_Box("model" if work else "boundary", f"CPU: {', '.join(counts)}", run))
         else:
             boxes += [_Box(report.steps[i].kind, _text(report.steps[i], report), [i]) for i in run]
     if len(boxes) > MAX_BOXES:

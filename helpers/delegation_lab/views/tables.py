@@ -32,7 +32,8 @@ def summary(*reports: Report) -> View:
         }
         for name, report in zip(names(found), found, strict=True)
     }
-    frame = pd.DataFrame(columns, dtype=object).rename_axis("")
+    series = {name: pd.Series(column, dtype=object) for name, column in columns.items()}  # counts stay whole
+    frame = pd.DataFrame(series).rename_axis("")
     by_name = pd.DataFrame(
         {
             name: {label: _counted(report.fallback_of(work)) for work, label in WORK.items()}
@@ -82,7 +83,10 @@ def reasons(report: Report) -> View:
     rows = explanations.cpu_rows(report)
     frame = pd.DataFrame(rows)
     html = markup.title("Model work left on the CPU")
-    html += markup.table(frame) if rows else markup.paragraph("None.")
+    for words, group in frame.groupby("In plain words", sort=False) if rows else ():
+        cause, _, meaning = words.partition(": ")
+        html += markup.paragraph(f"**{cause}:** {meaning}") + markup.table(group.drop(columns="In plain words"))
+    html += "" if rows else markup.paragraph("None.")
     html += "".join(markup.callout(text, warning=True) for text in explanations.warnings(report))
     needed = ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels)
     return View(html + markup.paragraph(f"Kernels that a runner must link: {needed or 'none'}."), frame)
