@@ -111,7 +111,7 @@ class Notebook:
 
     def answer_lesson_3(self, delegates):
         form = self.page.locator(".dl-form").first
-        for label in ("B. Yes", "A. Vela reports less", "C. Extra CPU work", "B. About the same"):
+        for label in ("B. Yes", "A. Vela reports less", "C. It fails to load", "B. About the same"):
             form.get_by_label(label).check()
         form.get_by_placeholder("a whole number").fill(str(delegates))
         form.get_by_role("button", name="Lock in my prediction").click()

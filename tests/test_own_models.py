@@ -97,6 +97,12 @@ def test_a_bad_model_names_the_cause_and_leaves_no_trace(model, message, empty_c
     assert (sys.stdout, sys.stderr) == streams and not cache.sizes()
 
 
+def test_the_size_limit_follows_a_hubs_memory_cap(monkeypatch):
+    monkeypatch.setenv("MEM_LIMIT", "2000000000")
+    with pytest.raises(LabError, match="over the limit of 130 MB"):
+        lab.build(huge())
+
+
 def test_bad_model_files(tmp_path):
     (tmp_path / "broken.py").write_text("def make(:")
     (tmp_path / "short.py").write_text("def make(): return 1")

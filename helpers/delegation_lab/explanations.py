@@ -45,6 +45,19 @@ def cpu_rows(report: Report) -> list[dict[str, str]]:
     ]
 
 
+def boundary_rows(report: Report) -> list[dict[str, object]]:
+    return [
+        {
+            "Boundary": f"{'into' if crossing.direction == 'in' else 'out of'} region {crossing.region}",
+            "From or to": crossing.peer,
+            "Tensor": str(crossing.tensor),
+            "Bytes": crossing.tensor.bytes,
+            "Elements converted": crossing.elements_converted,
+        }
+        for crossing in report.boundaries
+    ]
+
+
 def some_of(names: list[str], limit: int = 4) -> str:
     distinct = list(dict.fromkeys(names))
     if len(distinct) <= limit:

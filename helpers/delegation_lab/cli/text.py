@@ -41,6 +41,8 @@ def report(found: Report) -> str:
         ),
         _regions(found) if found.regions else "There is no NPU region.",
     ]
+    if crossings := explanations.boundary_rows(found):
+        parts.append(_table([list(row.values()) for row in crossings], list(crossings[0])))
     for row in explanations.cpu_rows(found):
         parts.append(
             f"On the CPU: {row['Operator']}, from {row['Source module']}\n  {row['In plain words']}\n"

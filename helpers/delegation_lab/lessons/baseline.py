@@ -60,13 +60,13 @@ VELA_REPORT = Quiz(
             options=(
                 Option(
                     "input",
-                    "About the size of the input image (0.15 MB)",
+                    "Enough for the image alone",
                     "Early layers widen the image a lot.",
                 ),
-                Option("widest", "About the input plus the output of the widest layer (1.5 MB)"),
+                Option("widest", "Enough for any one layer's input and output"),
                 Option(
                     "all",
-                    "About the sum of every layer's output (7 MB)",
+                    "Enough for the outputs of all the layers together",
                     "Vela reuses a tensor's space once it is spent.",
                 ),
             ),

@@ -60,7 +60,7 @@ TRAFFIC = Quiz(
                     "Tensors that cross between the NPU and the CPU",
                     "The natural suspect, but check its size: those tensors are 7×7 pixels.",
                 ),
-                Option("layer", "A layer that was already there now reads its weights many times"),
+                Option("layer", "One of the old layers rereads its weights"),
                 Option(
                     "float",
                     "The CPU's float32 copies, at four bytes an element",

@@ -47,7 +47,7 @@ FIRST_DELEGATE = Quiz(
             options=(
                 Option("nothing", "Nothing", "Close, but you still pass float32 in and get float32 back."),
                 Option("relu", "The ReLUs", "A ReLU is a clamp, which the NPU applies as it writes a result."),
-                Option("conversions", "Converting the input and output between number formats"),
+                Option("conversions", "Format conversions"),
                 Option("linear", "The final linear layer", "To the NPU, that is just a 1×1 convolution."),
             ),
             result=_left_over,
@@ -63,7 +63,7 @@ FIRST_DELEGATE = Quiz(
             "01.q4",
             "How large will the INT8 .pte be, against the FP32 one?",
             options=(
-                Option("quarter", "Roughly a quarter"),
+                Option("quarter", "A quarter to a third"),
                 Option("half", "Roughly half", "That would be 16-bit weights. INT8 takes one byte of four."),
                 Option("same", "About the same", "The weights are stored quantized, not converted at run time."),
                 Option("larger", "Larger", "The NPU's commands do take space, but far less than the weights."),
@@ -73,7 +73,8 @@ FIRST_DELEGATE = Quiz(
                 {"quarter": 0.25, "half": 0.5, "same": 1, "larger": 1.5},
             ),
             evidence=lambda fp32, int8: f"{int8.pte_bytes:,} bytes against {fp32.pte_bytes:,}.",
-            why="Weights are most of the file, and each shrinks from four bytes to one.",
+            why="Weights are most of the file, and each shrinks from four bytes to one. The NPU's "
+            "commands and scales add a little back.",
             expected="quarter",
         ),
     ),

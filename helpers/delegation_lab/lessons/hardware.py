@@ -60,7 +60,7 @@ FAMILIES = Quiz(
             why="This stride is within the U85's limits, so nothing interrupts the region.",
             expected=1,
             too_low="Convolution and 2-D average pooling are both supported.",
-            too_high="It is 3-D pooling that has no lowering. This pool is 2-D.",
+            too_high="The U85 supports this pool, so nothing cuts the region.",
         ),
         Question(
             "05.q2",
@@ -95,7 +95,7 @@ MAC_COUNTS = Quiz(
                 Option(
                     "none",
                     "Hardly at all",
-                    "Memory matters, but some layers are short of arithmetic as well.",
+                    "Memory matters, but more MAC units do speed up the layers that are bound by compute.",
                 ),
                 Option("three", "About three times"),
             ),
@@ -118,7 +118,7 @@ MEMORY_MODES = Quiz(
     (
         Question(
             "05.q4",
-            f"Your chip can spare {BUDGET_KIB} KiB of SRAM for the NPU. In which modes does MobileNetV2 fit?",
+            f"The NPU may use {BUDGET_KIB} KiB of SRAM; the CPU's buffers live elsewhere. In which modes does it fit?",
             options=(
                 Option("all", "All three", "Sram_Only has to hold every weight as well as the activations."),
                 Option(

@@ -47,7 +47,7 @@ LRN = Quiz(
                     "No: the whole model will go to the CPU",
                     "Delegation is not all or nothing. The partitioner decides operator by operator.",
                 ),
-                Option("yes", "Yes"),
+                Option("yes", "Yes: some or all of the model will stay on the NPU"),
                 Option(
                     "error",
                     "No: the build will stop with an error",
@@ -65,13 +65,13 @@ LRN = Quiz(
         ),
         Question(
             "03.q2",
-            "One delegate call or several? Give the number.",
+            "No delegate call, one, or several? Give the number.",
             result=lambda _, variant: variant.delegate_call_sites,
             evidence=lambda baseline, variant: (
                 f"The variant has {calls(variant)}, and leaves {cpu_work(variant)} "
                 f"on the CPU. The baseline has {calls(baseline)}."
             ),
-            why="PyTorch averages LRN's neighbours with a 3-D pool, for which the NPU has no lowering. The "
+            why="PyTorch averages LRN's neighbours with a 3-D pool, which ExecuTorch cannot translate for the NPU. The "
             "layers after it need its result, so they cannot share a region with the layers before.",
             expected=2,
             too_low="A region runs from start to finish without the CPU. It cannot pause for one operator in "
@@ -81,7 +81,7 @@ LRN = Quiz(
         ),
         Question(
             "03.q3",
-            "Suppose that a model does leave some of its own work to the CPU. Which evidence would show it?",
+            "Which evidence would appear only if some of a model's own work fell back to the CPU?",
             options=(
                 Option(
                     "vela",
@@ -96,10 +96,10 @@ LRN = Quiz(
                 ),
                 Option(
                     "any-node",
-                    "The program has any node that is not a delegate call",
+                    "The program has fallback nodes, of any kind at all",
                     "The baseline has such nodes too, to convert its input and output. Look at their names.",
                 ),
-                Option("aten", "The program has an aten.* operator outside its delegate calls"),
+                Option("aten", "One of the fallback nodes is named aten.*"),
             ),
             result=_telling_sign,
             evidence=lambda baseline, variant: (
@@ -113,30 +113,31 @@ LRN = Quiz(
         ),
         Question(
             "03.q4",
-            "What is the worst problem that could follow on the device?",
+            "What problems could follow, on a device with ExecuTorch's standard runtime?",
             options=(
                 Option(
                     "none",
-                    "None: if it builds, it runs as before",
+                    "None: it runs as before",
                     "Packaging only writes down each CPU operator's name. Nothing checks that a runtime has it.",
                 ),
                 Option(
                     "slower",
-                    "Some CPU work and conversions slow it down, but it is sure to run",
+                    "It runs, but with extra work for the CPU",
                     "Right about the extra work. But the CPU can only run an operator whose kernel is in the "
                     "runtime, and this one's is not.",
                 ),
-                Option("kernel", "Extra CPU work, and it may not even load"),
+                Option("kernel", "It fails to load"),
                 Option(
                     "sram",
-                    "It needs about twice the SRAM",
+                    "It runs, but needs twice the memory",
                     "Regions take turns, so they share one working buffer.",
                 ),
             ),
             result=_problem,
             evidence=lambda baseline, variant: (
                 f"The CPU converts {_converted(variant):,} elements, against "
-                f"{_converted(baseline):,}. The NPU needs {variant.sram_needed_kib:,.0f} KiB of SRAM, against "
+                f"{_converted(baseline):,}. The NPU needs {variant.sram_needed_kib:,.0f} KiB of "
+                "working memory, against "
                 f"{baseline.sram_needed_kib:,.0f}. Kernels missing from ExecuTorch: "
                 f"{', '.join(f'`{op}`' for op in variant.missing_kernels) or 'none'}."
             ),

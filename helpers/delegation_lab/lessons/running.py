@@ -37,7 +37,7 @@ SAME_ANSWER = Quiz(
     (
         Question(
             "06.q1",
-            "Will the split program give the same scores as the converted INT8 model?",
+            "Will the lowered program give the same scores as the converted INT8 model?",
             options=(
                 Option(
                     "identical",
@@ -45,7 +45,7 @@ SAME_ANSWER = Quiz(
                     "PyTorch imitates INT8 in floating point, while TOSA uses real integers. Now and then they "
                     "round a value differently.",
                 ),
-                Option("rounding", "Nearly: a cosine of 0.999 or more"),
+                Option("rounding", "Not exactly, but to within rounding"),
                 Option(
                     "different",
                     "No: the trip through the CPU will change them noticeably",
@@ -68,7 +68,7 @@ SAME_ANSWER = Quiz(
                 Option("quantization", "Quantization: from FP32 to converted INT8"),
                 Option(
                     "lowering",
-                    "Lowering: from converted INT8 to the split program",
+                    "Lowering: from converted INT8 to the lowered program",
                     "Lowering looks more drastic, but it keeps the same INT8 weights and ranges.",
                 ),
             ),
@@ -94,13 +94,13 @@ CALIBRATION = Quiz(
             options=(
                 Option(
                     "same",
-                    "As good as FP32",
+                    "Within 1.5 points of FP32",
                     "The weights are untouched, but calibration decides where activations are clipped.",
                 ),
-                Option("some", "Clearly worse, but still mostly right"),
+                Option("some", "1.5 to 50 points lower"),
                 Option(
                     "chance",
-                    "Little better than chance",
+                    "More than 50 points lower",
                     "Clipping flattens the pixels, yet a digit's outline survives it.",
                 ),
             ),
@@ -116,15 +116,15 @@ CALIBRATION = Quiz(
             options=(
                 Option(
                     "chance",
-                    "Little better than chance",
+                    "More than 50 points lower",
                     "Calibration is not training. It learns ranges, not classes.",
                 ),
                 Option(
                     "some",
-                    "Clearly worse, but still mostly right",
+                    "1.5 to 50 points lower",
                     "It can be, on varied data. Here every digit spans much the same range.",
                 ),
-                Option("same", "As good as FP32"),
+                Option("same", "Within 1.5 points of FP32"),
             ),
             result=lambda study: _loss(study, "one"),
             evidence=lambda study: _accuracy(study, "one"),

@@ -9,8 +9,14 @@ from ..errors import LabError
 DEFAULT_MB = 300
 
 
+def _default_mb() -> int:
+    """Lower where Binder or JupyterHub caps memory: the tools take 700 MB, and a build ten times the model."""
+    cap = os.environ.get("MEM_LIMIT", "")
+    return min(DEFAULT_MB, max(20, (int(cap) // 1_000_000 - 700) // 10)) if cap.isdecimal() else DEFAULT_MB
+
+
 def check_size(size: int, what: str) -> None:
-    value = os.environ.get("DELEGATION_LAB_MAX_MODEL_MB") or str(DEFAULT_MB)
+    value = os.environ.get("DELEGATION_LAB_MAX_MODEL_MB") or str(_default_mb())
     if not value.isdecimal():
         raise LabError(f"DELEGATION_LAB_MAX_MODEL_MB is `{value}`. Set it to a whole number of megabytes.")
     if size > int(value) * 1_000_000:

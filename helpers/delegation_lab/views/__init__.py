@@ -1,10 +1,10 @@
 """Tables, charts and diagrams of reports. Each returns a View, which a notebook displays."""
 
-from .charts import compare, layers, node_chart, region_chart, sram_fit
+from .charts import layers, node_chart, region_chart, sram_fit
 from .code import source, vela_log
 from .flow import diagram
 from .runs import agreement, calibration
-from .tables import boundaries, files, reasons, regions, settings, suggestions, summary
+from .tables import boundaries, compare, files, reasons, regions, settings, suggestions, summary
 
 __all__ = [
     "agreement",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..agreement import SCOPE, Run, Study
 from . import markup
-from .charts import bars
+from .bar_chart import bars
 from .markup import View
 
 _WAYS = {"fp32": "FP32", "int8": "Converted INT8", "lowered": "Lowered program"}

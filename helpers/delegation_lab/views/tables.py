@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .. import advice, explanations
+from .. import advice, comparison, explanations
 from ..report import Report, Work
 from . import markup
 from .labels import checked, names, small_print
@@ -77,6 +77,27 @@ def regions(*reports: Report) -> View:
     return View(markup.title("Vela's figures for each region") + markup.table(frame) + small_print(found), frame)
 
 
+def compare(*reports: Report) -> View:
+    """Totals for any reports, and the layer behind each one's largest change from the first."""
+    found = checked(reports)
+    labels, base = names(found), found[0]
+    frame = pd.DataFrame(
+        {
+            "Regions": [report.delegate_call_sites for report in found],
+            "CPU operators": [len(report.cpu_ops) for report in found],
+            "SRAM needed (KiB)": [round(report.sram_needed_kib) for report in found],
+            "DRAM traffic (MiB)": [report.dram_traffic_bytes / 2**20 for report in found],
+            "Estimated cycles": [report.cycles for report in found],
+            "Against the first": [report.cycles / base.cycles if base.cycles else None for report in found],
+        },
+        labels,
+    ).rename_axis("Build")
+    html = markup.title("Side by side") + markup.table(frame)
+    for label, report in list(zip(labels, found, strict=True))[1:]:
+        html += f"<p><b>{escape(label)}.</b> {escape(comparison.largest_change(base, report))}</p>"
+    return View(html + small_print(found), frame)
+
+
 def reasons(report: Report) -> View:
     """Each operator left on the CPU: where it comes from, why, and whether a runtime can run it."""
     checked([report])
@@ -95,16 +116,7 @@ def reasons(report: Report) -> View:
 def boundaries(report: Report) -> View:
     """Every tensor that enters or leaves an NPU region."""
     checked([report])
-    frame = pd.DataFrame(
-        {
-            "Boundary": f"{'into' if crossing.direction == 'in' else 'out of'} region {crossing.region}",
-            "From or to": crossing.peer,
-            "Tensor": str(crossing.tensor),
-            "Bytes": crossing.tensor.bytes,
-            "Elements converted": crossing.elements_converted,
-        }
-        for crossing in report.boundaries
-    )
+    frame = pd.DataFrame(explanations.boundary_rows(report))
     if frame.empty:
         return View(markup.paragraph("There is no NPU region, so nothing crosses a boundary."), frame)
     caveat = (

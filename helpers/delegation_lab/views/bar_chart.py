@@ -1,0 +1,88 @@
+"""Bar charts, drawn by matplotlib as SVG whose text takes the page's own colour, light or dark."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from . import markup
+from .markup import COLOURS, View
+
+INK = "#010203"  # stands for the page's text colour
+_THEME: dict[Any, Any] = {
+    **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK),
+    "svg.fonttype": "none",
+    "font.size": 9.5,
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+COMPUTE = {"color": COLOURS["npu"]}
+MEMORY = {"facecolor": "#56b4e9", "edgecolor": COLOURS["npu"], "hatch": "///"}
+
+
+class Chart:
+    """Horizontal bars, one row for each label, the first on top."""
+
+    def __init__(self, labels: Sequence[str], unit: str) -> None:
+        self.labels = labels
+        self.figure = Figure(figsize=(8.2, 0.95 + 0.4 * len(labels)), layout="constrained")
+        self.axes: Axes = self.figure.subplots()
+        self.axes.set_yticks(range(len(labels)), [textwrap.fill(label, 38, max_lines=2) for label in labels])
+        self.axes.set_ylim(len(labels) - 0.5, -0.5)
+        self.axes.set_xlabel(unit)
+        self.ends = [0.0] * len(labels)
+
+    def stack(self, values: Sequence[float], name: str | None = None, **style: Any) -> None:
+        if any(values):
+            self.axes.barh(range(len(values)), values, 0.62, self.ends, label=name, linewidth=0, **style)
+            self.ends = [end + value for end, value in zip(self.ends, values, strict=True)]
+
+    def html(self, title: str, texts: Sequence[str], reach: float = 0) -> str:
+        """Each row's text goes after its bar, and never before `reach`, where a line may be drawn."""
+        for row, (end, text) in enumerate(zip(self.ends, texts, strict=True)):
+            self.axes.annotate(text, (max(end, reach), row), (4, 0), textcoords="offset points", va="center")
+        self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * 1.22)
+        if self.axes.get_legend_handles_labels()[1]:
+            self.figure.set_figheight(self.figure.get_figheight() + 0.3)
+            self.figure.legend(loc="outside lower center", ncols=4)
+        file = io.StringIO()
+        self.figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
+        alt = f"Bar chart. {title}. " + "; ".join(map(": ".join, zip(self.labels, texts, strict=True)))
+        body = file.getvalue().split("<svg", 1)[1].replace(INK, "currentColor")
+        return markup.title(title) + f'<svg role="img" aria-label="{escape(alt)}"{body}'
+
+
+@contextmanager
+def drawing(labels: Sequence[str], unit: str) -> Iterator[Chart]:
+    with matplotlib.rc_context(_THEME):
+        yield Chart(labels, unit)
+
+
+def with_data(html: str, frame: pd.DataFrame, footer: str = "", decimals: int = 2) -> View:
+    return View(html + markup.folded("The same data as a table", markup.table(frame, decimals)) + footer, frame)
+
+
+def scaled(values: Sequence[float], unit: str) -> tuple[float, str]:
+    for scale, word in ((1e6, "millions"), (1e3, "thousands")):
+        if max(values) >= scale and "(" not in unit:
+            return scale, f"{unit} ({word})"
+    return 1, unit
+
+
+def bars(title: str, values: dict[str, float], unit: str, decimals: int = 2) -> View:
+    scale, axis = scaled(list(values.values()), unit)
+    with drawing(list(values), axis) as chart:
+        chart.stack([value / scale for value in values.values()], **COMPUTE)
+        html = chart.html(title, [f"{value / scale:,.{decimals}f}" for value in values.values()])
+    return with_data(html, pd.DataFrame({unit: values}).rename_axis(""), decimals=decimals)
