@@ -29,6 +29,7 @@ GRAPHS = {
     "parallel CPU branches": (lambda m, x: m.b(sort(y := m.a(x)) + F.local_response_norm(y, 3, alpha=5.0)), 2, 2),
     "channels-last inside": (lambda m, x: m.b(sort(m.a(x)).contiguous(memory_format=torch.channels_last)), 2, 2),
     "integer and scalar outputs": (lambda m, x: {"best": (y := m.a(x)).argmax(1), "mean": y.mean()}, 1, 1),
+    "a boolean from the NPU": (lambda m, x: (x > 0, m.a(x)), 1, None),
     "control flow": (lambda m, x: torch.cond(x.sum() > 0, torch.relu, torch.neg, (m.a(x),)), 1, None),
 }
 
@@ -38,6 +39,7 @@ def test_graph(wiring, regions, cpu_ops):
     run = lab.run(wired(wiring))
     assert run.report.delegate_call_sites == regions
     assert cpu_ops in (None, len(run.report.cpu_ops))
+    assert run.outcome.vs_int8.integer_mismatches == 0
     assert run.cosine_vs_int8 >= 0.999 and run.cosine_vs_fp32 >= 0.99
     assert lab.save_html(run).read_text().count("<svg") >= 1 + regions
 
@@ -72,6 +74,11 @@ def test_a_wrong_cpu_step_is_caught(monkeypatch):
 
     monkeypatch.setattr(host, "_call", wrong)
     assert lab.run(model, use_cache=False).cosine_vs_int8 < 0.99
+
+
+def test_a_region_that_only_makes_indices():
+    run = lab.run(models.small("upsample_bicubic", "first"))
+    assert run.cosine_vs_int8 >= 0.999 and "computes it as int32" in lab.views.reasons(run.report).html
 
 
 def test_fp32_runs_exactly_and_has_no_int8_to_compare():

@@ -82,6 +82,11 @@ def warnings(report: Report) -> list[str]:
                 f"Vela could not place {region.vela_cpu_operators} operators of region {number} on the NPU, so "
                 "that region's command stream is incomplete. Its vela.log names them."
             )
+    for number in sorted({crossing.region for crossing in report.boundaries if crossing.tensor.dtype == "int64"}):
+        found.append(
+            f"Region {number} exchanges an int64 tensor with the CPU, but TOSA computes it as int32. The host run "
+            "widens it; a device may not."
+        )
     return found
 
 

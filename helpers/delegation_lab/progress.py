@@ -64,7 +64,9 @@ def task(progress: Progress | None) -> Iterator[Task]:
     write = _notebook_line() if in_place else progress or to_terminal
     try:
         yield Task(write)
-    except BaseException:
+    except BaseException as error:
         if in_place:
             write("Stopped. Earlier results and predictions are untouched.")
+            if isinstance(error, KeyboardInterrupt):  # without pages of the compiler's call stack
+                raise KeyboardInterrupt from None
         raise

@@ -83,5 +83,6 @@ def _run_region(step: dict[str, Any], inputs: list[torch.Tensor], build: Path) -
 
 def _restore(data: torch.Tensor, like: dict[str, Any]) -> torch.Tensor:
     order = like["order"]
-    stored = data.view(like["dtype"]).reshape([like["shape"][axis] for axis in order])
+    # TOSA has no int64, so a region gives int32 where the graph around it expects indices.
+    stored = data.to(like["dtype"]).reshape([like["shape"][axis] for axis in order])
     return stored.permute([order.index(axis) for axis in range(len(order))])

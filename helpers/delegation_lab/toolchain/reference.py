@@ -16,7 +16,7 @@ def main(graph: str, inputs: str, outputs: str) -> None:
     results, status = tosa_reference_model.run(Path(graph).read_bytes(), arrays)
     if status != tosa_reference_model.GraphStatus.TOSA_VALID:
         sys.exit(f"the graph's status is {status}")
-    np.savez(outputs, *(np.frombuffer(result.tobytes(), np.uint8) for result in results))
+    np.savez(outputs, *results)
 
 
 if __name__ == "__main__":
