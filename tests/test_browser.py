@@ -149,10 +149,10 @@ def test_model_explorer_shows_two_delegates_around_the_pool(browser, variant, tm
         (program,) = (r.json()["graphCollections"][0] for r in graphs if "graphCollections" in r.json())
         labels = [node["label"] for node in program["graphs"][0]["nodes"] if "quantize" not in node["label"]]
         assert labels[1:-1] == ["EthosUBackend", "aten::avg_pool3d", "EthosUBackend"] and len(graphs) == 3
-        page.get_by_placeholder("Search nodes").fill("EthosUBackend|avg_pool3d")
-        results = page.locator("search-results")
-        expect(results.get_by_text("EthosUBackend", exact=True)).to_have_count(2, timeout=30_000)
-        results.get_by_text("avg_pool3d").first.click()
+        page.get_by_placeholder("Search nodes").press_sequentially("EthosUBackend|avg_pool3d")
+        results = page.get_by_text(re.compile(r"^\s*(EthosUBackend|aten::avg_pool3d)\s*$"))
+        expect(results).to_have_text(labels[1:-1], timeout=30_000)
+        results.nth(1).click()
         page.wait_for_timeout(2000)
         page.screenshot(path=tmp_path / "explorer.png")
     finally:

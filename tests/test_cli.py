@@ -2,8 +2,9 @@ import json
 import os
 import re
 
+import nbformat
 import pytest
-from support import DATA, python, write_model_file
+from support import DATA, ROOT, python, write_model_file
 
 from delegation_lab import LabError, Report
 
@@ -47,6 +48,15 @@ def test_checks_set_the_exit_status(command, tmp_path, flags, status):
     result, out, err = command("lower", write_model_file(tmp_path), "--json", "--html", tmp_path / "r.html", *flags)
     assert result == status and json.loads(out) and ("check failed" in err) == bool(status)
     assert not re.search(r"<script|<link|(src|href)=\"(?!data:|#)", (tmp_path / "r.html").read_text())
+
+
+def test_lesson_3s_command_keeps_later_answers_back(command, variant):
+    lesson = nbformat.read(ROOT / "notebooks/03_adding_lrn.ipynb", 4)
+    line = re.search(r"delegation-lab (.*?)```", "".join(cell.source for cell in lesson.cells), re.DOTALL)[1]
+    arguments = line.replace("\\", "").split()
+    brief, full = command(*arguments)[1], command(*(word for word in arguments if word != "--brief"))[1]
+    assert variant.provenance.key[:10] in brief
+    assert all(part in full and part not in brief for part in ("features.18.0", "F.avg_pool2d"))
 
 
 def test_a_healthy_model_passes_both_checks(command, baseline):

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from .report import CpuOp, Report
 
+NOTATION = "(x is the input, and C its number of channels.)"
+
 
 @dataclass(frozen=True)
 class Advice:

@@ -92,6 +92,7 @@ def parser() -> argparse.ArgumentParser:
     command = add("lower", model.lower)
     _build_options(command)
     _report_options(command)
+    command.add_argument("--brief", action="store_true", help="leave out the slowest layer and the suggestions")
 
     command = add("run", model.run)
     _build_options(command)

@@ -27,7 +27,7 @@ def lower(args: Namespace) -> int:
     """Quantize, lower and compile a model, and report what runs where."""
     target = _target(args)
     report = pipeline.build(_model(args), target, fp32=args.fp32, **_options(args))
-    print(report.to_json() if args.json else text.report(report))
+    print(report.to_json() if args.json else text.report(report, args.brief))
     return _save_and_check(args, report, report)
 
 

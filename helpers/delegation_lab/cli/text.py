@@ -28,7 +28,7 @@ def _warnings(found: Report) -> list[str]:
     return [f"Warning: {warning}" for warning in explanations.warnings(found)]
 
 
-def report(found: Report) -> str:
+def report(found: Report, brief: bool) -> str:
     size = found.pte_bytes or 0
     parts = [
         _header(found),
@@ -48,11 +48,7 @@ def report(found: Report) -> str:
             f"On the CPU: {row['Operator']}, from {row['Source module']}\n  {row['In plain words']}\n"
             f"  Partitioner: {row[explanations.REASON_COLUMN]}\n  CPU kernel: {row['CPU kernel']}"
         )
-    for suggestion, modules in advice.for_report(found).items():
-        parts.append(
-            f"Try, for {explanations.some_of(modules)} ({suggestion.verdict}):\n"
-            f"  {suggestion.instead}\n  {suggestion.note}"
-        )
+    parts += [] if brief else _leads(found)
     parts.append(f"Kernels to link: {', '.join(kernel.op for kernel in found.kernels) or 'none'}")
     return "\n\n".join(parts + _warnings(found))
 
@@ -70,11 +66,22 @@ def _regions(found: Report) -> str:
         figures = [figure for name in memory for figure in external[name]]
         rows.append([number, region.npu_operators, region.macs, region.sram_kib, *figures, region.cycles])
     lines = [_table(rows, [*headers, "Est. cycles"]), explanations.ESTIMATES]
+    return "\n".join(lines)
+
+
+def _leads(found: Report) -> list[str]:
+    """Where to start improving the model: its slowest layer, and replacements for its CPU work."""
+    parts = []
     if found.cycles:
         slowest = max(placed_layers(found), key=lambda placed: placed.layer.cycles)
         share = slowest.layer.cycles / found.cycles
-        lines.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
-    return "\n".join(lines)
+        parts.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
+    for suggestion, modules in advice.for_report(found).items():
+        parts.append(
+            f"Try, for {explanations.some_of(modules)} ({suggestion.verdict}):\n"
+            f"  {suggestion.instead}\n  {suggestion.note} {advice.NOTATION}"
+        )
+    return parts
 
 
 def agreement(found: Agreement) -> str:

@@ -131,7 +131,7 @@ def suggestions(report: Report) -> View:
     checked([report])
     parts = [
         markup.paragraph(f"For `{explanations.some_of(modules)}`: **{found.verdict}**. {found.note}")
-        + markup.code(f"# in place of {found.example}\n{found.instead}")
+        + markup.code(f"# In place of {found.example} {advice.NOTATION}\n{found.instead}")
         for found, modules in advice.for_report(report).items()
     ]
     if report.provenance.precision == "fp32":
