@@ -1,6 +1,7 @@
 """Each notebook's peak memory, and its slowest cell that builds or reveals a built-in model.
 
 With --cold, each notebook starts from an empty cache, which is the worst case for memory.
+Other arguments choose the notebooks whose paths contain them.
 """
 
 from __future__ import annotations
@@ -38,7 +39,7 @@ def execute(path: str) -> None:
     print(slowest, usage.ru_utime + usage.ru_stime)
 
 
-def main(cold: bool) -> None:
+def main(cold: bool, chosen: list[str]) -> None:
     plain = 0.0
     if not cold:
         checked([sys.executable, "-m", "delegation_lab", "warm"])
@@ -47,6 +48,8 @@ def main(cold: bool) -> None:
     print("| Notebook | Peak memory (MiB) | CPU seconds | Slowest built-in cell, against the plain recipe |")
     print("|---|---|---|---|")
     for path in (path for folder in FOLDERS for path in sorted(ROOT.glob(f"{folder}/*.ipynb"))):
+        if chosen and not any(part in str(path.relative_to(ROOT)) for part in chosen):
+            continue
         with tempfile.TemporaryDirectory() as work:
             env = {**os.environ, "DELEGATION_LAB_ARTIFACTS": work, "DELEGATION_LAB_JOURNAL": ""}
             env |= {"DELEGATION_LAB_CACHE": work, "DELEGATION_LAB_SHARED_CACHE": ""} if cold else {}
@@ -61,4 +64,4 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--execute"]:
         execute(sys.argv[2])
     else:
-        main(cold="--cold" in sys.argv)
+        main("--cold" in sys.argv, [argument for argument in sys.argv[1:] if argument != "--cold"])

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from . import places
+from . import memory, places
 from .errors import LabError
 from .files import file_digest, write_atomically
 from .progress import Progress
@@ -112,6 +113,8 @@ def _fill(folder: Path, make: Callable[[Path], None]) -> None:
     folder.mkdir()
     try:
         make(folder)
+        if "torch" in sys.modules:
+            memory.release()
         files = (path for path in folder.rglob("*") if path.is_file())
         digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
         write_atomically(folder / _MANIFEST, json.dumps({"key": folder.name, "files": digests}))

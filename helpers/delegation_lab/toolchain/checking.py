@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
+from .. import memory
 from ..agreement import Label, Outcome, compare
 from ..models.calibration import Sample
 from ..models.exporting import as_inputs, tensors
@@ -32,9 +32,10 @@ def run_three_ways(
 ) -> tuple[Outcome, list[np.ndarray]]:
     """The comparison, and the lowered program's own outputs."""
     progress("Running the model in PyTorch")
-    outputs = {"fp32": forward(copy.deepcopy(program.module()), inputs)}
+    outputs = {"fp32": forward(program.module(), inputs)}
     if samples is not None:
         outputs["int8"] = forward(quantize.quantize(program, samples, target), inputs)
+    memory.release()
     progress("Running the lowered program on this computer")
     with stage("The host run", "The build is still valid; check it on an FVP instead."), torch.no_grad():
         outputs["lowered"] = _arrays(host.execute(host.load(build), tree_leaves(as_inputs(inputs)), build))

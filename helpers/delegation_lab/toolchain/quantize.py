@@ -15,6 +15,7 @@ from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_qua
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from .. import memory
 from ..errors import LabError
 from ..models.calibration import Sample
 from ..models.exporting import as_inputs
@@ -39,6 +40,7 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
     with stage("Calibration", "Check that the model gives finite values on these inputs."), torch.no_grad():
         for sample in samples:
             observed(*as_inputs(sample))
+            memory.release(collect=False)
     with stage("Quantization", REMEDY):
         return convert_pt2e(observed)
 

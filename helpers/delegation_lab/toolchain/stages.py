@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch.export import ExportedProgram
 
+from .. import memory
 from ..models.calibration import Sample
 from ..progress import Progress
 from ..quiet import stage
@@ -34,6 +35,7 @@ def build(
         with stage("Export of the quantized model", quantize.REMEDY):
             program = torch.export.export(converted, program.example_inputs[0], strict=False)
         del converted
+        memory.release()
 
     with tempfile.TemporaryDirectory() as work:
         progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
+from .. import memory
 from ..agreement import Study, Trial, cosine
 from ..models import calibration, digits, exporting, photos
 from ..models.calibration import Sample
@@ -74,4 +75,5 @@ def _trials(
     for name, (description, samples) in ways.items():
         progress(f"Calibrating on {description}")
         trials[name] = Trial(description, score(quantize(export(), samples, Target())))
+        memory.release()
     return trials
