@@ -1,5 +1,6 @@
 """Any shape of graph is reported, and runs on the host."""
 
+import gc
 import json
 from pathlib import Path
 
@@ -79,6 +80,19 @@ def test_a_wrong_cpu_step_is_caught(monkeypatch):
 def test_a_region_that_only_makes_indices():
     run = lab.run(models.small("upsample_bicubic", "first"))
     assert run.cosine_vs_int8 >= 0.999 and "computes it as int32" in lab.views.reasons(run.report).html
+
+
+def test_a_run_keeps_no_copy_of_the_weights():
+    def copies():
+        gc.collect()
+        return sum(
+            type(item) in (torch.Tensor, nn.Parameter) and item.shape == (7, 3, 5, 2) for item in gc.get_objects()
+        )
+
+    model = models.custom(nn.Sequential(nn.Conv2d(3, 7, (5, 2))), (image(),))
+    before = copies()
+    lab.run(model, use_cache=False)
+    assert copies() == before == 1
 
 
 def test_fp32_runs_exactly_and_has_no_int8_to_compare():

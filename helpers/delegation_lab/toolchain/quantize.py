@@ -12,6 +12,7 @@ from collections.abc import Iterable
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec
 from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
@@ -42,7 +43,10 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
             observed(*as_inputs(sample))
             memory.release(collect=False)
     with stage("Quantization", REMEDY):
-        return convert_pt2e(observed)
+        converted = convert_pt2e(observed)
+    # PyTorch memoizes this helper on the graph, which would keep every model's weights alive for good.
+    getattr(assert_and_get_unique_device, "cache_clear", lambda: None)()
+    return converted
 
 
 def _refuse_state(graph: torch.fx.GraphModule, example: Sample) -> None:
