@@ -32,6 +32,12 @@ def test_partitioner_WhyNoPartitionReporter():
     assert node.meta[internals.REASON] == "because"
 
 
+def test_torchao__assert_and_get_unique_device():
+    internals._assert_and_get_unique_device(torch.nn.Linear(1, 1))
+    internals.forget_quantized_graphs()
+    assert internals._assert_and_get_unique_device.cache_info().currsize == 0
+
+
 def test_EdgeOpOverload__op():
     from executorch.exir.dialects._ops import ops
 

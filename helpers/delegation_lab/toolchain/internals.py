@@ -13,7 +13,9 @@ from executorch.backends.arm import arm_vela
 from executorch.backends.arm.ethosu import EthosUBackend
 from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
+from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.fx import Node
+from torchao.utils import _assert_and_get_unique_device
 
 REASON = "delegation_lab_reason"
 
@@ -56,6 +58,12 @@ def running_vela_with(compile_tosa: Callable[[bytes], Path]) -> Iterator[dict[by
 
     with patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(compile_region)):
         yield folders
+
+
+def forget_quantized_graphs() -> None:
+    """PyTorch and torchao each memoize a helper on the graph, which keeps every model's weights alive."""
+    assert_and_get_unique_device.cache_clear()
+    _assert_and_get_unique_device.cache_clear()
 
 
 def aten_operator(target: Any) -> Any:

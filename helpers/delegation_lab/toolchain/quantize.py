@@ -12,7 +12,6 @@ from collections.abc import Iterable
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec
 from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
-from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
@@ -22,6 +21,7 @@ from ..models.calibration import Sample
 from ..models.exporting import as_inputs
 from ..quiet import stage
 from ..targets import Target
+from . import internals
 
 REMEDY = "Try the FP32 build, then remove layers until you find the one that the quantizer rejects."
 
@@ -44,8 +44,7 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
             memory.release(collect=False)
     with stage("Quantization", REMEDY):
         converted = convert_pt2e(observed)
-    # PyTorch memoizes this helper on the graph, which would keep every model's weights alive for good.
-    getattr(assert_and_get_unique_device, "cache_clear", lambda: None)()
+    internals.forget_quantized_graphs()
     return converted
 
 
