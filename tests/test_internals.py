@@ -38,6 +38,11 @@ def test_torchao__assert_and_get_unique_device():
     assert internals._assert_and_get_unique_device.cache_info().currsize == 0
 
 
+def test_FakeTensorMode_cache_clear():
+    internals.forget_delegates()
+    assert internals.FakeTensorMode.cache_info().size == 0
+
+
 def test_EdgeOpOverload__op():
     from executorch.exir.dialects._ops import ops
 

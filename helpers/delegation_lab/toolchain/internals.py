@@ -13,6 +13,7 @@ from executorch.backends.arm import arm_vela
 from executorch.backends.arm.ethosu import EthosUBackend
 from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
+from torch._subclasses import FakeTensorMode
 from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.fx import Node
 from torchao.utils import _assert_and_get_unique_device
@@ -64,6 +65,11 @@ def forget_quantized_graphs() -> None:
     """PyTorch and torchao each memoize a helper on the graph, which keeps every model's weights alive."""
     assert_and_get_unique_device.cache_clear()
     _assert_and_get_unique_device.cache_clear()
+
+
+def forget_delegates() -> None:
+    """PyTorch's cache of inferred shapes is keyed on each delegate, compiled weights and all."""
+    FakeTensorMode.cache_clear()
 
 
 def aten_operator(target: Any) -> Any:

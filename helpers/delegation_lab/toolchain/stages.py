@@ -15,7 +15,7 @@ from ..progress import Progress
 from ..quiet import stage
 from ..report import Provenance, Report
 from ..targets import Target
-from . import describe, lower, plan, quantize, regions
+from . import describe, internals, lower, plan, quantize, regions
 
 PTE = "model.pte"
 
@@ -50,6 +50,7 @@ def build(
 
     progress("Packaging the .pte")
     packaged = lower.package(edge)
+    internals.forget_delegates()
     (folder / PTE).write_bytes(packaged.buffer)
     final, execution_plan = packaged.exported_program(), packaged.executorch_program.execution_plan[0]
     flow = describe.steps(final)
