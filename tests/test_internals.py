@@ -38,9 +38,9 @@ def test_torchao__assert_and_get_unique_device():
     assert internals._assert_and_get_unique_device.cache_info().currsize == 0
 
 
-def test_FakeTensorMode_cache_clear():
+def test_FakeTensorMode_and_is_same_node_cache_clear():
     internals.forget_delegates()
-    assert internals.FakeTensorMode.cache_info().size == 0
+    assert internals.FakeTensorMode.cache_info().size == internals.is_same_node.cache_info().currsize == 0
 
 
 def test_EdgeOpOverload__op():

@@ -13,6 +13,7 @@ from executorch.backends.arm import arm_vela
 from executorch.backends.arm.ethosu import EthosUBackend
 from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
+from executorch.exir.backend.utils import is_same_node
 from torch._subclasses import FakeTensorMode
 from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.fx import Node
@@ -68,7 +69,8 @@ def forget_quantized_graphs() -> None:
 
 
 def forget_delegates() -> None:
-    """PyTorch's cache of inferred shapes is keyed on each delegate, compiled weights and all."""
+    """Two caches are keyed on each delegate or its graph, compiled weights and all."""
+    is_same_node.cache_clear()
     FakeTensorMode.cache_clear()
 
 
