@@ -31,7 +31,7 @@ def _notebook_line() -> Progress:
     def write(message: str) -> None:
         bundle: dict[str, Any] = {
             "text/plain": message,
-            "text/html": f'<span role="status" style="opacity:.8">{html.escape(message)}</span>',
+            "text/html": f'<div role="status" style="opacity:.8">{html.escape(message)}</div>',
         }
         (handle.update if shown else handle.display)(bundle, raw=True)
         shown.append(message)
