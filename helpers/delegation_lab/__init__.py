@@ -17,7 +17,7 @@ _HOMES = {
     "build": "pipeline",
     "sweep": "pipeline",
     "run": "execution",
-    "study_calibration": "execution",
+    "study_calibration": "study",
     "predict": "views.form",
     "reveal": "views.reveal",
     "show": "views.reveal",

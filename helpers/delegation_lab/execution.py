@@ -1,22 +1,20 @@
-"""Running a build on this computer, and measuring what calibration does. Both are cached."""
+"""Running a build on this computer. The result is cached, as the build is."""
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import io
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from . import cache, keys, pipeline, places
-from .agreement import Outcome, Run, Study
+from . import cache, keys, pipeline
+from .agreement import Outcome, Run
 from .errors import LabError
-from .files import StrPath, existing_file, file_digest
+from .files import StrPath, existing_file
 from .models import photos
 from .models.images import open_image
 from .models.recipe import Model, Recipe, with_recipe
@@ -42,35 +40,32 @@ def run(
     """
     chip, root = as_target(target), pipeline.output_root(out)
     with task(progress) as step:
-
-        def attempt(recipe: Recipe) -> Run:
-            description, inputs, picture = _input(recipe, input)
-            with pipeline.built(recipe, chip, fp32, use_cache, step) as (build, report):
-                report = pipeline.publish(build, report, root)
-
-                def make(folder: Path) -> None:
-                    step("Loading the model")
-                    recipe.fetch()
-                    samples, program = None if fp32 else recipe.calibration.load(), recipe.export()
-                    with importing():
-                        from .toolchain import checking
-                    labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
-                    outcome, outputs = checking.run_three_ways(program, samples, chip, build, inputs, labels, step)
-                    np.savez(folder / "outputs.npz", *outputs)
-                    (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
-
-                arrays, digest = _as_arrays(inputs)
-                key = keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained)
-                with (
-                    cache.entry(key, make, step, use_cache) as (folder, hit),
-                    np.load(folder / "outputs.npz") as saved,
-                ):
-                    outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
-                    return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()))
-
-        result = with_recipe(model, attempt)
+        result = with_recipe(model, lambda recipe: _run(recipe, input, chip, fp32, root, use_cache, step))
         step.done(f"{result.report.name}, run on the host", result.cached, result.report.provenance.notes)
     return result
+
+
+def _run(recipe: Recipe, given: Any, target: Target, fp32: bool, root: Path, use_cache: bool, step: Progress) -> Run:
+    description, inputs, picture = _input(recipe, given)
+    arrays, digest = _as_arrays(inputs)
+
+    def make(folder: Path) -> None:
+        step("Loading the model")
+        recipe.fetch()
+        samples, program = None if fp32 else recipe.calibration.load(), recipe.export()
+        with importing():
+            from .toolchain import checking
+        labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
+        outcome, outputs = checking.run_three_ways(program, samples, target, build, inputs, labels, step)
+        np.savez(folder / "outputs.npz", *outputs)
+        (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
+
+    with pipeline.built(recipe, target, fp32, use_cache, step) as (build, report):
+        report = pipeline.publish(build, report, root)
+        key = keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained)
+        with cache.entry(key, make, step, use_cache) as (folder, hit), np.load(folder / "outputs.npz") as saved:
+            outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
+            return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()))
 
 
 def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | None]:
@@ -103,38 +98,3 @@ def _as_arrays(inputs: tuple[Any, ...]) -> tuple[tuple[np.ndarray, ...], str]:
 
         inputs = tuple(tensor.numpy() for tensor in tensors(inputs))
     return inputs, hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()
-
-
-def study_calibration(subject: Model | str, *, progress: Progress | None = None) -> Study:
-    """Calibrate on noise, on one image and on many, and score each on data kept apart.
-
-    `subject` is "digits" (accuracy on labelled data), or an image model (cosine on sample photos).
-    """
-    with task(progress) as step:
-
-        def cached(identity: object, measure: Callable[[Any], Study], fetch: Callable[[], object]) -> Study:
-            def make(folder: Path) -> None:
-                fetch()
-                step("Loading ExecuTorch")
-                with importing():
-                    from .toolchain import studies
-                (folder / "study.json").write_bytes(msgspec.json.encode(measure(studies)))
-
-            with cache.entry(keys.key("study", identity), make, step) as (folder, hit):
-                found = msgspec.json.decode((folder / "study.json").read_bytes(), type=Study)
-            return dataclasses.replace(found, cached=hit)
-
-        def on_photos(recipe: Recipe) -> Study:
-            if recipe.preprocessing is None:
-                raise LabError(f"{recipe.name} does not take one image, so photos cannot test it.")
-            files = [file_digest(p.path) for p in (photos.FOR_CALIBRATION | photos.HELD_OUT).values()]
-            identity = [recipe.name, recipe.identity, recipe.untrained, repr(recipe.preprocessing), files]
-            return cached(identity, lambda s: s.on_photos(recipe, recipe.preprocessing, step), recipe.fetch)
-
-        if subject == "digits":
-            data = places.package_file("sklearn", "datasets/data/digits.csv.gz")
-            study = cached(file_digest(data), lambda s: s.on_digits(data, step), lambda: None)
-        else:
-            study = with_recipe(subject, on_photos)  # type: ignore[arg-type]
-        step.done(f"Calibration study of {study.subject}", study.cached)
-    return study

@@ -9,9 +9,10 @@ import tempfile
 from collections.abc import Callable
 
 from .. import models
-from ..execution import run, study_calibration
+from ..execution import run
 from ..models.photos import HELD_OUT
 from ..pipeline import build, sweep
+from ..study import study_calibration
 from ..targets import Target
 
 

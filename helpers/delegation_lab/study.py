@@ -1,0 +1,66 @@
+"""Measuring what the choice of calibration data does to a model. The result is cached."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from . import cache, keys, places
+from .agreement import Study
+from .errors import LabError
+from .files import file_digest
+from .models import photos
+from .models.recipe import Model, Recipe, with_recipe
+from .progress import Progress, task
+from .quiet import importing
+
+
+def study_calibration(subject: Model | Literal["digits"], *, progress: Progress | None = None) -> Study:
+    """Calibrate on noise, on one image and on many, and score each on data kept apart.
+
+    `subject` is "digits" (accuracy on labelled data), or an image model (cosine on sample photos).
+    """
+    with task(progress) as step:
+        study = _on_digits(step) if subject == "digits" else with_recipe(subject, lambda r: _on_photos(r, step))
+        step.done(f"Calibration study of {study.subject}", study.cached)
+    return study
+
+
+def _on_digits(step: Progress) -> Study:
+    data = places.package_file("sklearn", "datasets/data/digits.csv.gz")
+
+    def measure() -> Study:
+        step("Loading ExecuTorch")
+        with importing():
+            from .toolchain import studies
+        return studies.on_digits(data, step)
+
+    return _cached(file_digest(data), measure, step)
+
+
+def _on_photos(recipe: Recipe, step: Progress) -> Study:
+    if (preprocessing := recipe.preprocessing) is None:
+        raise LabError(f"{recipe.name} does not take one image, so photos cannot test it.")
+
+    def measure() -> Study:
+        recipe.fetch()
+        step("Loading ExecuTorch")
+        with importing():
+            from .toolchain import studies
+        return studies.on_photos(recipe, preprocessing, step)
+
+    files = [file_digest(photo.path) for photo in (photos.FOR_CALIBRATION | photos.HELD_OUT).values()]
+    return _cached([recipe.name, recipe.identity, recipe.untrained, repr(preprocessing), files], measure, step)
+
+
+def _cached(identity: object, measure: Callable[[], Study], step: Progress) -> Study:
+    def make(folder: Path) -> None:
+        (folder / "study.json").write_bytes(msgspec.json.encode(measure()))
+
+    with cache.entry(keys.key("study", identity), make, step) as (folder, hit):
+        found = msgspec.json.decode((folder / "study.json").read_bytes(), type=Study)
+    return dataclasses.replace(found, cached=hit)
