@@ -54,10 +54,7 @@ def entry(
 
 
 def limit_bytes() -> int:
-    value = os.environ.get("DELEGATION_LAB_CACHE_MB") or str(DEFAULT_LIMIT_MB)
-    if not value.isdecimal():
-        raise LabError(f"DELEGATION_LAB_CACHE_MB is `{value}`. Set it to a whole number of megabytes.")
-    return int(value) * 1_000_000
+    return places.megabytes("CACHE_MB", DEFAULT_LIMIT_MB)
 
 
 def sizes() -> dict[Path, int]:

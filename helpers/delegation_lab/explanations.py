@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 
-from .report import CpuOp, Report
+from .report import CpuOp, Report, Work
 
 ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
 NO_LOWERING = "No NPU lowering: the Arm backend has no translation of this operator for this NPU."
 NEVER_QUANTIZED = "Never quantized: it was left in floating point, and an Ethos-U computes in integers only."
 OUTSIDE_LIMITS = "Outside this target's limits: the NPU cannot do it with these sizes, types or settings."
+WORK: dict[Work, str] = {"model": "Model work", "boundary": "Boundary q/dq", "bookkeeping": "Bookkeeping"}
+NO_CLASS_NAMES = "The weights are untrained, so there are no class names to show."
 REASON_COLUMN = "The partitioner's reason"
 _PATTERNS = (
     (r"^Not included in BaseTOSASupportList", NO_LOWERING),

@@ -1,4 +1,4 @@
-"""Where things live: artifacts, the journal, the cache, the course and other packages' data."""
+"""The DELEGATION_LAB_ settings, and where things live: artifacts, the journal, the cache and data."""
 
 from __future__ import annotations
 
@@ -16,6 +16,14 @@ PACKAGE = Path(__file__).resolve().parent
 def _setting(name: str) -> Path | None:
     value = os.environ.get(f"DELEGATION_LAB_{name}")
     return Path(value).expanduser().absolute() if value else None
+
+
+def megabytes(name: str, default: int) -> int:
+    """A size limit from the environment, in bytes."""
+    value = os.environ.get(f"DELEGATION_LAB_{name}") or str(default)
+    if not value.isdecimal():
+        raise LabError(f"DELEGATION_LAB_{name} is `{value}`. Set it to a whole number of megabytes.")
+    return int(value) * 1_000_000
 
 
 def artifacts() -> Path:

@@ -11,8 +11,6 @@ from ..agreement import SCOPE, Agreement, Run
 from ..comparison import largest_change, placed_layers
 from ..report import Report, kind_of_work
 
-_WORK = {"model": "model work", "boundary": "boundary q/dq", "bookkeeping": "bookkeeping"}
-
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
     return tabulate(rows, headers, intfmt=",", floatfmt=",.2f")
@@ -36,7 +34,7 @@ def report(found: Report, brief: bool) -> str:
         f"Delegate call sites: {found.delegate_call_sites}\n"
         f"Fallback nodes: {found.fallback_total}",
         _table(
-            [(op, n, _WORK[kind_of_work(op)]) for op, n in found.fallback_ops.items()],
+            [(op, n, explanations.WORK[kind_of_work(op)].lower()) for op, n in found.fallback_ops.items()],
             ["Node", "Count", "Kind"],
         ),
         _regions(found) if found.regions else "There is no NPU region.",
@@ -65,8 +63,7 @@ def _regions(found: Report) -> str:
         }
         figures = [figure for name in memory for figure in external[name]]
         rows.append([number, region.npu_operators, region.macs, region.sram_kib, *figures, region.cycles])
-    lines = [_table(rows, [*headers, "Est. cycles"]), explanations.ESTIMATES]
-    return "\n".join(lines)
+    return "\n".join([_table(rows, [*headers, "Est. cycles"]), explanations.ESTIMATES])
 
 
 def _leads(found: Report) -> list[str]:
@@ -100,7 +97,7 @@ def run(result: Run) -> str:
         rows = [(label.label, f"{label.probability:.1%}") for label in result.top5]
         parts.append(_table(rows, ["Top labels of the lowered program", "Probability"]))
     elif result.report.provenance.untrained:
-        parts.append("The weights are untrained, so there are no class names to show.")
+        parts.append(explanations.NO_CLASS_NAMES)
     return "\n\n".join([*parts, SCOPE, *_warnings(result.report)])
 
 

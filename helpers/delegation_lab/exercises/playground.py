@@ -109,7 +109,7 @@ class _Panel:
         self.prediction.value = None
 
     def _say(self, message: str) -> None:
-        self.message.value = f'<div role="status">{markup.prose(message)}</div>'
+        self.message.value = markup.status(message)
 
     def _clicked(self, _button: widgets.Button) -> None:
         operator, position, target = (menu.value for menu in self.menus)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .. import models
 from ..comparison import changes, largest_change
 from ..errors import LabError
-from ..lessons.common import calls, cpu_work, cycles
+from ..lessons.common import cycles, placement
 from ..pipeline import build
 from ..progress import Progress
 from ..quiet import importing, stage
@@ -115,7 +115,7 @@ def _numbers(layer: nn.Module) -> tuple[Check, bool]:
 def _delegates(report: Report) -> Check:
     return Check(
         report.delegate_call_sites == 1 and not report.cpu_ops,
-        f"The program has {calls(report)}, and leaves {cpu_work(report)} on the CPU.",
+        placement(report),
         "Spell that step another way. `avg_pool2d`, `conv2d`, `pad`, `permute` and element-wise "
         "arithmetic all delegate.",
     )

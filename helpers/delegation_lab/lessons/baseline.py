@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import Claim, calls, cpu_work, mib, nearest, ratio
+from .common import Claim, mib, nearest, placement, ratio
 
 _WIDEST_LAYER_KIB = 96 * (112 * 112 + 56 * 56) / 1024  # one input and one output, at a byte each
 
@@ -16,7 +16,7 @@ BASELINE = Quiz(
             "02.q1",
             "How many NPU regions will INT8 MobileNetV2 have?",
             result=lambda _, int8: int8.delegate_call_sites,
-            evidence=lambda _, int8: f"The program has {calls(int8)}, and leaves {cpu_work(int8)} on the CPU.",
+            evidence=lambda _, int8: placement(int8),
             why="Depthwise convolutions, ReLU6, residual additions and average pooling are all supported, and "
             "a region may branch and rejoin.",
             expected=1,

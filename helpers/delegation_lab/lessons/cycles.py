@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..comparison import changes, largest_change
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import Claim, calls, cpu_work, cycles, mib, nearest, ratio
+from .common import Claim, cycles, mib, nearest, placement, ratio
 
 
 def _extra_traffic(baseline: Report, variant: Report) -> dict[str, int]:
@@ -103,7 +103,7 @@ REWRITE = Quiz(
             "04.q3",
             "How many delegate calls will the rewrite have?",
             result=lambda _b, _v, rewrite: rewrite.delegate_call_sites,
-            evidence=lambda _b, _v, rewrite: f"It has {calls(rewrite)}, and leaves {cpu_work(rewrite)} on the CPU.",
+            evidence=lambda _b, _v, rewrite: placement(rewrite, "It"),
             why="The same sum is now spelt with `avg_pool2d`, which the NPU supports.",
             expected=1,
             too_low="Nothing was taken from the NPU: the rewrite only replaces one operator.",

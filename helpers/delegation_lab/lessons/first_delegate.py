@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import Claim, calls, cpu_work, nearest, ratio
+from .common import Claim, calls, nearest, placement, ratio
 
 
 def _left_over(_fp32: Report, int8: Report) -> str:
@@ -34,7 +34,7 @@ FIRST_DELEGATE = Quiz(
             "01.q2",
             "How many NPU regions will the INT8 build have?",
             result=lambda _, int8: int8.delegate_call_sites,
-            evidence=lambda _, int8: f"The INT8 program has {calls(int8)}, and leaves {cpu_work(int8)} on the CPU.",
+            evidence=lambda _, int8: placement(int8, "The INT8 program"),
             why="Supported neighbours are gathered into one region, so the NPU can run from the first layer "
             "to the last without handing back.",
             expected=1,

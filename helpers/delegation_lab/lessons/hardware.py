@@ -6,7 +6,7 @@ from ..errors import LabError
 from ..explanations import OUTSIDE_LIMITS, plain_reason
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import Claim, calls, cpu_work, cycles, mib, nearest, ratio
+from .common import Claim, cycles, mib, nearest, placement, ratio
 
 BUDGET_KIB = 512
 
@@ -56,7 +56,7 @@ FAMILIES = Quiz(
             "05.q1",
             "How many NPU regions on the Ethos-U85?",
             result=lambda u85, _: u85.delegate_call_sites,
-            evidence=lambda u85, _: f"It has {calls(u85)}, and leaves {cpu_work(u85)} on the CPU.",
+            evidence=lambda u85, _: placement(u85, "It"),
             why="This stride is within the U85's limits, so nothing interrupts the region.",
             expected=1,
             too_low="Convolution and 2-D average pooling are both supported.",
@@ -67,8 +67,7 @@ FAMILIES = Quiz(
             "And on the Ethos-U55?",
             result=lambda _, u55: u55.delegate_call_sites,
             evidence=lambda _, u55: (
-                f"It has {calls(u55)}, and leaves {cpu_work(u55)} on the CPU. "
-                + " ".join(f"The partitioner says: “{op.reason}”." for op in u55.cpu_ops[:1])
+                placement(u55, "It") + "".join(f" The partitioner says: “{op.reason}”." for op in u55.cpu_ops[:1])
             ),
             why="The U55 has average pooling too, but only for short strides. Support depends on the operator, "
             "its settings and the NPU.",

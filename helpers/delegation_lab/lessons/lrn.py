@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..explanations import NO_LOWERING, plain_reason
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import Claim, calls, cpu_work, cycles, nearest, ratio
+from .common import Claim, calls, cpu_work, cycles, nearest, placement, ratio
 
 
 def _vela_cpu(report: Report) -> int:
@@ -68,8 +68,7 @@ LRN = Quiz(
             "No delegate call, one, or several? Give the number.",
             result=lambda _, variant: variant.delegate_call_sites,
             evidence=lambda baseline, variant: (
-                f"The variant has {calls(variant)}, and leaves {cpu_work(variant)} "
-                f"on the CPU. The baseline has {calls(baseline)}."
+                placement(variant, "The variant") + f" The baseline has {calls(baseline)}."
             ),
             why="PyTorch averages LRN's neighbours with a 3-D pool, which ExecuTorch cannot translate for the NPU. The "
             "layers after it need its result, so they cannot share a region with the layers before.",

@@ -8,12 +8,12 @@ from ..explanations import cpu_rows
 from ..files import slug
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import calls, cpu_work
+from .common import placement
 
 
 def explain_cpu_work(report: Report) -> str:
     reasons = dict.fromkeys(row["In plain words"] for row in cpu_rows(report))
-    return " ".join([f"The program has {calls(report)}, and leaves {cpu_work(report)} on the CPU.", *reasons])
+    return " ".join([placement(report), *reasons])
 
 
 def about(name: str) -> Quiz:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from ..errors import LabError
+from ..places import megabytes
 
 DEFAULT_MB = 300
 
@@ -16,12 +17,9 @@ def _default_mb() -> int:
 
 
 def check_size(size: int, what: str) -> None:
-    value = os.environ.get("DELEGATION_LAB_MAX_MODEL_MB") or str(_default_mb())
-    if not value.isdecimal():
-        raise LabError(f"DELEGATION_LAB_MAX_MODEL_MB is `{value}`. Set it to a whole number of megabytes.")
-    if size > int(value) * 1_000_000:
+    if size > (limit := megabytes("MAX_MODEL_MB", _default_mb())):
         raise LabError(
-            f"{what}: {size / 1e6:,.0f} MB, over the limit of {value} MB. A build needs roughly ten times "
-            "that much memory. Use a smaller model or input; or, if you have the memory, raise "
+            f"{what}: {size / 1e6:,.0f} MB, over the limit of {limit // 1_000_000} MB. A build needs roughly "
+            "ten times that much memory. Use a smaller model or input; or, if you have the memory, raise "
             "DELEGATION_LAB_MAX_MODEL_MB."
         )

@@ -17,6 +17,7 @@ from ..errors import LabError
 from . import calibration
 from .images import Preprocessing
 from .layers import from_expression
+from .operators import POSITIONS
 
 _HEAD = {"mobilenet_v2": "classifier.1.weight", "resnet18": "fc.weight"}
 
@@ -81,7 +82,7 @@ def small(expression: str | None, position: str) -> nn.Module:
         ]
         if expression:
             operator = from_expression(expression, 3 if position == "first" else 8)
-            layers.insert(("first", "middle", "last").index(position), ("op", operator))
+            layers.insert(POSITIONS.index(position), ("op", operator))
     return nn.Sequential(OrderedDict(layers)).eval()
 
 

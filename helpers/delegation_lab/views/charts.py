@@ -6,12 +6,13 @@ import pandas as pd
 
 from .. import comparison
 from ..errors import LabError
+from ..explanations import WORK
 from ..report import Report
 from . import markup
 from .bar_chart import COMPUTE, INK, MEMORY, bars, drawing, scaled, with_data
 from .labels import checked, names, small_print
 from .markup import COLOURS, View
-from .tables import WORK, region_frame
+from .tables import region_frame
 
 _METRICS = {
     "cycles": ("Estimated cycles", "estimated NPU cycles per inference"),
@@ -30,11 +31,7 @@ def region_chart(*reports: Report, metric: str = "cycles") -> View:
     if column not in frame:
         return View(markup.paragraph(f"Nothing to chart: no region has any {unit}."))
     values = dict(zip(frame.index, frame[column].tolist(), strict=True))
-    first, most, least = (
-        next(iter(values)),
-        max(values, key=values.__getitem__),
-        min(values, key=values.__getitem__),
-    )
+    first, most, least = next(iter(values)), max(values, key=values.__getitem__), min(values, key=values.__getitem__)
     other, what = least if most == first else first, unit.split(" per ")[0].split(" (")[0]
     title = (
         f"{most}: {values[most] / values[other]:.1f}× the {what} of {other}"

@@ -85,7 +85,7 @@ class Form:
         self._say(message)
 
     def _say(self, message: str) -> None:
-        self.message.value = f'<div role="status">{markup.prose(message)}</div>'
+        self.message.value = markup.status(message)
 
     def _clicked(self, _button: widgets.Button) -> None:
         if self.reason.disabled:

@@ -59,6 +59,6 @@ class Panel:
         try:
             action()
             announce(self.book)
-            self.message.value = success
+            self.message.value = markup.status(success)
         except LabError as error:
-            self.message.value = markup.prose(str(error))
+            self.message.value = markup.status(str(error))

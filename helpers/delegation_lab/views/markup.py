@@ -54,6 +54,11 @@ def note(text: str) -> str:
     return f'<p class="dl-note">{prose(text)}</p>'
 
 
+def status(text: str) -> str:
+    """A message that a screen reader announces when it changes."""
+    return f'<div role="status">{prose(text)}</div>'
+
+
 def callout(text: str, warning: bool = False) -> str:
     lead = "<b>Warning.</b> " if warning else ""
     return f'<div class="dl-callout{" dl-warning" * warning}">{lead}{prose(text)}</div>'

@@ -7,6 +7,7 @@ from html import escape
 import pandas as pd
 
 from ..agreement import SCOPE, Run, Study
+from ..explanations import NO_CLASS_NAMES
 from . import markup
 from .bar_chart import bars
 from .markup import View
@@ -31,7 +32,7 @@ def agreement(*runs: Run) -> View:
             }
             parts.append(markup.table(pd.DataFrame(labels)))
         elif run.report.provenance.untrained:
-            parts.append(markup.note("The weights are untrained, so there are no class names to show."))
+            parts.append(markup.note(NO_CLASS_NAMES))
         picture = ""
         if run.picture:
             source = markup.data_uri(run.picture, "image/jpeg")

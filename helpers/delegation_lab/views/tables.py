@@ -8,12 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from .. import advice, comparison, explanations
-from ..report import Report, Work
+from ..explanations import WORK
+from ..report import Report
 from . import markup
 from .labels import checked, names, small_print
 from .markup import View
-
-WORK: dict[Work, str] = {"model": "Model work", "boundary": "Boundary q/dq", "bookkeeping": "Bookkeeping"}
 
 
 def _counted(ops: dict[str, int]) -> str:
