@@ -59,24 +59,25 @@ def export(folder: Path, say: Callable[[str], None]) -> Path:
             except (CellExecutionError, DeadKernelError) as error:
                 problem = getattr(error, "evalue", error)
                 raise LabError(f"`{name}` failed: {problem}\nOpen it in JupyterLab to see the cell.") from error
-            title, file = notebook.cells[0].source.splitlines()[0].lstrip("# "), _page_name(name.as_posix())
-            write_atomically(folder / file, page(title, "".join(map(_cell, notebook.cells)), _CSS))
+            title, file = notebook.cells[0].source.splitlines()[0].lstrip("# "), _page_name(name)
+            body = "".join(_cell(cell, name.parent) for cell in notebook.cells)
+            write_atomically(folder / file, page(title, body, _CSS))
             links += f'<li><a href="{file}">{escape(title)}</a></li>'
     intro = "<h1>Delegation Lab: worked copies</h1><p>Predictions are filled in with the right answers.</p>"
     write_atomically(folder / "index.html", page("Delegation Lab: worked copies", f"{intro}<ul>{links}</ul>"))
     return folder / "index.html"
 
 
-def _page_name(path: str) -> str:
-    is_lab = "labs/" in path or re.search(r"operator_playground|repair_lrn|your_own_model", path)
-    return f"{'lab' if is_lab else 'lesson'}_{Path(path).stem}.html"
+def _page_name(notebook: Path) -> str:
+    """`notebook` is relative to the course folder. A lab shares its page with its solution."""
+    return f"{'lab' if Path(os.path.normpath(notebook)).parts[0] == 'labs' else 'lesson'}_{notebook.stem}.html"
 
 
-def _cell(cell: nbformat.NotebookNode) -> str:
+def _cell(cell: nbformat.NotebookNode, folder: Path) -> str:
     if cell.cell_type == "markdown":
         html = markdown2html_mistune(cell.source).replace("<details>", "<details open>")
         html = re.sub(r'<a class="anchor-link".*?</a>', "", html)
-        return re.sub(r'href="([^"]+\.ipynb)"', lambda link: f'href="{_page_name(link[1])}"', html)
+        return re.sub(r'href="([^"]+\.ipynb)"', lambda link: f'href="{_page_name(folder / link[1])}"', html)
     html = highlight(cell.source, get_lexer_by_name("python"), HtmlFormatter())
     for output in cell.get("outputs", []):
         data = output.get("data", {})
