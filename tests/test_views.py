@@ -1,5 +1,7 @@
 import dataclasses
 import re
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -65,3 +67,11 @@ def test_every_view_takes_any_report_and_keeps_names_as_text(split):
 def test_a_view_of_something_else_is_a_plain_error():
     with pytest.raises(LabError, match="lab.build"):
         views.summary(models.small())
+
+
+@pytest.mark.parametrize("use", [views.vela_log, views.files, lab.save_html, lab.download])
+def test_a_build_whose_files_were_deleted_says_how_to_get_them_back(use):
+    report = lab.build(models.small("lrn"))
+    shutil.rmtree(Path(report.pte_path).parent)
+    with pytest.raises(LabError, match="Build again"):
+        use(report)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-from pathlib import Path
 
 from ..errors import unknown
+from ..files import existing_file
+from ..handoff.download import folder_of
 from ..places import PACKAGE
 from ..report import Report
+from ..toolchain.regions import folder_name
 from . import markup
 from .labels import checked
 from .markup import View
@@ -36,9 +38,9 @@ def vela_log(report: Report) -> View:
     """The few lines of each region's Vela log that people usually read."""
     if not checked([report])[0].pte_path or not report.regions:
         return View(markup.paragraph("This report has no Vela log to show."))
-    parts = []
+    parts, folder = [], folder_of(report)
     for number in range(1, len(report.regions) + 1):
-        log = (Path(str(report.pte_path)).parent / f"region_{number}" / "vela.log").read_text(errors="replace")
+        log = existing_file(folder / folder_name(number) / "vela.log", "Vela log").read_text(errors="replace")
         lines = re.findall(r"^(?:Total \S.* used|[CN]PU operators|Total .* per input|Neural network macs).*", log, re.M)
         excerpt = "\n".join(" ".join(line.split()) for line in lines)
         parts.append(markup.title(f"From Vela's log for region {number}") + markup.code(excerpt))

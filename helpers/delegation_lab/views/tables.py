@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from html import escape
-from pathlib import Path
 
 import pandas as pd
 
 from .. import advice, comparison, explanations
 from ..explanations import WORK
+from ..handoff.download import folder_of
 from ..report import Report
 from . import markup
 from .labels import checked, names, small_print
@@ -159,7 +159,7 @@ def files(report: Report) -> View:
     }
     if checked([report])[0].pte_path is None:
         return View(markup.paragraph("A sweep point has no .pte. Use `lab.build` with the same target."))
-    folder = Path(str(report.pte_path)).parent
+    folder = folder_of(report)
     frame = pd.DataFrame(
         {
             "File": path.relative_to(folder).as_posix(),
