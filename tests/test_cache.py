@@ -79,10 +79,19 @@ def test_every_part_of_a_recipe_is_in_the_key(tmp_path, monkeypatch):
     assert key(seeded()) == found[-1]
 
 
-def test_editing_the_helpers_changes_the_key_and_asks_for_a_restart(tmp_path):
+def test_editing_velas_configuration_changes_the_key(tmp_path, monkeypatch):
+    before, copy = key(models.small()), Path(shutil.copy(keys.vela_ini_path(), tmp_path))
+    monkeypatch.setattr(keys, "vela_ini_path", lambda: copy)
+    assert key(models.small()) == before
+    copy.write_text(copy.read_text().replace("core_clock=1e9", "core_clock=2e9"))
+    assert key(models.small()) != before
+
+
+@pytest.mark.parametrize("file", ["models/networks.py", "toolchain/lower.py", "pipeline.py", "study.py"])
+def test_editing_the_helpers_changes_the_key_and_asks_for_a_restart(tmp_path, file):
     shutil.copytree(places.PACKAGE, tmp_path / "delegation_lab")
     show = "from delegation_lab import keys; print(keys.key())"
-    edit = "; open('delegation_lab/models/networks.py', 'a').write('#'); keys.key()"
+    edit = f"; open('delegation_lab/{file}', 'a').write('#'); keys.key()"
     before = python("-c", show + edit, cwd=tmp_path)
     assert "Restart the kernel" in before.stderr
     assert len({before.stdout, python("-c", show, cwd=tmp_path).stdout, ""}) == 3

@@ -8,6 +8,7 @@ from __future__ import annotations
 import configparser
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 
 from .errors import LabError, unknown
 from .places import package_file
@@ -21,10 +22,14 @@ _DEFAULT_SYSTEM = {
 }
 
 
+def vela_ini_path() -> Path:
+    return package_file("ethosu", "config_files/Arm/vela.ini")
+
+
 @functools.cache
 def _vela_ini(kind: str) -> dict[str, dict[str, str]]:
     ini = configparser.ConfigParser()
-    ini.read(package_file("ethosu", "config_files/Arm/vela.ini"), encoding="utf-8")
+    ini.read(vela_ini_path(), encoding="utf-8")
     return {name.split(".")[1]: dict(ini[name]) for name in ini.sections() if name.startswith(kind)}
 
 
