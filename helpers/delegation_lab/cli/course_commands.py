@@ -24,7 +24,8 @@ def init(args: Namespace) -> None:
     print(f"Copied {len(copied)} files into {args.folder}.")
     if kept:
         print(f"Kept {len(kept)} that were already there. For a fresh copy of one, rename yours and run this again.")
-    print("Next, in that folder: jupyter lab notebooks/01_first_delegate.ipynb")
+    # Given a notebook's path, JupyterLab would take its folder for the root, and hide labs/ and artifacts/.
+    print("Next, run `jupyter lab` in that folder, and open notebooks/00_start_here.ipynb.")
 
 
 def doctor(_args: Namespace) -> int:
