@@ -147,3 +147,24 @@ def test_an_interrupt_waits_for_an_import_to_end():
         os.kill(os.getpid(), signal.SIGINT)
         finished.append(True)
     assert finished
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_other_float_types_are_refused_at_once_with_the_conversion(dtype):
+    with pytest.raises(LabError, match=rf"weight of the model is {dtype}.*model\.float\(\)"):
+        models.custom(nn.Conv2d(3, 4, 1).to(dtype), (image().to(dtype),))
+    with pytest.raises(LabError, match=rf"example input is {dtype}.*\.float\(\)"):
+        models.custom(nn.Conv2d(3, 4, 1), (image().to(dtype),))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_is_refused_at_once():
+    with pytest.raises(LabError, match="Give the nn.Module that was scripted"):
+        models.custom(torch.jit.trace(nn.Conv2d(3, 4, 1), image()), (image(),))
+
+
+def test_keywords_are_told_from_an_input_that_is_a_dict():
+    with pytest.raises(LabError, match=r"keywords \(input\). Give them as a tuple"):
+        models.custom(nn.Conv2d(3, 4, 1), {"input": image()})
+    model = wired(lambda net, batch: net.a(batch["image"]), {"image": image()})
+    assert lab.run(model).cosine_vs_int8 > 0.999

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,10 +87,11 @@ def own_model(
     if not isinstance(module, nn.Module):
         hint = "Call the class to make one." if isinstance(module, type) else "Give your network itself."
         raise LabError(f"Expected an nn.Module object, but got {type(module).__name__}. {hint}")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise LabError("torch.export cannot read TorchScript. Give the nn.Module that was scripted or traced.")
+    _check_float32(module.parameters(), "A weight of the model", "Give model.float() instead.")
     inputs = exporting.as_inputs(example_inputs)
-    if not exporting.tensors(inputs):
-        raise LabError("The example inputs hold no tensor. Give, for instance, (torch.randn(1, 3, 32, 32),).")
-    _check_finite(inputs, "The example input")
+    _check_example(module, inputs)
     calibration.checked_count(num_calib)
     if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() in _TENSOR_FILES:
         data = _read_tensors(existing_file(data, "calibration file"), len(inputs))
@@ -134,6 +136,27 @@ def matching(sample: Any, example: Sample, what: str) -> Sample:
             raise LabError(f"{what} has {given!r} where export fixed {fixed!r}. To let it vary, make it a tensor.")
     _check_finite(inputs, what)
     return inputs
+
+
+def _check_example(module: nn.Module, inputs: Sample) -> None:
+    if not (given := exporting.tensors(inputs)):
+        raise LabError("The example inputs hold no tensor. Give, for instance, (torch.randn(1, 3, 32, 32),).")
+    _check_float32(given, "An example input", "Convert it with .float(), or .astype('float32') in NumPy.")
+    _check_finite(inputs, "The example input")
+    # A dict is one argument. One whose keys are forward()'s own arguments was meant as keywords.
+    if len(inputs) == 1 and isinstance(inputs[0], dict):
+        names = list(inspect.signature(module.forward).parameters)
+        if inputs[0].keys() <= set(names):
+            raise LabError(
+                f"The example inputs are keywords ({', '.join(inputs[0])}). Give them as a tuple instead, in "
+                "the order that forward() takes them."
+            )
+
+
+def _check_float32(values: Iterable[torch.Tensor], what: str, remedy: str) -> None:
+    for value in values:
+        if value.is_floating_point() and value.dtype != torch.float32:
+            raise LabError(f"{what} is {value.dtype}, but the toolchain starts from float32. {remedy}")
 
 
 def _check_finite(inputs: Sample, what: str) -> None:
