@@ -74,11 +74,11 @@ def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | No
         return "the example inputs", recipe.example_inputs, None
     if given is not None and not isinstance(given, str | os.PathLike):
         with importing():
-            from .models import exporting, own
+            from .models import exporting, own_inputs
         example = recipe.example_inputs
         if example is None and recipe.preprocessing:
             example = exporting.as_inputs(np.zeros(recipe.preprocessing.shape, np.float32))
-        return "your input", own.matching(given, example or (), "The input"), None
+        return "your input", own_inputs.matching(given, example or (), "The input"), None
     if recipe.preprocessing is None:
         raise LabError(f"{recipe.name} does not take one image. Leave the image out, or give tensors.")
     name = os.fspath(given or "cat")

@@ -1,0 +1,106 @@
+"""The tensors that a user gives: example inputs, calibration samples and inputs to run, each checked early."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils._pytree import tree_leaves, tree_structure
+
+from ..errors import LabError
+from ..quiet import stage
+from . import calibration, exporting
+from .calibration import Sample
+from .limits import check_size
+
+FILE_TYPES = (".npy", ".npz", ".pt", ".pth")
+
+
+def describe(inputs: Sample) -> str:
+    shapes = (f"{str(t.dtype)[6:]} {'×'.join(map(str, t.shape))}" for t in exporting.tensors(inputs))
+    return ", ".join(shapes) or "no tensor"
+
+
+def matching(sample: Any, example: Sample, what: str) -> Sample:
+    """`sample` as arguments with the example's shapes and types. A batch axis of 1 may be left out."""
+
+    def fit(value: Any, like: Any) -> Any:
+        if isinstance(value, torch.Tensor) and isinstance(like, torch.Tensor):
+            value = value.unsqueeze(0) if (1, *value.shape) == tuple(like.shape) else value
+            return value.to(like.dtype) if value.is_floating_point() and like.is_floating_point() else value
+        return value
+
+    inputs = exporting.as_inputs(sample)
+    if len(inputs) == len(example):
+        inputs = tuple(map(fit, inputs, example))
+    if describe(inputs) != describe(example) or tree_structure(inputs) != tree_structure(example):
+        raise LabError(
+            f"{what} is {describe(inputs)}, but the model takes {describe(example)}. Give one tensor for "
+            "each input, shaped like the example inputs, and no labels."
+        )
+    for given, fixed in zip(tree_leaves(inputs), tree_leaves(example), strict=True):
+        if not isinstance(fixed, torch.Tensor) and given != fixed:
+            raise LabError(f"{what} has {given!r} where export fixed {fixed!r}. To let it vary, make it a tensor.")
+    _check_finite(inputs, what)
+    return inputs
+
+
+def check_example(module: nn.Module, inputs: Sample) -> None:
+    if not (given := exporting.tensors(inputs)):
+        raise LabError("The example inputs hold no tensor. Give, for instance, (torch.randn(1, 3, 32, 32),).")
+    check_float32(given, "An example input", "Convert it with .float(), or .astype('float32') in NumPy.")
+    _check_finite(inputs, "The example input")
+    # A dict is one argument. One whose keys are forward()'s own arguments was meant as keywords.
+    if len(inputs) == 1 and isinstance(inputs[0], dict):
+        names = list(inspect.signature(module.forward).parameters)
+        if inputs[0].keys() <= set(names):
+            raise LabError(
+                f"The example inputs are keywords ({', '.join(inputs[0])}). Give them as a tuple instead, in "
+                "the order that forward() takes them."
+            )
+
+
+def check_float32(values: Iterable[torch.Tensor], what: str, remedy: str) -> None:
+    for value in values:
+        if value.is_floating_point() and value.dtype != torch.float32:
+            raise LabError(f"{what} is {value.dtype}, but the toolchain starts from float32. {remedy}")
+
+
+def _check_finite(inputs: Sample, what: str) -> None:
+    if not all(tensor.isfinite().all() for tensor in exporting.tensors(inputs)):
+        raise LabError(f"{what} holds NaN or infinity, which has no INT8 range. Replace those values.")
+
+
+def from_data(data: Any, example: Sample, num_calib: int | None) -> list[Sample]:
+    if isinstance(data, torch.Tensor | np.ndarray) and data.shape == exporting.tensors(example)[0].shape:
+        data = [data]
+    try:
+        given = itertools.islice(iter(data), num_calib or calibration.MAX_COUNT + 1)
+    except TypeError as error:
+        raise LabError("The calibration data must be a folder of images, or a list of tensors.") from error
+    samples = [matching(sample, example, f"Calibration sample {n}") for n, sample in enumerate(given, 1)]
+    if not 1 <= len(samples) <= calibration.MAX_COUNT:
+        raise LabError(
+            f"The calibration data has {'too many' if samples else 'no'} samples. Give from 1 to "
+            f"{calibration.MAX_COUNT}, or set num_calib to take the first few."
+        )
+    return samples
+
+
+def read_file(path: Path, inputs: int) -> Any:
+    check_size(path.stat().st_size, "The calibration file")
+    with stage(f"Reading `{path}`", "Save the samples with numpy.save, numpy.savez or torch.save."):
+        if path.suffix.lower() in (".pt", ".pth"):
+            return torch.load(path, map_location="cpu", weights_only=True)
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return loaded
+        with loaded:  # one array for each input, with the samples along its first axis
+            arrays = [loaded[name] for name in loaded.files]
+        return arrays[0] if len(arrays) == inputs == 1 else list(zip(*arrays, strict=True))
