@@ -5,6 +5,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import torch
+from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
@@ -38,6 +40,16 @@ def test_the_diagram_shows_the_tensor_that_bypasses_the_cpu(baseline, variant):
     plain, split = (svg.get("aria-label") for svg in drawings(views.diagram(baseline, variant)))
     assert "goes straight" not in plain
     assert "int8 1×1280×7×7 goes straight from NPU region 1: 59 operators to NPU region 2" in split
+
+
+def test_the_diagram_explains_a_step_that_only_rearranges_weights(split):
+    linear = lab.build(models.custom(nn.Linear(4, 2), (torch.randn(1, 4),)), fp32=True)
+    assert "no arrow into it" in views.diagram(linear).html
+    assert "no arrow into it" not in views.diagram(split).html
+
+
+def test_a_small_download_is_sized_in_kilobytes(split):
+    assert re.search(r"\.zip \([1-9]\d* kB\)", lab.download(split).html)
 
 
 def test_every_view_takes_any_report_and_keeps_names_as_text(split):

@@ -87,7 +87,10 @@ TRAFFIC = Quiz(
                 Option("most", "Most of them"),
             ),
             result=lambda _, variant: nearest(_slowest_share(variant), {"small": 0.12, "third": 0.33, "most": 0.8}),
-            evidence=lambda baseline, variant: f"{_slowest_share(variant):.0%}. {largest_change(baseline, variant)}",
+            evidence=lambda baseline, variant: (
+                f"It takes {_slowest_share(variant):.0%} of all the regions' cycles. "
+                + largest_change(baseline, variant)
+            ),
             why="A layer takes as long as the slowest thing that it waits for. This one's arithmetic is quick, "
             "and its reading is not.",
             expected="most",

@@ -134,11 +134,10 @@ LRN = Quiz(
             ),
             result=_problem,
             evidence=lambda baseline, variant: (
-                f"The CPU converts {_converted(variant):,} elements, against "
-                f"{_converted(baseline):,}. The NPU needs {variant.sram_needed_kib:,.0f} KiB of "
-                "working memory, against "
-                f"{baseline.sram_needed_kib:,.0f}. Kernels missing from ExecuTorch: "
-                f"{', '.join(f'`{op}`' for op in variant.missing_kernels) or 'none'}."
+                "Kernels missing from ExecuTorch: "
+                f"{', '.join(f'`{op}`' for op in variant.missing_kernels) or 'none'}. With LRN, the elements that "
+                f"the CPU converts go from {_converted(baseline):,} to {_converted(variant):,}, and the NPU's "
+                f"working memory from {baseline.sram_needed_kib:,.0f} to {variant.sram_needed_kib:,.0f} KiB."
             ),
             why="A kernel is the C++ function that runs an operator on the CPU. ExecuTorch ships none for this "
             "one, so a stock runtime cannot load the program.",

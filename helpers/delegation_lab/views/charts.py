@@ -48,7 +48,7 @@ def node_chart(*reports: Report) -> View:
     counts = {label: [sum(r.fallback_of(work).values()) for r in found] for work, label in WORK.items()}
     frame = pd.DataFrame({"Delegate calls": [r.delegate_call_sites for r in found], **counts}, names(found))
     last = frame.iloc[-1]
-    title = f"{frame.index[-1]}: {last['Model work']} of {found[-1].fallback_total} fallback nodes do model work"
+    title = f"{frame.index[-1]}: model work is {last['Model work']} of the {found[-1].fallback_total} fallback nodes"
     with drawing(list(frame.index), "nodes in the packaged program") as chart:
         for column, colour, hatch in zip(frame, COLOURS.values(), ("", "xx", "//", ".."), strict=True):
             chart.stack(frame[column].tolist(), column, facecolor=colour, hatch=hatch, edgecolor="white")
@@ -97,9 +97,8 @@ def _layer_chart(rows: list[comparison.Placed], top: int, prefix: str) -> str:
     compute = [sum(p.layer.cycles for p in group if p.layer.bound == "compute") for group in groups]
     scale, unit = scaled(sums, "estimated cycles")
     first = ranked[0].layer
-    title = (
-        f"{prefix}the slowest layer, a {first.op} bound by {first.bound}, takes {sums[0] / sum(sums):.0%} of the cycles"
-    )
+    title = f"{prefix}the slowest layer, a {first.op} bound by {first.bound}, takes {sums[0] / sum(sums):.0%}"
+    title += " of the region's cycles" if prefix else " of the cycles"
     with drawing(labels, unit) as chart:
         chart.stack([value / scale for value in compute], "bound by compute", **COMPUTE)
         chart.stack([(s - c) / scale for s, c in zip(sums, compute, strict=True)], "bound by memory", **MEMORY)
@@ -126,6 +125,6 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
         chart.stack(needs, **COMPUTE)
         chart.axes.axvline(budget_kib, color=INK, linestyle="--", linewidth=1, label=f"{budget_kib:,.0f} KiB")
         texts = [f"{need:,.0f}: {'fits' if fit else 'too big'}" for need, fit in zip(needs, fits, strict=True)]
-        html = chart.html(f"{sum(fits)} of {len(fits)} builds fit in {budget_kib:,.0f} KiB", texts, budget_kib)
+        html = chart.html(f"Builds that fit in {budget_kib:,.0f} KiB: {sum(fits)} of {len(fits)}", texts, budget_kib)
     caveat = "This is the NPU's share alone. The runtime's own tensors, its stack and your application come on top."
     return View(html + markup.table(frame, 0) + markup.note(caveat) + small_print(found), frame)

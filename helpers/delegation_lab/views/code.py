@@ -44,4 +44,5 @@ def vela_log(report: Report) -> View:
         lines = re.findall(r"^(?:Total \S.* used|[CN]PU operators|Total .* per input|Neural network macs).*", log, re.M)
         excerpt = "\n".join(" ".join(line.split()) for line in lines)
         parts.append(markup.title(f"From Vela's log for region {number}") + markup.code(excerpt))
-    return View(markup.side_by_side(parts) + markup.note("These are estimates. Vela's “MB” is 2²⁰ bytes (MiB)."))
+    key = "These are estimates. Vela's “bandwidth per input” is traffic, and its “MB” is 2²⁰ bytes (MiB)."
+    return View(markup.side_by_side(parts) + markup.note(key))

@@ -28,7 +28,15 @@ def diagram(*reports: Report) -> View:
     key = "Time runs downwards."
     if any("stroke-dasharray" in part for part in parts):
         key += " A dashed arrow is a tensor that bypasses the steps beside it."
+    if any(_has_unfed_step(report) for report in found):
+        key += " A step with no arrow into it needs no input: it works on weights or constants."
     return View(markup.side_by_side(parts) + markup.note(key))
+
+
+def _has_unfed_step(report: Report) -> bool:
+    boxes = _boxes(report)
+    fed = {end for _, end in _links(report, boxes)}
+    return any(box.kind != "input" and at not in fed for at, box in enumerate(boxes))
 
 
 def _text(step: Step, report: Report) -> str:
