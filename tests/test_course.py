@@ -5,6 +5,7 @@ import re
 import make_labs
 import nbformat
 import pytest
+from nbclient import NotebookClient
 from support import ROOT, python
 
 import delegation_lab as lab
@@ -72,6 +73,14 @@ def test_wrong_predictions_pass_nbval_and_never_reach_the_real_journal(tmp_path)
     done = python("-m", "pytest", "--nbval", "wrong.ipynb", cwd=tmp_path)
     assert wrong != lesson and done.returncode == 0, done.stdout
     assert not places.journal().exists()
+
+
+@pytest.mark.parametrize("name", ["01_operator_playground", "03_your_own_model"])
+def test_running_a_solution_neither_reads_nor_marks_the_students_journal(name):
+    lab.Playground().play("mish", "middle", "ethos-u85-256", "A")  # a wrong guess
+    before = places.journal().read_bytes()
+    NotebookClient(nbformat.read(ROOT / f"labs/solutions/{name}.ipynb", as_version=4)).execute()
+    assert places.journal().read_bytes() == before
 
 
 def test_after_warm_the_lessons_build_nothing_and_worked_copies_read_offline(command, tmp_path):
