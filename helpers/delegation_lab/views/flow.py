@@ -24,19 +24,20 @@ class _Box:
 def diagram(*reports: Report) -> View:
     """Each program's steps in execution order, with the tensors that pass between them."""
     found = checked(reports)
-    parts = [markup.title(name) + _svg(report) for name, report in zip(names(found), found, strict=True)]
+    parts, bypass, unfed = [], False, False
+    for name, report in zip(names(found), found, strict=True):
+        boxes = _boxes(report)
+        links = _links(report, boxes)
+        parts.append(markup.title(name) + _svg(boxes, links))
+        fed = {end for _, end in links}
+        bypass |= any(end != start + 1 for start, end in links)
+        unfed |= any(box.kind != "input" and at not in fed for at, box in enumerate(boxes))
     key = "Time runs downwards."
-    if any("stroke-dasharray" in part for part in parts):
+    if bypass:
         key += " A dashed arrow is a tensor that bypasses the steps beside it."
-    if any(_has_unfed_step(report) for report in found):
+    if unfed:
         key += " A step with no arrow into it needs no input: it works on weights or constants."
     return View(markup.side_by_side(parts) + markup.note(key))
-
-
-def _has_unfed_step(report: Report) -> bool:
-    boxes = _boxes(report)
-    fed = {end for _, end in _links(report, boxes)}
-    return any(box.kind != "input" and at not in fed for at, box in enumerate(boxes))
 
 
 def _text(step: Step, report: Report) -> str:
@@ -85,9 +86,8 @@ def _links(report: Report, boxes: list[_Box]) -> dict[tuple[int, int], str]:
     }
 
 
-def _svg(report: Report) -> str:
-    boxes = _boxes(report)
-    links, shapes = _links(report, boxes), []
+def _svg(boxes: list[_Box], links: dict[tuple[int, int], str]) -> str:
+    shapes = []
     lanes: list[int] = []  # the last row that each lane on the right is busy with
     for (start, end), label in sorted(links.items()):
         if end == start + 1:
