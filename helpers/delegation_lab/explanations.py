@@ -67,6 +67,10 @@ def some_of(names: list[str], limit: int = 4) -> str:
     return f"{distinct[0]} and {len(distinct) - 1} more"
 
 
+def kernel_list(report: Report) -> str:
+    return ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels) or "none"
+
+
 def kernel_warning(report: Report) -> str | None:
     if not report.missing_kernels:
         return None

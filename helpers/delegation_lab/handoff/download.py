@@ -51,5 +51,6 @@ def download(result: Report | Bundle) -> View:
     file = zip_folder(folder_of(result))
     if (size := file.stat().st_size) > MAX_LINK_BYTES:
         return markup.View(markup.paragraph(how_to_download(file)))
-    text = f"Download {file.name} ({f'{size / 1e6:.1f} MB' if size >= 1e6 else f'{size / 1e3:.0f} kB'})"
+    amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+    text = f"Download {file.name} ({amount})"
     return markup.View(f"<p>{markup.download_link(text, file.name, file.read_bytes())}</p>")

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..agreement import Agreement, Run, compare
 from ..errors import LabError
-from ..explanations import kernel_warning
+from ..explanations import kernel_list, kernel_warning
 from ..files import StrPath, existing_file, read_json, slug, write_atomically
 from ..pipeline import output_root
 from ..report import Report
@@ -86,9 +86,7 @@ def fvp_bundle(run: Run, *, out: StrPath | None = None) -> Bundle:
         write_atomically(home / name, array.astype(array.dtype.newbyteorder("<")).tobytes(order="C"))
     summary = (
         f"{report.name} for {report.provenance.target}. Weights: {report.provenance.weights}. Input: {run.input}.",
-        "Kernels to link: "
-        + (", ".join(f"`{k.op}` ({k.library or 'missing'})" for k in report.kernels) or "none")
-        + ".",
+        f"Kernels to link: {kernel_list(report)}.",
         "Memory needed: "
         + ", ".join(f"{name.replace('_', ' ')} {size:,}" for name, size in memory.items())
         + " bytes.",

@@ -37,6 +37,10 @@ def cpu_work(report: Report) -> str:
     return some_of([f"`{op.op}`" for op in report.cpu_ops]) or "no model work"
 
 
+def missing(report: Report) -> str:
+    return ", ".join(f"`{op}`" for op in report.missing_kernels) or "none"
+
+
 def placement(report: Report, subject: str = "The program") -> str:
     return f"{subject} has {calls(report)}, and leaves {cpu_work(report)} on the CPU."
 

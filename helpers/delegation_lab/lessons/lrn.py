@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..explanations import NO_LOWERING, plain_reason
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import Claim, calls, cpu_work, cycles, nearest, placement, ratio
+from .common import Claim, calls, cpu_work, cycles, missing, nearest, placement, ratio
 
 
 def _vela_cpu(report: Report) -> int:
@@ -134,8 +134,7 @@ LRN = Quiz(
             ),
             result=_problem,
             evidence=lambda baseline, variant: (
-                "Kernels missing from ExecuTorch: "
-                f"{', '.join(f'`{op}`' for op in variant.missing_kernels) or 'none'}. With LRN, the elements that "
+                f"Kernels missing from ExecuTorch: {missing(variant)}. With LRN, the elements that "
                 f"the CPU converts go from {_converted(baseline):,} to {_converted(variant):,}, and the NPU's "
                 f"working memory from {baseline.sram_needed_kib:,.0f} to {variant.sram_needed_kib:,.0f} KiB."
             ),

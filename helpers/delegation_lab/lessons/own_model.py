@@ -8,7 +8,7 @@ from ..explanations import cpu_rows
 from ..files import slug
 from ..predictions.questions import Option, Question, Quiz
 from ..report import Report
-from .common import placement
+from .common import missing, placement
 
 
 def explain_cpu_work(report: Report) -> str:
@@ -40,10 +40,7 @@ def about(name: str) -> Quiz:
                     Option("no", "No", "Most operators do have a portable kernel, though it may be slow."),
                 ),
                 result=lambda report: "no" if report.missing_kernels else "yes",
-                evidence=lambda report: (
-                    f"It needs {len(report.kernels)} kernels. Missing: "
-                    f"{', '.join(f'`{op}`' for op in report.missing_kernels) or 'none'}."
-                ),
+                evidence=lambda report: f"It needs {len(report.kernels)} kernels. Missing: {missing(report)}.",
                 why="The .pte names each CPU operator, and the runtime has to find a kernel for it when loading.",
             ),
         ),

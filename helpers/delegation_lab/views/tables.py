@@ -108,8 +108,8 @@ def reasons(report: Report) -> View:
         html += markup.paragraph(f"**{cause}:** {meaning}") + markup.table(group.drop(columns="In plain words"))
     html += "" if rows else markup.paragraph("None.")
     html += "".join(markup.callout(text, warning=True) for text in explanations.warnings(report))
-    needed = ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels)
-    return View(html + markup.paragraph(f"Kernels that a runner must link: {needed or 'none'}."), frame)
+    needed = explanations.kernel_list(report)
+    return View(html + markup.paragraph(f"Kernels that a runner must link: {needed}."), frame)
 
 
 def boundaries(report: Report) -> View:
