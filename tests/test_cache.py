@@ -97,6 +97,15 @@ def test_editing_the_helpers_changes_the_key_and_asks_for_a_restart(tmp_path, fi
     assert len({before.stdout, python("-c", show, cwd=tmp_path).stdout, ""}) == 3
 
 
+def test_the_key_covers_new_code_at_any_depth_but_not_wording_or_an_editors_copies(tmp_path, monkeypatch):
+    monkeypatch.setattr(keys, "PACKAGE", tmp_path)
+    counted = ["top.py", "toolchain/a/b/deep.py", "new_package/module.py"]
+    for name in [*counted, "lessons/lrn.py", "views/a/b.py", "toolchain/.ipynb_checkpoints/lower-checkpoint.py"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert set(keys._source_digests()) == set(counted)
+
+
 def test_a_hit_and_its_views_need_no_torch(variant):
     script = (
         "import sys, delegation_lab as lab\n"

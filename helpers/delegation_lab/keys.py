@@ -13,8 +13,9 @@ from .places import PACKAGE
 from .targets import vela_ini_path
 
 TOOLS = ("executorch", "ethos-u-vela", "tosa-tools", "torch", "torchvision", "torchao", "numpy", "pillow")
-# The code whose output is stored in the cache. Editing any of it makes new keys.
-_SOURCES = ("models/*", "toolchain/*", "agreement", "execution", "pipeline", "report", "study", "targets")
+# A key covers all of the package's source, at any depth, except these parts. They only present what is
+# cached (the import rules in pyproject.toml keep it so), and rewording a lesson should rebuild nothing.
+_UNKEYED = ("classroom", "cli", "course", "exercises", "handoff", "lessons", "predictions", "views")
 
 
 @functools.cache
@@ -25,8 +26,13 @@ def versions() -> dict[str, str]:
         raise LabError(f"`{error.name}` is not installed. Run `make lab` in the course folder.") from error
 
 
-def _source_digests() -> list[str]:
-    return [file_digest(path) for pattern in _SOURCES for path in sorted(PACKAGE.glob(f"{pattern}.py"))]
+def _source_digests() -> dict[str, str]:
+    names = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
+    return {
+        name.as_posix(): file_digest(PACKAGE / name)
+        for name in names
+        if name.parts[0] not in _UNKEYED and not any(part.startswith(".") for part in name.parts)
+    }
 
 
 _AT_IMPORT = _source_digests()
