@@ -25,6 +25,7 @@ test: lint
 lint: setup-dev
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
+	.venv/bin/lint-imports --cache-dir .cache/import-linter
 	$(PY) -m mypy
 
 # Needs Chromium and npm.

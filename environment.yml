@@ -26,6 +26,12 @@ dependencies:
   - huggingface_hub=1.32.0
   - packaging=26.3
   - tabulate=0.10.0
+  - anywidget=0.11.0
+  - jinja2=3.1.6
+  - markupsafe=3.0.4
+  - lazy-loader=0.6
+  - pyyaml=6.0.3
+  - ruamel.yaml.clib=0.2.15
   - pip
   # conda-forge has no build of the Arm toolchain.
   - pip:

@@ -12,8 +12,8 @@ import pytest
 from browsing import LAB_OPTIONS, Notebook, chromium, expect, free_port, jupyterlab, serving
 from support import ROOT
 
-from delegation_lab import places
 from delegation_lab.classroom import course
+from delegation_lab.support import places
 
 LESSON = "notebooks/03_adding_lrn.ipynb"
 

@@ -14,14 +14,22 @@ from support import image, python
 from torch import nn
 
 import delegation_lab as lab
-from delegation_lab import LabError, Target, cache, keys, models, pipeline, places
-from delegation_lab.progress import silent
+from delegation_lab import LabError, Target, models
+from delegation_lab.settings.options import BuildOptions
+from delegation_lab.support import places
+from delegation_lab.support.progress import silent
+from delegation_lab.workflows import cache, keys
+from delegation_lab.workflows.job import Job
 
 KEY = "a" * 64
 
 
 def key(model, target=None, fp32=False):
-    return pipeline._provenance(model._recipe(), target or Target(), fp32, "build").key
+    return (
+        Job(model._recipe(), BuildOptions.from_keywords(fp32=fp32), True, silent)
+        .provenance("build", target or Target())
+        .key
+    )
 
 
 def define_in_a_cell(body):
@@ -87,10 +95,10 @@ def test_editing_velas_configuration_changes_the_key(tmp_path, monkeypatch):
     assert key(models.small()) != before
 
 
-@pytest.mark.parametrize("file", ["models/networks.py", "toolchain/lower.py", "pipeline.py", "study.py"])
+@pytest.mark.parametrize("file", ["models/networks.py", "toolchain/lower.py", "workflows/job.py", "runners/host.py"])
 def test_editing_the_helpers_changes_the_key_and_asks_for_a_restart(tmp_path, file):
     shutil.copytree(places.PACKAGE, tmp_path / "delegation_lab")
-    show = "from delegation_lab import keys; print(keys.key())"
+    show = "from delegation_lab.workflows import keys; print(keys.key())"
     edit = f"; open('delegation_lab/{file}', 'a').write('#'); keys.key()"
     before = python("-c", show + edit, cwd=tmp_path)
     assert "Restart the kernel" in before.stderr

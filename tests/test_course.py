@@ -9,8 +9,10 @@ from nbclient import NotebookClient
 from support import ROOT, python
 
 import delegation_lab as lab
-from delegation_lab import cache, lessons, places
 from delegation_lab.classroom import course
+from delegation_lab.lessons import catalogue
+from delegation_lab.support import places
+from delegation_lab.workflows import cache
 
 NOTEBOOKS = [ROOT / name for name in course.files(solutions=True) if name.suffix == ".ipynb"]
 
@@ -38,10 +40,10 @@ def test_student_copies_match_their_solutions():
 def test_every_claim_is_checked_by_a_notebook():
     code = "\n".join(cell.source for path in NOTEBOOKS for cell in cells(path))
     named = " ".join(re.findall(r'lab\.verify\("([^"]+)"', code)).split()
-    assert sorted(named) == sorted([*lessons.QUESTIONS, *lessons.CLAIMS])
+    assert sorted(named) == sorted([*catalogue.QUESTIONS, *catalogue.CLAIMS])
 
 
-@pytest.mark.parametrize("question", lessons.QUESTIONS.values(), ids=lessons.QUESTIONS)
+@pytest.mark.parametrize("question", catalogue.QUESTIONS.values(), ids=catalogue.QUESTIONS)
 def test_every_wrong_answer_has_feedback(question):
     right = question.parse(question.expected)
     answers = [option.id for option in question.options] or range(5)

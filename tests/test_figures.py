@@ -9,8 +9,10 @@ from support import image
 from torch import nn
 
 import delegation_lab as lab
-from delegation_lab import comparison, explanations, models
+from delegation_lab import models
+from delegation_lab.analysis import comparison, explanations
 from delegation_lab.models.operators import OPERATORS
+from delegation_lab.results.causes import Cause
 
 MIB = 2**20
 
@@ -20,7 +22,9 @@ def test_fp32_mobilenet_has_no_delegate():
     assert (report.delegate_call_sites, report.fallback_total) == (0, 461)
     assert report.fallback_ops["aten.convolution.out"] == 52
     assert report.pte_bytes == approx(14.13e6, rel=0.05)
-    assert {row["In plain words"] for row in explanations.cpu_rows(report)} == {explanations.NEVER_QUANTIZED}
+    assert {row["In plain words"] for row in explanations.cpu_rows(report)} == {
+        explanations.in_words(Cause.NEVER_QUANTIZED)
+    }
 
 
 def test_delegates_and_fallback_nodes(baseline, variant):
@@ -64,7 +68,7 @@ def test_each_region_keeps_its_own_files(variant):
 def test_the_split_is_explained(variant):
     (op,) = variant.cpu_ops
     assert (op.op, op.module, op.kernel_available) == ("aten.avg_pool3d.out", "lrn (LocalResponseNorm)", False)
-    assert explanations.plain_reason(op) == explanations.NO_LOWERING
+    assert op.cause == Cause.NO_LOWERING
     assert "will not run on a stock" in explanations.kernel_warning(variant)
     assert [(c.region, c.direction, c.peer, c.tensor.bytes, c.elements_converted) for c in variant.boundaries] == [
         (1, "in", "input 1", 150_528, 150_528),
@@ -109,10 +113,10 @@ def test_every_playground_operator(operator):
 def test_operators_outside_the_limits_of_a_u55(operator):
     report = lab.build(models.small(operator), "ethos-u55-128")
     assert report.delegate_call_sites == 2
-    assert {explanations.plain_reason(op) for op in report.cpu_ops} == {explanations.OUTSIDE_LIMITS}
+    assert {op.cause for op in report.cpu_ops} == {Cause.OUTSIDE_LIMITS}
 
 
 def test_an_operator_that_the_quantizer_does_not_know():
     report = lab.build(models.small("mish"))
-    assert {explanations.plain_reason(op) for op in report.cpu_ops} == {explanations.NEVER_QUANTIZED}
+    assert {op.cause for op in report.cpu_ops} == {Cause.NEVER_QUANTIZED}
     assert not report.missing_kernels

@@ -12,8 +12,9 @@ from support import image, wired
 from torch import nn
 
 import delegation_lab as lab
-from delegation_lab import agreement, models
-from delegation_lab.toolchain import host
+from delegation_lab import models
+from delegation_lab.results import agreement
+from delegation_lab.runners import host
 
 
 def sort(x):

@@ -9,7 +9,8 @@ import pytest
 from support import image, wired
 
 import delegation_lab as lab
-from delegation_lab import models, places
+from delegation_lab import models
+from delegation_lab.support import places
 
 
 @pytest.fixture

@@ -9,8 +9,11 @@ from support import image, wired, write_model_file
 from torch import nn
 
 import delegation_lab as lab
-from delegation_lab import LabError, advice, cache, models, quiet
+from delegation_lab import LabError, models
 from delegation_lab.models import layers, networks
+from delegation_lab.rewrites import advice
+from delegation_lab.support import quiet
+from delegation_lab.workflows import cache
 
 
 @pytest.mark.parametrize("suggestion", advice.ADVICE, ids=lambda suggestion: suggestion.trigger)

@@ -7,6 +7,7 @@ import pytest
 from support import DATA
 
 from delegation_lab import LabError, lessons
+from delegation_lab.lessons import catalogue
 from delegation_lab.predictions.guess import Guess
 from delegation_lab.predictions.journal import Journal, from_data
 from delegation_lab.views import reveal
@@ -135,7 +136,7 @@ def test_a_format_1_journal_opens_whole():
     saved = json.loads((DATA / "journal-v1.json").read_text())
     assert json.loads(from_data(saved, "v1").to_json()) == saved
     for name, entry in saved["answers"].items():
-        assert lessons.QUESTIONS[name].parse(entry["first"]["answer"]) == entry["first"]["answer"]
+        assert catalogue.QUESTIONS[name].parse(entry["first"]["answer"]) == entry["first"]["answer"]
 
 
 def test_any_text_survives_the_journal_and_any_damage_is_a_plain_error():

@@ -1,7 +1,8 @@
 import pytest
 
 import delegation_lab as lab
-from delegation_lab import LabError, Target, models, targets
+from delegation_lab import LabError, Target, models
+from delegation_lab.settings import targets
 from delegation_lab.toolchain import vela
 
 

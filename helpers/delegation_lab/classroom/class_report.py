@@ -7,12 +7,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import LabError
-from ..files import read_json
-from ..lessons import QUESTIONS
+from ..lessons.catalogue import QUESTIONS
 from ..lessons.playground import OUTCOMES, PREFIX
 from ..predictions.journal import Contents, Entry, from_data
 from ..predictions.questions import Answer, Question
+from ..support.errors import LabError
+from ..support.files import read_json
 
 MAX_FILES = 20_000
 

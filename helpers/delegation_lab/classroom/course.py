@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .. import places
-from ..files import write_atomically
+from ..support import places
+from ..support.files import write_atomically
 
 _PATTERNS = ("notebooks/*.ipynb", "labs/*.ipynb", "labs/README.md", "artifacts/README.md")
 

@@ -11,12 +11,14 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from .. import cache, keys, models, places
-from ..errors import LabError
-from ..execution import run
+from .. import models
 from ..models.weights import PRETRAINED
-from ..pipeline import output_root
-from ..progress import silent
+from ..support import places
+from ..support.errors import LabError
+from ..support.progress import silent
+from ..workflows import cache, keys
+from ..workflows.artifacts import output_root
+from ..workflows.running import run
 
 MIN_MEMORY = 1_000_000_000
 

@@ -6,10 +6,10 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
-from html import escape
 from pathlib import Path
 
 import nbformat
+from markupsafe import Markup
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert.filters import markdown2html_mistune
@@ -17,16 +17,16 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from .. import places
-from ..errors import LabError
-from ..files import write_atomically
-from ..lessons import QUIZZES
+from ..lessons.catalogue import QUIZZES
 from ..predictions.journal import Journal
+from ..support import places
+from ..support.errors import LabError
+from ..support.files import write_atomically
 from ..views import markup
 from ..views.page import page
 from . import course
 
-_CSS = (
+_CSS = Markup(
     ".highlight{padding:.1em .8em;overflow-x:auto;border-left:3px solid #8888}"
     "table{border-collapse:collapse}td,th{padding:.25em .7em;text-align:left}"
     + HtmlFormatter(style="default").get_style_defs(".highlight")
@@ -41,7 +41,7 @@ def export(folder: Path, say: Callable[[str], None]) -> Path:
     notebooks = [
         name for name in course.files(solutions=True) if name.suffix == ".ipynb" and name.parent.name != "labs"
     ]
-    links = ""
+    pages = {}
     with tempfile.TemporaryDirectory() as work:
         journal = Journal(Path(work, "predictions.json"))
         for quiz in QUIZZES:
@@ -60,11 +60,11 @@ def export(folder: Path, say: Callable[[str], None]) -> Path:
                 problem = getattr(error, "evalue", error)
                 raise LabError(f"`{name}` failed: {problem}\nOpen it in JupyterLab to see the cell.") from error
             title, file = notebook.cells[0].source.splitlines()[0].lstrip("# "), _page_name(name)
-            body = "".join(_cell(cell, name.parent) for cell in notebook.cells)
-            write_atomically(folder / file, page(title, body, _CSS))
-            links += f'<li><a href="{file}">{escape(title)}</a></li>'
-    intro = "<h1>Delegation Lab: worked copies</h1><p>Predictions are filled in with the right answers.</p>"
-    write_atomically(folder / "index.html", page("Delegation Lab: worked copies", f"{intro}<ul>{links}</ul>"))
+            body = markup.join(Markup(_cell(cell, name.parent)) for cell in notebook.cells)
+            write_atomically(folder / file, page(title, body, _CSS, heading=False))
+            pages[file] = title
+    index = markup.render("worked_index.html", pages=pages)
+    write_atomically(folder / "index.html", page("Delegation Lab: worked copies", index))
     return folder / "index.html"
 
 
@@ -81,5 +81,7 @@ def _cell(cell: nbformat.NotebookNode, folder: Path) -> str:
     html = highlight(cell.source, get_lexer_by_name("python"), HtmlFormatter())
     for output in cell.get("outputs", []):
         data = output.get("data", {})
-        html += data.get("text/html") or markup.styled(markup.code(output.get("text") or data.get("text/plain", "")))
+        html += data.get("text/html") or str(
+            markup.styled(markup.code(output.get("text") or data.get("text/plain", "")))
+        )
     return html

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
-from ..errors import LabError, cause
+from ..support.errors import LabError, cause
 from .arguments import parser
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..models.calibration import DEFAULT_COUNT
-from ..targets import Target
+from ..settings.targets import Target
 from . import course_commands as course
 from . import model_commands as model
 

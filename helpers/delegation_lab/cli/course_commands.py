@@ -5,11 +5,11 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from .. import cache as store
-from .. import places
-from ..errors import LabError
-from ..files import write_atomically
-from ..pipeline import output_root
+from ..support import places
+from ..support.errors import LabError
+from ..support.files import write_atomically
+from ..workflows import cache as store
+from ..workflows.artifacts import output_root
 
 
 def _say(line: str) -> None:

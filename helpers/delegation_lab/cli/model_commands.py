@@ -9,14 +9,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from .. import execution, models, pipeline
-from ..agreement import Run
-from ..errors import LabError
+from .. import models
 from ..handoff import explorer, fvp
-from ..handoff.download import folder_of
+from ..handoff.archive import folder_of
 from ..models.recipe import Model
-from ..report import Report
-from ..targets import Target
+from ..results.report import Report
+from ..results.run import Run
+from ..settings.targets import Target
+from ..support.errors import LabError
+from ..workflows import building, running, sweeping
 from . import text
 
 CHECK_FAILED = 3
@@ -26,7 +27,7 @@ _BUILT_IN = {"mobilenet_v2": models.mobilenet_v2, "resnet18": models.resnet18}
 def lower(args: Namespace) -> int:
     """Quantize, lower and compile a model, and report what runs where."""
     target = _target(args)
-    report = pipeline.build(_model(args), target, fp32=args.fp32, **_options(args))
+    report = building.build(_model(args), target, fp32=args.fp32, **_options(args))
     print(report.to_json() if args.json else text.report(report, args.brief))
     return _save_and_check(args, report, report)
 
@@ -46,7 +47,7 @@ def sweep(args: Namespace) -> None:
         args.memory_mode or [Target.memory_mode],
     )
     targets = [Target(*choice) for choice in itertools.product(*choices)]
-    reports = pipeline.sweep(_model(args), targets, **_options(args))
+    reports = sweeping.sweep(_model(args), targets, **_options(args))
     print(json.dumps([json.loads(r.to_json()) for r in reports], indent=1) if args.json else text.comparison(reports))
 
 
@@ -64,7 +65,7 @@ def explore(args: Namespace) -> None:
             raise LabError(f"`{folder}` holds no model.pte. Give the folder of one build, inside artifacts/.")
     else:
         target = _target(args)
-        folder = folder_of(pipeline.build(_model(args), target, fp32=args.fp32, **_options(args)))
+        folder = folder_of(building.build(_model(args), target, fp32=args.fp32, **_options(args)))
     explorer.explore(folder.resolve(), args.port, not args.no_browser, lambda line: print(line, flush=True))
 
 
@@ -72,7 +73,7 @@ def bundle(args: Namespace) -> None:
     """Write what is needed to run a build on the Corstone-320 FVP."""
     fvp.require_corstone_320(_target(args).npu)
     result = _run(args)
-    print(fvp.fvp_bundle(result, out=args.out))
+    print(fvp.write_bundle(result, args.out))
 
 
 def compare_output(args: Namespace) -> int:
@@ -84,7 +85,7 @@ def compare_output(args: Namespace) -> int:
 
 def _run(args: Namespace) -> Run:
     target = _target(args)
-    return execution.run(_model(args), args.image, target, fp32=args.fp32, **_options(args))
+    return running.run(_model(args), args.image, target, fp32=args.fp32, **_options(args))
 
 
 def _options(args: Namespace) -> dict[str, Any]:

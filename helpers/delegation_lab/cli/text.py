@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from tabulate import tabulate
 
-from .. import advice, explanations
-from ..agreement import SCOPE, Agreement, Run
-from ..comparison import largest_change, placed_layers
-from ..report import Report, kind_of_work
+from ..analysis import explanations
+from ..analysis.comparison import largest_change, placed_layers
+from ..results.agreement import Agreement
+from ..results.report import Report, kind_of_work
+from ..results.run import SCOPE, Run
+from ..rewrites import advice
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:

@@ -9,18 +9,18 @@ import pandas as pd
 from IPython.display import DisplayHandle
 
 from .. import models
-from ..errors import LabError
 from ..lessons.playground import OUTCOMES, PREFIX, round_quiz
 from ..models.operators import OPERATORS, POSITIONS
-from ..pipeline import build
 from ..predictions.guess import Guess
 from ..predictions.journal import Journal
-from ..progress import Progress
-from ..targets import NPUS, Target
+from ..settings.targets import NPUS, Target
+from ..support.errors import LabError
+from ..support.progress import Progress
 from ..views import flow, markup, tables
 from ..views.form import answer_field, html_widget, show_widget
 from ..views.markup import View
 from ..views.reveal import comparison
+from ..workflows.building import build
 
 
 class Playground:
@@ -38,13 +38,13 @@ class Playground:
         guess.lock([prediction])
         report = build(model, chip, progress=progress)
         html = comparison(guess, report) + markup.callout(self._score_line())
-        details = tables.reasons(report).html if report.cpu_ops else ""
+        details = tables.reasons(report).html if report.cpu_ops else markup.EMPTY
         return View(html + details + flow.diagram(report).html)
 
     def score(self) -> View:
         """Every round that you have played."""
         frame = self._rounds()
-        return View(markup.title(self._score_line()) + ("" if frame.empty else markup.table(frame)), frame)
+        return View(markup.title(self._score_line()) + (markup.EMPTY if frame.empty else markup.table(frame)), frame)
 
     def panel(self) -> None:
         """Play with menus and a button."""

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import models
-from ..comparison import changes, largest_change
-from ..errors import LabError
+from ..analysis.comparison import changes, largest_change
 from ..lessons.common import cycles, placement
-from ..pipeline import build
-from ..progress import Progress
-from ..quiet import importing, stage
-from ..report import Report
+from ..results.report import Report
+from ..support.errors import LabError
+from ..support.progress import Progress
+from ..support.quiet import importing, stage
 from ..views import markup
 from ..views.labels import small_print
+from ..workflows.building import build
 
 if TYPE_CHECKING:
     from torch import nn
@@ -50,17 +50,9 @@ class Verdict:
         return "\n".join(f"{title}: {getattr(self, name).finding}" for name, title in TITLES.items())
 
     def _repr_html_(self) -> str:
-        html = ""
-        for name, title in TITLES.items():
-            check: Check = getattr(self, name)
-            state = "" if check.passed is None else markup.badge(check.passed, "passed" if check.passed else "not yet")
-            hint = markup.folded("Hint", markup.paragraph(check.hint)) if check.passed is False else ""
-            html += (
-                f'<div class="dl-card">{state} '
-                f"<b>{markup.prose(title)}</b>{markup.paragraph(check.finding)}{hint}</div>"
-            )
+        html = markup.render("checks.html", checks=[(title, getattr(self, name)) for name, title in TITLES.items()])
         html += markup.callout("**All three pass.** You have repaired LRN.") if self.passed else ""
-        return markup.styled(html + (small_print([self.report]) if self.report else ""))
+        return markup.View(html + (small_print([self.report]) if self.report else ""))._repr_html_()
 
 
 def check_lrn(layer: nn.Module, *, progress: Progress | None = None) -> Verdict:
@@ -127,7 +119,7 @@ def _cycles(baseline: Report, report: Report) -> Check:
     hint = (
         "The slow layer comes before yours. The NPU keeps a pixel's channels side by side, and your layer makes it "
         "transpose them. Can you leave the channels last?"
-        if worst and worst.layer.module.startswith("features.")
+        if worst and worst.layer.path.startswith("features.")
         else "The cost is in your own layer now. Use fewer or smaller steps; `views.layers(verdict.report)` shows them."
     )
     finding = f"{cycles(report)} against {cycles(baseline)}: {slowdown:.2f}×. {largest_change(baseline, report)}"

@@ -21,10 +21,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from .. import places
-from ..errors import LabError
+from ..support import places
+from ..support.errors import LabError
 from ..toolchain.vela import TOSA
-from .download import how_to_download, zip_folder
+from .archive import how_to_download, zip_folder
 
 PINS = (
     "ai-edge-model-explorer==0.1.34",

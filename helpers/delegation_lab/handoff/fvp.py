@@ -13,12 +13,13 @@ from string import Template
 import msgspec
 import numpy as np
 
-from ..agreement import Agreement, Run, compare
-from ..errors import LabError
-from ..explanations import kernel_list, kernel_warning
-from ..files import StrPath, existing_file, read_json, slug, write_atomically
-from ..pipeline import output_root
-from ..report import Report
+from ..analysis.explanations import kernel_list, kernel_warning
+from ..results.agreement import Agreement, compare
+from ..results.report import Report
+from ..results.run import Run
+from ..support.errors import LabError
+from ..support.files import StrPath, existing_file, read_json, slug, write_atomically
+from ..workflows.artifacts import output_root
 
 FORMAT = 1
 MIN_COSINE = 0.999
@@ -42,22 +43,13 @@ class Bundle:
     def __repr__(self) -> str:
         return "\n".join([f"Warning: {self.warning}"] * bool(self.warning) + [*self.summary, f"Bundle: {self.folder}"])
 
-    def _repr_html_(self) -> str:
-        from ..views import markup
-
-        html = markup.callout(self.warning, warning=True) if self.warning else ""
-        html += markup.title(f"Written to `{self.folder.parent.name}/{self.folder.name}/`")
-        html += "".join(map(markup.paragraph, self.summary))
-        readme = markup.code((self.folder / "README.md").read_text(encoding="utf-8"))
-        return markup.styled(html + markup.folded("The bundle's README, with the commands (not run)", readme))
-
 
 def require_corstone_320(npu: str) -> None:
     if not npu.startswith("ethos-u85"):
         raise LabError(f"The Corstone-320 has an Ethos-U85, but the target is `{npu}`. Build for an ethos-u85 target.")
 
 
-def fvp_bundle(run: Run, *, out: StrPath | None = None) -> Bundle:
+def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     """Write the program, one raw input, the output to expect, and the commands to build and run."""
     if not isinstance(run, Run):
         raise LabError("A bundle needs an expected output. Give the result of lab.run(model).")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
-from .common import Claim, mib, nearest, placement, ratio
+from ..results.report import Report
+from .common import first_region, mib, nearest, placement, ratio
+from .lesson import Claim, Lesson
 
 _WIDEST_LAYER_KIB = 96 * (112 * 112 + 56 * 56) / 1024  # one input and one output, at a byte each
 
@@ -111,19 +112,26 @@ CLAIMS = (
     Claim(
         "02.c1",
         "FP32 has no region, INT8 has no model work on the CPU, and its .pte is about a quarter of the size",
+        BASELINE.needs,
         lambda fp32, int8: not fp32.regions and not int8.cpu_ops and 0.2 < ratio(int8.pte_bytes, fp32.pte_bytes) < 0.3,
     ),
     Claim(
         "02.c2",
         "the SRAM is within 2% of a 96×112×112 input plus a 96×56×56 output",
+        VELA_REPORT.needs,
         lambda int8: abs(int8.sram_needed_kib / _WIDEST_LAYER_KIB - 1) < 0.02,
     ),
     Claim(
         "02.c3",
         "no layer takes a fifth of the cycles, and both compute and memory bound some layers",
+        VELA_REPORT.needs,
         lambda int8: (
-            max(layer.cycles for layer in int8.regions[0].layers) < int8.cycles / 5
-            and {"compute", "DRAM"} <= {layer.bound for layer in int8.regions[0].layers}
+            max((layer.cycles for layer in first_region(int8).layers), default=0) < int8.cycles / 5
+            and {"compute", "DRAM"} <= {layer.bound for layer in first_region(int8).layers}
         ),
     ),
+)
+
+LESSON = Lesson(
+    "Lesson 2: The MobileNetV2 baseline", "notebooks/02_mobilenet_baseline.ipynb", (BASELINE, VELA_REPORT), CLAIMS
 )

@@ -1,27 +1,23 @@
-"""What the lessons' questions share: claims, and short ways to read a report."""
+"""What the lessons' questions share: short ways to read a report."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
-from ..explanations import some_of
-from ..report import Report
+from ..analysis.explanations import some_of
+from ..results.report import Region, Report
+from .lesson import Absent
 
 
-@dataclass(frozen=True)
-class Claim:
-    """An outcome that a lesson's text states. Its id is neutral, so a notebook can name it."""
-
-    id: str
-    statement: str
-    holds: Callable[..., object]
+def first_region(report: Report) -> Region:
+    if not report.regions:
+        raise Absent(f"This is about an NPU region, and {report.name} has none.")
+    return report.regions[0]
 
 
 def nearest(value: float, options: dict[str, float]) -> str:
     """The option whose size is closest to `value`, by ratio."""
-    return min(options, key=lambda name: abs(math.log(max(value, 1e-12) / options[name])))
+    return min(options, key=lambda name: abs(math.log(max(value, 1e-12) / max(options[name], 1e-12))))
 
 
 def ratio(value: float | None, base: float | None) -> float:

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from ..comparison import changes, largest_change
+from ..analysis.comparison import changes, largest_change
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
-from .common import Claim, cycles, mib, nearest, placement, ratio
+from ..results.report import Report
+from .common import cycles, first_region, mib, nearest, placement, ratio
+from .lesson import Claim, Lesson
 
 
 def _extra_traffic(baseline: Report, variant: Report) -> dict[str, int]:
     """Bytes that each suspect could account for."""
-    inner = [c for c in variant.boundaries if not c.peer.startswith(("input", "output"))]
+    inner = [c for c in variant.boundaries if c.peer_kind not in ("input", "output")]
     return {
         "boundary": sum(crossing.tensor.bytes for crossing in inner),
         "float": sum(4 * crossing.elements_converted for crossing in inner),
         "reload": sum(region.dram_traffic_bytes for region in variant.regions[1:]),
-        "layer": variant.regions[0].dram_weight_traffic_bytes - baseline.regions[0].dram_weight_traffic_bytes,
+        "layer": first_region(variant).dram_weight_traffic_bytes - first_region(baseline).dram_weight_traffic_bytes,
     }
 
 
@@ -33,15 +34,16 @@ def _suspects(baseline: Report, variant: Report) -> str:
 
 
 def _slowest_share(report: Report) -> float:
-    return ratio(max(layer.cycles for region in report.regions for layer in region.layers), report.cycles)
+    return ratio(max((layer.cycles for region in report.regions for layer in region.layers), default=0), report.cycles)
 
 
 def _last_convolution_is_fused(baseline: Report, other: Report) -> bool:
-    worst = changes(baseline, other)[0].after
-    assert worst is not None
+    worst = next((change.after for change in changes(baseline, other)), None)
+    if worst is None or worst.row == len(other.regions[worst.region - 1].layers):
+        return False
     following = other.regions[worst.region - 1].layers[worst.row]
     return (
-        worst.layer.module == "features.18.0 (Conv2d)"
+        worst.layer.path == "features.18.0"
         and worst.layer.bound == "DRAM"
         and (following.op, following.name, following.cycles) == ("Transpose", worst.layer.name, 0)
     )
@@ -151,6 +153,7 @@ CLAIMS = (
     Claim(
         "04.c1",
         "LRN splits the model in two, and multiplies its DRAM traffic by more than ten",
+        TRAFFIC.needs,
         lambda baseline, variant: (
             variant.delegate_call_sites == 2 and variant.dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
         ),
@@ -158,11 +161,15 @@ CLAIMS = (
     Claim(
         "04.c2",
         "the largest change is the last 1×1 convolution, bound by DRAM and named after a zero-cycle transpose",
+        TRAFFIC.needs,
         _last_convolution_is_fused,
     ),
     Claim(
         "04.c3",
         "the rewrite has the same slow convolution, and needs no missing kernel",
+        REWRITE.needs,
         lambda baseline, _, rewrite: _last_convolution_is_fused(baseline, rewrite) and not rewrite.missing_kernels,
     ),
 )
+
+LESSON = Lesson("Lesson 4: Where the cycles go", "notebooks/04_where_cycles_go.ipynb", (TRAFFIC, REWRITE), CLAIMS)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
-from .common import Claim, calls, nearest, placement, ratio
+from ..results.report import Report
+from .common import calls, first_region, nearest, placement, ratio
+from .lesson import Claim, Lesson
 
 
 def _left_over(_fp32: Report, int8: Report) -> str:
@@ -84,11 +85,15 @@ CLAIMS = (
     Claim(
         "01.c1",
         "Vela lists fewer NPU operators than the FP32 program has CPU operators",
-        lambda fp32, int8: 0 < int8.regions[0].npu_operators < len(fp32.cpu_ops),
+        FIRST_DELEGATE.needs,
+        lambda fp32, int8: 0 < first_region(int8).npu_operators < len(fp32.cpu_ops),
     ),
     Claim(
         "01.c2",
         "the calls written out by hand give the same .pte as the helper, byte for byte",
+        {"the INT8 build": Report, "the program made by hand": bytes},
         lambda int8, by_hand: Path(int8.pte_path).read_bytes() == bytes(by_hand),
     ),
 )
+
+LESSON = Lesson("Lesson 1: Your first delegate", "notebooks/01_first_delegate.ipynb", (FIRST_DELEGATE,), CLAIMS)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..errors import LabError
-from ..explanations import OUTSIDE_LIMITS, plain_reason
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
-from .common import Claim, cycles, mib, nearest, placement, ratio
+from ..results.causes import Cause
+from ..results.report import Report
+from .common import cycles, mib, nearest, placement, ratio
+from .lesson import Absent, Claim, Lesson
 
 BUDGET_KIB = 512
 
@@ -19,7 +19,7 @@ def _pick(reports: list[Report], setting: str, value: str) -> Report:
     for report in reports:
         if getattr(report.provenance, setting) == value:
             return report
-    raise LabError(f"These questions need `{value}` in the sweep. Put it back, and run the sweep again.")
+    raise Absent(f"These questions need `{value}` in the sweep. Put it back, and run the sweep again.")
 
 
 def _memory_bound(report: Report) -> float:
@@ -172,19 +172,22 @@ CLAIMS = (
     Claim(
         "05.c1",
         "on the U55 the pool is outside the target's limits, and has a CPU kernel",
+        FAMILIES.needs,
         lambda _, u55: (
-            [(op.op, plain_reason(op), op.kernel_available) for op in u55.cpu_ops]
-            == [("aten.avg_pool2d.out", OUTSIDE_LIMITS, True)]
+            [(op.op, op.cause, op.kernel_available) for op in u55.cpu_ops]
+            == [("aten.avg_pool2d.out", Cause.OUTSIDE_LIMITS, True)]
         ),
     ),
     Claim(
         "05.c2",
         "more of the cycles are bound by memory on the 2048 than on the 256",
+        MAC_COUNTS.needs,
         lambda sizes: _memory_bound(_on(sizes, "ethos-u85-2048")) > _memory_bound(_on(sizes, "ethos-u85-256")),
     ),
     Claim(
         "05.c3",
         "MobileNetV2 is one region on every target, and slower on the U55-256 than on the U85-256",
+        MAC_COUNTS.needs,
         lambda sizes: (
             all(report.delegate_call_sites == 1 for report in sizes)
             and _on(sizes, "ethos-u55-256").cycles > _on(sizes, "ethos-u85-256").cycles
@@ -193,9 +196,17 @@ CLAIMS = (
     Claim(
         "05.c4",
         "Sram_Only is the fastest mode, and the dedicated one has over twice Shared_Sram's DRAM traffic",
+        MEMORY_MODES.needs,
         lambda modes: (
             min(modes, key=lambda report: report.cycles) is _modes(modes)[0]
             and _modes(modes)[2].dram_traffic_bytes > 2 * _modes(modes)[1].dram_traffic_bytes
         ),
     ),
+)
+
+LESSON = Lesson(
+    "Lesson 5: Targets and memory",
+    "notebooks/05_targets_and_memory.ipynb",
+    (FAMILIES, MAC_COUNTS, MEMORY_MODES),
+    CLAIMS,
 )

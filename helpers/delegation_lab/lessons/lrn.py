@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ..explanations import NO_LOWERING, plain_reason
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
-from .common import Claim, calls, cpu_work, cycles, missing, nearest, placement, ratio
+from ..results.causes import Cause
+from ..results.report import Report
+from .common import calls, cpu_work, cycles, first_region, missing, nearest, placement, ratio
+from .lesson import Claim, Lesson
 
 
 def _vela_cpu(report: Report) -> int:
@@ -173,19 +174,24 @@ CLAIMS = (
     Claim(
         "03.c1",
         "the only model work on the CPU is LRN's avg_pool3d, which has no NPU lowering and no kernel",
+        LRN.needs,
         lambda _, variant: (
-            [(op.op, op.module, plain_reason(op), op.kernel_available) for op in variant.cpu_ops]
-            == [("aten.avg_pool3d.out", "lrn (LocalResponseNorm)", NO_LOWERING, False)]
+            [(op.op, op.module, op.cause, op.kernel_available) for op in variant.cpu_ops]
+            == [("aten.avg_pool3d.out", "lrn (LocalResponseNorm)", Cause.NO_LOWERING, False)]
         ),
     ),
     Claim(
         "03.c2",
         "one tensor goes straight from the first region to the second, unconverted",
-        lambda _, variant: [c.elements_converted for c in variant.boundaries if c.peer == "region 2"] == [0],
+        LRN.needs,
+        lambda _, variant: (
+            [c.elements_converted for c in variant.boundaries if (c.direction, c.peer_kind) == ("out", "npu")] == [0]
+        ),
     ),
     Claim(
         "03.c3",
         "the baseline is one region, and the split adds one quantize and one dequantize",
+        LRN.needs,
         lambda baseline, variant: (
             baseline.delegate_call_sites == 1
             and {op: n + 1 for op, n in baseline.fallback_of("boundary").items()} == variant.fallback_of("boundary")
@@ -194,9 +200,12 @@ CLAIMS = (
     Claim(
         "03.c4",
         "the MACs stay within 1%, while the first region's DRAM traffic grows more than tenfold",
+        LRN.needs,
         lambda baseline, variant: (
-            abs(variant.macs / baseline.macs - 1) < 0.01
-            and variant.regions[0].dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
+            abs(ratio(variant.macs, baseline.macs) - 1) < 0.01
+            and first_region(variant).dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
         ),
     ),
 )
+
+LESSON = Lesson("Lesson 3: Adding LRN", "notebooks/03_adding_lrn.ipynb", (LRN,), CLAIMS)

@@ -1,14 +1,15 @@
-"""Questions that suit any model. They have no expected result, only the live one."""
+"""Lab 3: questions that suit any model. They have no expected result, only the live one."""
 
 from __future__ import annotations
 
 import zlib
 
-from ..explanations import cpu_rows
-from ..files import slug
+from ..analysis.explanations import cpu_rows
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
+from ..results.report import Report
+from ..support.files import slug
 from .common import missing, placement
+from .lesson import Lesson
 
 
 def explain_cpu_work(report: Report) -> str:
@@ -45,3 +46,6 @@ def about(name: str) -> Quiz:
             ),
         ),
     )
+
+
+LESSON = Lesson("Lab 3: Your own model", "labs/03_your_own_model.ipynb")

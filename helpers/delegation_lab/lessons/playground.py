@@ -1,4 +1,4 @@
-"""The playground's one question, asked of each operator, position and target."""
+"""Lab 1: the playground's one question, asked of each operator, position and target."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import dataclasses
 
 from ..models.operators import expression
 from ..predictions.questions import Option, Question, Quiz
-from ..report import Report
+from ..results.report import Report
+from .lesson import Lesson
 from .own_model import explain_cpu_work
 
 PREFIX = "play."
@@ -51,3 +52,6 @@ def round_quiz(operator: str, position: str, target: str) -> Quiz:
     name = f"{PREFIX}{operator}.{position}.{target}"
     prompt = f"`{expression(operator)}`, position: {position}, target: {target}"
     return Quiz(name, {"the build": Report}, (dataclasses.replace(OUTCOMES, id=name, prompt=prompt),))
+
+
+LESSON = Lesson("Lab 1: Operator playground", "labs/01_operator_playground.ipynb")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from ..agreement import Run, Study
+import math
+
 from ..predictions.questions import Option, Question, Quiz
-from .common import Claim, calls
+from ..results.run import Run
+from ..results.study import Study
+from .common import calls
+from .lesson import Absent, Claim, Lesson
 
 
 def _distances(run: Run) -> tuple[float, float]:
@@ -13,8 +17,14 @@ def _distances(run: Run) -> tuple[float, float]:
     return 1 - ((quantized and quantized.cosine) or 0), 1 - (run.cosine_vs_int8 or 0)
 
 
+def _largest_error(run: Run) -> float:
+    if run.outcome.vs_int8 is None:
+        raise Absent(f"This is about the converted INT8 model, and {run.report.name} has none.")
+    return math.inf if run.outcome.vs_int8.largest_error is None else run.outcome.vs_int8.largest_error
+
+
 def _change(run: Run) -> str:
-    if run.outcome.vs_int8 and run.outcome.vs_int8.largest_error == 0:
+    if _largest_error(run) == 0:
         return "identical"
     return "rounding" if _distances(run)[1] <= 0.001 else "different"
 
@@ -56,7 +66,7 @@ SAME_ANSWER = Quiz(
             result=_change,
             evidence=lambda run: (
                 f"The program has {calls(run.report)}. Against converted INT8, its cosine is "
-                f"{run.cosine_vs_int8:.5f} and its largest error is {run.outcome.vs_int8.largest_error:.3f}."
+                f"{1 - _distances(run)[1]:.5f} and its largest error is {_largest_error(run):.3f}."
             ),
             why="Partitioning changes where each operator runs, not what it computes. What is left is rounding.",
             expected="rounding",
@@ -139,21 +149,28 @@ CLAIMS = (
     Claim(
         "06.c1",
         "the program is split, and agrees with converted INT8 to a cosine of 0.999 on every photo",
-        lambda *runs: all(run.report.delegate_call_sites == 2 and run.cosine_vs_int8 >= 0.999 for run in runs),
+        SAME_ANSWER.needs,
+        lambda run: run.report.delegate_call_sites == 2 and (run.cosine_vs_int8 or 0) >= 0.999,
+        of_each=True,
     ),
     Claim(
         "06.c2",
         "calibrating on many real digits is as good as FP32",
+        CALIBRATION.needs,
         lambda study: _loss(study, "many") == "same",
     ),
     Claim(
         "06.c3",
         "on photos too, noise does worst (checked for trained weights only)",
+        CALIBRATION.needs,
         lambda study: study.untrained or min(study.trials, key=lambda way: study.trials[way].score) == "noise",
     ),
     Claim(
         "06.c4",
         "the bundled program has every kernel that it needs, and the LRN program does not",
+        {"the bundled run": Run, "the LRN run": Run},
         lambda bundled, split: not bundled.report.missing_kernels and split.report.missing_kernels,
     ),
 )
+
+LESSON = Lesson("Lesson 6: Run and inspect", "notebooks/06_run_and_inspect.ipynb", (SAME_ANSWER, CALIBRATION), CLAIMS)

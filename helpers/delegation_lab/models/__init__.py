@@ -10,9 +10,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..errors import LabError
-from ..files import StrPath
-from ..quiet import importing
+from ..support.errors import LabError
+from ..support.files import StrPath
+from ..support.quiet import importing
 from . import model_files
 from .builtin import ImageClassifier, SmallNetwork
 from .recipe import Model

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import DownloadError, LabError, unknown
-from ..files import StrPath, existing_file, file_digest
-from ..quiet import importing
+from ..support.errors import DownloadError, LabError, unknown
+from ..support.files import StrPath, existing_file, file_digest
+from ..support.quiet import importing
 from . import calibration, operators
 from .images import Preprocessing
 from .limits import check_size

@@ -16,8 +16,8 @@ from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from ..errors import LabError
-from ..quiet import stage
+from ..support.errors import LabError
+from ..support.quiet import stage
 from .limits import check_size
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ..errors import LabError
-from ..places import megabytes
+from ..support.errors import LabError
+from ..support.places import megabytes
 
 DEFAULT_MB = 300
 

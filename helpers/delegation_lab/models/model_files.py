@@ -7,9 +7,9 @@ import types
 from pathlib import Path
 from typing import Any
 
-from ..errors import LabError
-from ..files import existing_file
-from ..quiet import importing, stage
+from ..support.errors import LabError
+from ..support.files import existing_file
+from ..support.quiet import importing, stage
 from .limits import check_size
 
 

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import Tensor, nn
 
-from ..errors import LabError
+from ..support.errors import LabError
 from . import calibration
 from .images import Preprocessing
 from .layers import from_expression

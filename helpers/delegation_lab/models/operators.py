@@ -6,7 +6,7 @@ Each is one Python expression, so the code that a student reads is the code that
 
 from __future__ import annotations
 
-from ..errors import unknown
+from ..support.errors import unknown
 
 OPERATORS = {
     "adaptive_avg_pool": "nn.AdaptiveAvgPool2d(3)",

@@ -12,8 +12,8 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
-from ..errors import LabError
-from ..files import existing_file
+from ..support.errors import LabError
+from ..support.files import existing_file
 from . import calibration, exporting, own_inputs
 from .calibration import Calibration, Sample
 from .images import Preprocessing
@@ -45,6 +45,7 @@ class OwnModel:
             calibration=data,
             preprocessing=self.preprocessing,
             export=lambda: program,
+            exported=program,
             labels=self.labels,
             example_inputs=self.inputs,
         )

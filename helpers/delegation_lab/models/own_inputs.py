@@ -13,8 +13,8 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves, tree_structure
 
-from ..errors import LabError
-from ..quiet import stage
+from ..support.errors import LabError
+from ..support.quiet import stage
 from . import calibration, exporting
 from .calibration import Sample
 from .limits import check_size

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..places import package_file
+from ..support.places import package_file
 
 
 @dataclass(frozen=True)

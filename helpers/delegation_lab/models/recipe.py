@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from ..errors import DownloadError, LabError
+from ..support.errors import DownloadError, LabError
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -32,6 +32,7 @@ class Recipe:
     labels: tuple[str, ...] | None = None
     default_labels: Callable[[], Sequence[str] | None] = lambda: None
     example_inputs: Sample | None = None  # None for a built-in model, which runs on a photo
+    exported: ExportedProgram | None = None  # what `export` returns, where that is known already
     notes: tuple[str, ...] = ()
     without_download: Callable[[DownloadError], Recipe] | None = None
 

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import msgspec
 
-from ..errors import LabError, unknown
-from ..files import StrPath, existing_file, read_json
+from ..support.errors import LabError, unknown
+from ..support.files import StrPath, existing_file, read_json
 from .builtin import ImageClassifier
 from .images import Preprocessing
 

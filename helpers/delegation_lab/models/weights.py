@@ -8,9 +8,9 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import DownloadError, cause
-from ..files import file_digest, write_atomically
-from ..quiet import quietly
+from ..support.errors import DownloadError, cause
+from ..support.files import file_digest, write_atomically
+from ..support.quiet import quietly
 
 _TIMEOUT_S = 5
 

@@ -16,9 +16,9 @@ from typing import Annotated, Any
 import msgspec
 from filelock import FileLock
 
-from .. import places
-from ..errors import LabError
-from ..files import cannot_write, read_json, write_atomically
+from ..support import places
+from ..support.errors import LabError
+from ..support.files import cannot_write, read_json, write_atomically
 from .questions import Answer
 
 KIND = "delegation-lab-journal"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import LabError
+from ..support.errors import LabError
 
 Answer = str | int  # an option's id, or a whole number
 MAX_NUMBER = 1_000_000
@@ -77,6 +77,12 @@ class Grade:
         return self.question.expected in (None, self.result)
 
 
+def check_results(lead: str, needs: Mapping[str, type], results: Sequence[object]) -> None:
+    if len(results) != len(needs) or not all(map(isinstance, results, needs.values())):
+        wanted = ", ".join(f"{name} (a {kind.__name__})" for name, kind in needs.items())
+        raise LabError(f"{lead}: {wanted}. Give exactly those, in that order.")
+
+
 @dataclass(frozen=True, repr=False)
 class Quiz:
     """Questions that are locked, and revealed, together."""
@@ -100,10 +106,7 @@ class Quiz:
         return {q.id: q.parse(answer) for q, answer in zip(self.questions, answers, strict=True)}
 
     def check(self, results: Sequence[object]) -> None:
-        kinds = self.needs.values()
-        if len(results) != len(kinds) or not all(map(isinstance, results, kinds)):
-            wanted = ", ".join(f"{name} (a {kind.__name__})" for name, kind in self.needs.items())
-            raise LabError(f"These questions are graded against: {wanted}. Give exactly those, in that order.")
+        check_results("These questions are graded against", self.needs, results)
 
     def grade(self, answers: Mapping[str, Answer], *results: object) -> list[Grade]:
         self.check(results)

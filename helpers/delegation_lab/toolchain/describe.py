@@ -9,8 +9,10 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 from torch.fx import Node
+from torch.utils._pytree import tree_leaves
 
-from ..report import CpuOp, Crossing, Edge, Kernel, Step, Tensor, kind_of_work
+from ..results.causes import NO_REASON, Cause
+from ..results.report import CpuOp, Crossing, Edge, Kernel, Step, kind_of_work
 from . import internals, kernels, nodes
 
 
@@ -26,17 +28,26 @@ def fallback_ops(program: ExportedProgram) -> dict[str, int]:
 
 
 def cpu_ops(program: ExportedProgram) -> tuple[CpuOp, ...]:
-    return tuple(
-        CpuOp(
-            op=nodes.op_name(node),
-            module=nodes.source_module(node),
-            origin=nodes.source_function(node),
-            reason=node.meta.get(internals.REASON, "The partitioner recorded no reason."),
-            kernel_available=kernels.library_of(nodes.op_name(node)) is not None
-            or not hasattr(node.target, "namespace"),
-        )
-        for node in nodes.in_execution_order(program.graph_module)
-        if node.op == "call_function" and _kind(node) == "model"
+    calls = (node for node in nodes.in_execution_order(program.graph_module) if node.op == "call_function")
+    return tuple(_cpu_op(node) for node in calls if _kind(node) == "model")
+
+
+def _cpu_op(node: Node) -> CpuOp:
+    op, reason = nodes.op_name(node), node.meta.get(internals.REASON, NO_REASON)
+    (path, module), arguments = nodes.source_module(node), nodes.arguments(node)
+    sources = {name: [x for x in tree_leaves(given) if isinstance(x, Node)] for name, given in arguments.items()}
+    return CpuOp(
+        op=op,
+        module=module,
+        origin=nodes.source_function(node),
+        reason=reason,
+        kernel_available=kernels.library_of(op) is not None or not hasattr(node.target, "namespace"),
+        cause=Cause.of(reason),
+        path=path,
+        node=node.name,
+        arguments={name: nodes.plain(given) for name, given in arguments.items() if not sources[name]},
+        inputs=nodes.tensors([nodes.value(source) for found in sources.values() for source in found]),
+        outputs=nodes.tensors(nodes.value(node)),
     )
 
 
@@ -58,8 +69,7 @@ def steps(program: ExportedProgram) -> tuple[Step, ...]:
             while source not in index and source.op == "call_function" and source.all_input_nodes:
                 source = source.all_input_nodes[0]
             if source in index and isinstance(value, torch.Tensor):  # weights have no step
-                tensor = Tensor(str(value.dtype).removeprefix("torch."), tuple(value.shape), value.nbytes)
-                yield Edge(index[source], tensor)
+                yield Edge(index[source], *nodes.tensors(value))
 
     def numbered(name: str) -> str:
         counts[name] += 1
@@ -93,16 +103,19 @@ def boundaries(flow: tuple[Step, ...]) -> tuple[Crossing, ...]:
             converted = peer.kind == "boundary"
             if converted and peer.inputs:
                 peer = flow[peer.inputs[0].source]
-            crossings.append(Crossing(region, "in", peer.label, edge.tensor, edge.tensor.elements * converted))
+            crossings.append(
+                Crossing(region, "in", peer.label, edge.tensor, edge.tensor.elements * converted, peer.kind)
+            )
         for reader, edge in readers[at]:
             converted = flow[reader].kind == "boundary"
             peers = [n for n, _ in readers[reader]] if converted else [reader]
             label = ", ".join(dict.fromkeys(flow[n].label for n in peers))
-            crossings.append(Crossing(region, "out", label, edge.tensor, edge.tensor.elements * converted))
+            kind = flow[peers[0]].kind if peers else None
+            crossings.append(Crossing(region, "out", label, edge.tensor, edge.tensor.elements * converted, kind))
     return tuple(crossings)
 
 
-def weighted_layers(delegate: Any) -> dict[str, list[str]]:
+def weighted_layers(delegate: Any) -> dict[str, list[tuple[str, str]]]:
     """For each MAC count, the region's convolution and linear modules that have it, in order.
 
     Vela's names say nothing of the source, but it reports the same MAC counts. Modules that tie are

@@ -10,7 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from executorch.backends.arm import arm_vela
-from executorch.backends.arm.ethosu import EthosUBackend
+from executorch.backends.arm.ethosu import EthosUBackend, EthosUCompileSpec
 from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
 from executorch.exir.backend.utils import is_same_node
@@ -25,6 +25,12 @@ REASON = "delegation_lab_reason"
 def edge_config() -> EdgeCompileConfig:
     """Quantized graphs use operators from outside the core set, so that check has to be off."""
     return EdgeCompileConfig(_check_ir_validity=False)
+
+
+def settle_pass_pipeline(spec: EthosUCompileSpec) -> None:
+    """In the plain recipe the quantizer fills this in, and the partitioner then writes it into a U55's .pte.
+    Doing it up front gives the same bytes whether or not a quantizer has seen this spec."""
+    spec._get_pass_pipeline_config()
 
 
 @contextmanager
@@ -77,3 +83,8 @@ def forget_delegates() -> None:
 def aten_operator(target: Any) -> Any:
     """The PyTorch operator inside an Edge-dialect one."""
     return getattr(target, "_op", target) if type(target).__name__ == "EdgeOpOverload" else target
+
+
+def schema_of(target: Any) -> Any:
+    """An operator's signature, or None for a plain Python function or control flow."""
+    return getattr(aten_operator(target), "_schema", None)

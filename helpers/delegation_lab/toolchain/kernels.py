@@ -6,9 +6,10 @@ Packaging never checks this. A .pte can name an operator that no runtime is able
 from __future__ import annotations
 
 import functools
-import re
 
-from ..places import package_file
+import yaml
+
+from ..support.places import package_file
 
 _LISTS = {
     "quantized": "kernels/quantized/quantized.yaml",
@@ -21,8 +22,8 @@ _LISTS = {
 def _libraries() -> dict[str, str]:
     found = {}
     for library, file in _LISTS.items():
-        text = package_file("executorch", file).read_text(encoding="utf-8")
-        for name in re.findall(r"^- (?:op|func): *([\w:.]+)", text, re.MULTILINE):
+        for entry in yaml.load(package_file("executorch", file).read_bytes(), yaml.CSafeLoader):
+            name = entry.get("op") or entry["func"].partition("(")[0]  # `func` is a whole signature
             found[name.replace("::", ".") if "::" in name else f"aten.{name}"] = library
     return found
 

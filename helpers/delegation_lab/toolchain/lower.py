@@ -20,8 +20,8 @@ from executorch.exir import (
 )
 from torch.export import ExportedProgram
 
-from ..quiet import stage
-from ..targets import Target
+from ..settings.targets import Target
+from ..support.quiet import stage
 from . import internals, vela
 from .quantize import compile_spec
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
+from torch.utils._pytree import tree_leaves
 
+from ..results.report import Tensor
 from . import internals
 
 
@@ -37,12 +40,14 @@ def in_execution_order(module: GraphModule) -> Iterator[Node]:
         yield node
 
 
-def source_module(node: Node) -> str:
-    """As in `lrn (LocalResponseNorm)`. Code in the model's own forward() is `forward (Class)`."""
+def source_module(node: Node) -> tuple[str, str]:
+    """Its path and its label, as in `lrn` and `lrn (LocalResponseNorm)`. The model's own forward() is `forward`."""
     stack = list(node.meta.get("nn_module_stack", {}).values())
     path, kind = stack[-1] if stack else ("", "Wrapper")
     kind = str(getattr(kind, "__name__", kind)).rsplit(".", 1)[-1]
-    return "(no source module)" if not path and kind == "Wrapper" else f"{path or 'forward'} ({kind})"
+    if not path and kind == "Wrapper":
+        return "", "(no source module)"
+    return path or "forward", f"{path or 'forward'} ({kind})"
 
 
 def source_function(node: Node) -> str:
@@ -55,3 +60,26 @@ def value(node: Node) -> Any:
     """A stand-in with the shape and type of the node's result."""
     found = node.meta.get("val")
     return found if isinstance(found, torch.Tensor | tuple | list) else None
+
+
+def tensors(found: Any) -> tuple[Tensor, ...]:
+    """The type and shape of each tensor among some values."""
+    values = (leaf for leaf in tree_leaves(found) if isinstance(leaf, torch.Tensor))
+    return tuple(Tensor(str(v.dtype).removeprefix("torch."), tuple(v.shape), v.nbytes) for v in values)
+
+
+def arguments(node: Node) -> dict[str, Any]:
+    """An operator's arguments by name, without the `out` ones that packaging adds."""
+    schema = internals.schema_of(node.target)
+    if schema is None:
+        return {f"argument {n}": given for n, given in enumerate(node.args, 1)}
+    given = dict(zip((argument.name for argument in schema.arguments), node.args, strict=False)) | dict(node.kwargs)
+    return {a.name: given.get(a.name, a.default_value) for a in schema.arguments if not a.is_out}
+
+
+def plain(argument: Any) -> Any:
+    """As JSON can hold it."""
+    if isinstance(argument, tuple | list):
+        return [plain(item) for item in argument]
+    finite = isinstance(argument, float) and math.isfinite(argument)
+    return argument if finite or isinstance(argument, int | str | None) else str(argument)

@@ -15,19 +15,21 @@ from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_qua
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from .. import memory
-from ..errors import LabError
 from ..models.calibration import Sample
 from ..models.exporting import as_inputs
-from ..quiet import stage
-from ..targets import Target
+from ..settings.targets import Target
+from ..support import memory
+from ..support.errors import LabError
+from ..support.quiet import stage
 from . import internals
 
 REMEDY = "Try the FP32 build, then remove layers until you find the one that the quantizer rejects."
 
 
 def compile_spec(target: Target) -> EthosUCompileSpec:
-    return EthosUCompileSpec(target.npu, system_config=target.system_config, memory_mode=target.memory_mode)
+    spec = EthosUCompileSpec(target.npu, system_config=target.system_config, memory_mode=target.memory_mode)
+    internals.settle_pass_pipeline(spec)
+    return spec
 
 
 def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target) -> torch.fx.GraphModule:
@@ -46,6 +48,11 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
         converted = convert_pt2e(observed)
     internals.forget_quantized_graphs()
     return converted
+
+
+def exported(converted: torch.fx.GraphModule, original: ExportedProgram) -> ExportedProgram:
+    with stage("Export of the quantized model", REMEDY):
+        return torch.export.export(converted, original.example_inputs[0], strict=False)
 
 
 def _refuse_state(graph: torch.fx.GraphModule, example: Sample) -> None:

@@ -8,8 +8,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ..report import Region
-from ..targets import Target
+from ..results.report import Layer, Region
+from ..settings.targets import Target
 from . import vela
 
 MODULES = "modules.json"
@@ -21,20 +21,21 @@ def folder_name(number: int) -> str:
     return f"region_{number}"
 
 
-def keep(compiled: Path, modules: dict[str, list[str]], destination: Path) -> Region:
+def keep(compiled: Path, modules: dict[str, list[tuple[str, str]]], destination: Path) -> Region:
     """Save one region's files, and return Vela's figures with the layers' source modules added."""
     vela.keep_files(compiled, destination)
     (destination / MODULES).write_text(json.dumps(modules))
     region = vela.read_region(compiled)
     seen = Counter(str(layer.macs) for layer in region.layers if layer.op in _WEIGHTED)
     names = {macs: iter(tied) for macs, tied in modules.items() if seen[macs] == len(tied)}
-    layers = [
-        dataclasses.replace(layer, module=next(names[str(layer.macs)]))
-        if layer.op in _WEIGHTED and str(layer.macs) in names
-        else layer
-        for layer in region.layers
-    ]
-    return dataclasses.replace(region, layers=tuple(layers))
+
+    def named(layer: Layer) -> Layer:
+        if layer.op not in _WEIGHTED or str(layer.macs) not in names:
+            return layer
+        path, module = next(names[str(layer.macs)])
+        return dataclasses.replace(layer, path=path, module=module)
+
+    return dataclasses.replace(region, layers=tuple(map(named, region.layers)))
 
 
 def recompile(saved: Path, target: Target, destination: Path) -> Region:

@@ -1,42 +1,29 @@
-"""A whole build, stage by stage: export, quantize, lower, compile, package, describe."""
+"""From an exported graph, quantized or not, to a report: lower, compile, package, describe."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import torch
 from torch.export import ExportedProgram
 
-from .. import memory
-from ..models.calibration import Sample
-from ..progress import Progress
-from ..quiet import stage
-from ..report import Provenance, Report
-from ..targets import Target
-from . import describe, internals, lower, plan, quantize, regions
+from ..results.report import Provenance, Report
+from ..settings.targets import Target
+from ..support.progress import Progress
+from . import describe, internals, lower, plan, regions
 
 PTE = "model.pte"
 
 
 def build(
     program: ExportedProgram,
-    samples: Iterable[Sample] | None,
     target: Target,
     provenance: Provenance,
     folder: Path,
     progress: Progress,
 ) -> Report:
-    """Write the .pte and each region's files into `folder`. Without samples the model stays FP32."""
-    if samples is not None:
-        progress("Calibrating and quantizing")
-        converted = quantize.quantize(program, samples, target)
-        with stage("Export of the quantized model", quantize.REMEDY):
-            program = torch.export.export(converted, program.example_inputs[0], strict=False)
-        del converted
-        memory.release()
-
+    """Write the .pte and each region's files into `folder`."""
     with tempfile.TemporaryDirectory() as work:
         progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
         edge, compiled = lower.lower(program, target, Path(work))

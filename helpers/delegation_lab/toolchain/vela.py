@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import LabError
-from ..report import Layer, Region
-from ..targets import Target
+from ..results.report import Layer, Region
+from ..settings.targets import Target
+from ..support.errors import LabError
 
 TOSA = "region.tosa"
 

@@ -6,11 +6,11 @@ import io
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from html import escape
 from typing import Any
 
 import matplotlib
 import pandas as pd
+from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -48,7 +48,7 @@ class Chart:
             self.axes.barh(range(len(values)), values, 0.62, self.ends, label=name, linewidth=0, **style)
             self.ends = [end + value for end, value in zip(self.ends, values, strict=True)]
 
-    def html(self, title: str, texts: Sequence[str], reach: float = 0) -> str:
+    def html(self, title: str, texts: Sequence[str], reach: float = 0) -> Markup:
         """Each row's text goes after its bar, and never before `reach`, where a line may be drawn."""
         for row, (end, text) in enumerate(zip(self.ends, texts, strict=True)):
             self.axes.annotate(text, (max(end, reach), row), (4, 0), textcoords="offset points", va="center")
@@ -60,7 +60,7 @@ class Chart:
         self.figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
         alt = f"Bar chart. {title}. " + "; ".join(map(": ".join, zip(self.labels, texts, strict=True)))
         body = file.getvalue().split("<svg", 1)[1].replace(INK, "currentColor")
-        return markup.title(title) + f'<svg role="img" aria-label="{escape(alt)}"{body}'
+        return markup.title(title) + Markup('<svg role="img" aria-label="{}"').format(alt) + Markup(body)
 
 
 @contextmanager
@@ -69,8 +69,8 @@ def drawing(labels: Sequence[str], unit: str) -> Iterator[Chart]:
         yield Chart(labels, unit)
 
 
-def with_data(html: str, frame: pd.DataFrame, footer: str = "", decimals: int = 2) -> View:
-    return View(html + markup.folded("The same data as a table", markup.table(frame, decimals)) + footer, frame)
+def with_data(html: Markup, frame: pd.DataFrame, decimals: int = 2) -> View:
+    return View(html + markup.folded("The same data as a table", markup.table(frame, decimals)), frame)
 
 
 def scaled(values: Sequence[float], unit: str) -> tuple[float, str]:

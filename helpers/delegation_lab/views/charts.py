@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import pandas as pd
+from markupsafe import Markup
 
-from .. import comparison
-from ..errors import LabError
-from ..explanations import WORK
-from ..report import Report
+from ..analysis import comparison
+from ..analysis.explanations import WORK
+from ..results.report import Report
+from ..support.errors import LabError
 from . import markup
 from .bar_chart import COMPUTE, INK, MEMORY, bars, drawing, scaled, with_data
 from .labels import checked, names, small_print
@@ -77,7 +78,7 @@ def layers(report: Report, top: int = 8) -> View:
         }
         for p in placed
     )
-    html = ""
+    html = markup.EMPTY
     for number in range(1, len(report.regions) + 1):
         if rows := [p for p in placed if p.region == number and p.layer.cycles]:
             html += _layer_chart(rows, top, f"Region {number}: " if len(report.regions) > 1 else "")
@@ -87,10 +88,10 @@ def layers(report: Report, top: int = 8) -> View:
     return View(html + small_print([report]) if html else markup.paragraph("There is no NPU layer."), frame)
 
 
-def _layer_chart(rows: list[comparison.Placed], top: int, prefix: str) -> str:
+def _layer_chart(rows: list[comparison.Placed], top: int, prefix: str) -> Markup:
     ranked = sorted(rows, key=lambda p: -p.layer.cycles)
     groups = [[p] for p in ranked[: max(top, 1)]]
-    labels = [f"row {p.row}: {p.layer.op} {p.layer.module.split(' (')[0]}" for (p,) in groups]
+    labels = [f"row {p.row}: {p.layer.op} {p.layer.path}" for (p,) in groups]
     if rest := ranked[len(groups) :]:
         groups, labels = [*groups, rest], [*labels, f"the other {len(rest)} layers"]
     sums = [sum(p.layer.cycles for p in group) for group in groups]

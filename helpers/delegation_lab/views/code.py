@@ -6,11 +6,11 @@ import ast
 import re
 import textwrap
 
-from ..errors import unknown
-from ..files import existing_file
-from ..handoff.download import folder_of
-from ..places import PACKAGE
-from ..report import Report
+from ..handoff.archive import folder_of
+from ..results.report import Report
+from ..support.errors import unknown
+from ..support.files import existing_file
+from ..support.places import PACKAGE
 from ..toolchain.regions import folder_name
 from . import markup
 from .labels import checked

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from html import escape
 
-from ..report import Report, Step
+from markupsafe import Markup
+
+from ..results.report import Report, short_name
 from . import markup
 from .labels import checked, names
 from .markup import COLOURS, View
@@ -40,14 +41,15 @@ def diagram(*reports: Report) -> View:
     return View(markup.side_by_side(parts) + markup.note(key))
 
 
-def _text(step: Step, report: Report) -> str:
+def _text(index: int, report: Report) -> str:
+    step = report.steps[index]
     if step.kind == "npu":
-        operators = report.regions[int(step.label.split()[1]) - 1].npu_operators
+        operators = report.regions[sum(earlier.kind == "npu" for earlier in report.steps[:index])].npu_operators
         return f"NPU {step.label}: {operators} operator{'s' * (operators != 1)}"
     if step.kind == "boundary":
-        return "CPU: dequantize" if "dequantize" in step.label else "CPU: quantize"
+        return f"CPU: {short_name(step.label).removesuffix('_per_tensor')}"
     if step.kind == "model":
-        return f"CPU: {step.label.split('.')[1] if '.' in step.label else step.label}"[:32]
+        return f"CPU: {short_name(step.label)}"[:32]
     return step.label
 
 
@@ -67,7 +69,7 @@ def _boxes(report: Report) -> list[_Box]:
             counts = [f"{work} operators"] * bool(work) + [f"{len(run) - work} q/dq"] * (work < len(run))
             boxes.append(_Box("model" if work else "boundary", f"CPU: {', '.join(counts)}", run))
         else:
-            boxes += [_Box(report.steps[i].kind, _text(report.steps[i], report), [i]) for i in run]
+            boxes += [_Box(report.steps[i].kind, _text(i, report), [i]) for i in run]
     if len(boxes) > MAX_BOXES:
         rest = [index for box in boxes[MAX_BOXES:] for index in box.steps]
         boxes[MAX_BOXES:] = [_Box("output", f"… {len(rest)} more steps", rest)]
@@ -86,40 +88,18 @@ def _links(report: Report, boxes: list[_Box]) -> dict[tuple[int, int], str]:
     }
 
 
-def _svg(boxes: list[_Box], links: dict[tuple[int, int], str]) -> str:
-    shapes = []
+def _svg(boxes: list[_Box], links: dict[tuple[int, int], str]) -> Markup:
+    arrows, bypasses = [], []
     lanes: list[int] = []  # the last row that each lane on the right is busy with
+    alt = f"Steps in order: {'; '.join(box.text for box in boxes)}."
     for (start, end), label in sorted(links.items()):
         if end == start + 1:
-            top, bottom = start * PITCH + HEIGHT, end * PITCH
-            shapes.append(
-                f'<path d="M40 {top}V{bottom}m-4 -7l4 7l4 -7" fill="none" stroke="currentColor"/>'
-                f'<text x="50" y="{top + 18}" font-size="11" opacity=".85">{escape(label)}</text>'
-            )
+            arrows.append((start * PITCH + HEIGHT, end * PITCH, label))
             continue
         lane = next((n for n, busy in enumerate(lanes) if busy < start), len(lanes))
         lanes[lane : lane + 1] = [end]
-        x, top, bottom = WIDTH + LANE * (lane + 1), start * PITCH + 20, end * PITCH + 10
-        shapes.append(
-            f'<path d="M{WIDTH} {top}H{x}V{bottom}H{WIDTH}" fill="none" stroke="currentColor" stroke-dasharray="5 3"/>'
-            f'<path d="M{WIDTH + 7} {bottom - 4}l-7 4l7 4" fill="none" stroke="currentColor"/>'
-            f'<text transform="translate({x + 5} {(top + bottom) / 2}) rotate(90)" font-size="11" '
-            f'text-anchor="middle">{escape(label)}</text>'
-        )
-    for at, box in enumerate(boxes):
-        colour, strong = COLOURS.get(box.kind, COLOURS["bookkeeping"]), box.kind in ("npu", "model")
-        shapes.append(
-            f'<rect y="{at * PITCH}" width="{WIDTH}" height="{HEIGHT}" rx="{4 if box.kind in COLOURS else 15}" '
-            f'fill="{colour}" fill-opacity=".24" stroke="{colour}" stroke-width="{2 if strong else 1}"/>'
-            f'<text x="{WIDTH / 2}" y="{at * PITCH + 20}" text-anchor="middle" font-size="13" '
-            f'font-weight="{600 if strong else 400}">{escape(box.text)}</text>'
-        )
-    bypasses = (
-        f" {text} goes straight from {boxes[a].text} to {boxes[b].text}." for (a, b), text in links.items() if b > a + 1
-    )
-    alt = f"Steps in order: {'; '.join(box.text for box in boxes)}.{''.join(bypasses)}"
-    width, height = WIDTH + 4 + LANE * (len(lanes) + bool(lanes)), (len(boxes) - 1) * PITCH + HEIGHT + 4
-    return (
-        f'<svg role="img" aria-label="{escape(alt)}" width="{width}" height="{height}" '
-        f'viewBox="-2 -2 {width} {height}" fill="currentColor" font-family="sans-serif">{"".join(shapes)}</svg>'
-    )
+        bypasses.append((WIDTH + LANE * (lane + 1), start * PITCH + 20, end * PITCH + 10, label))
+        alt += f" {label} goes straight from {boxes[start].text} to {boxes[end].text}."
+    size = {"width": WIDTH + 4 + LANE * (len(lanes) + bool(lanes)), "height": (len(boxes) - 1) * PITCH + HEIGHT + 4}
+    constants = {"WIDTH": WIDTH, "HEIGHT": HEIGHT, "PITCH": PITCH, "COLOURS": COLOURS}
+    return markup.render("flow.html", boxes=boxes, arrows=arrows, bypasses=bypasses, alt=alt, **size, **constants)

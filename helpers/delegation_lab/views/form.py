@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
 from IPython.display import display
+from markupsafe import Markup
 
-from ..errors import LabError
 from ..predictions.guess import Guess, watch
 from ..predictions.journal import Journal
 from ..predictions.questions import Question, Quiz
+from ..support.errors import LabError
 from . import markup
 
 
@@ -26,17 +26,17 @@ def predict(quiz: Quiz, answers: Any = None, *, reason: str = "") -> Guess:
     return guess
 
 
-def show_widget(widget: widgets.Widget, fallback_html: str) -> None:
+def show_widget(widget: widgets.Widget, fallback_html: Markup) -> None:
     """Display a widget, with plain HTML for exported copies and viewers that have no kernel."""
     bundle = {
         **widget._repr_mimebundle_(),
         "text/plain": "<a form>",
-        "text/html": markup.styled(fallback_html),
+        "text/html": str(markup.styled(fallback_html)),
     }
     display(bundle, raw=True)
 
 
-def html_widget(html: str) -> widgets.HTML:
+def html_widget(html: Markup) -> widgets.HTML:
     return widgets.HTML(markup.styled(html))
 
 
@@ -99,11 +99,5 @@ class Form:
                 self._say(str(error))
 
 
-def _as_text(guess: Guess) -> str:
-    html, answers = "", guess.answers
-    for number, question in enumerate(guess.quiz.questions, 1):
-        html += markup.title(f"{number}. {question.prompt}")
-        html += "".join(f"<div>{k}. {escape(option.label)}</div>" for k, option in question.lettered().items())
-        if question.id in answers:
-            html += f"<p><i>Predicted: {escape(question.label(answers[question.id]))}</i></p>"
-    return f'<div class="dl-card">{html}</div>'
+def _as_text(guess: Guess) -> Markup:
+    return markup.render("questions.html", questions=guess.quiz.questions, answers=guess.answers)

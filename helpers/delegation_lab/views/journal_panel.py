@@ -7,10 +7,10 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from ..errors import LabError
-from ..files import StrPath, parse_json, read_json
 from ..predictions.guess import announce, watch
 from ..predictions.journal import Journal, from_data
+from ..support.errors import LabError
+from ..support.files import StrPath, parse_json, read_json
 from . import markup
 from .form import html_widget, show_widget
 

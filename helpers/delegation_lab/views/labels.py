@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import LabError
-from ..explanations import ESTIMATES
-from ..report import Report
-from .markup import note
+from markupsafe import Markup
+
+from ..analysis.explanations import ESTIMATES
+from ..results.report import Report
+from ..support.errors import LabError
+from .markup import EMPTY, note
 
 
 def checked(reports: Sequence[object]) -> list[Report]:
@@ -30,8 +32,8 @@ def names(reports: Sequence[Report]) -> list[str]:
     return [f"{name} ({n})" if found.count(name) > 1 else name for n, name in enumerate(found, 1)]
 
 
-def small_print(reports: Sequence[Report], estimates: bool = True) -> str:
+def small_print(reports: Sequence[Report], estimates: bool = True) -> Markup:
     parts = [ESTIMATES] if estimates else []
     if any(report.provenance.untrained for report in reports):
         parts.append("Weights: untrained.")
-    return note(" ".join(parts)) if parts else ""
+    return note(" ".join(parts)) if parts else EMPTY

@@ -1,18 +1,25 @@
-"""The few HTML pieces that every view is made of. All text is escaped here."""
+"""HTML, from the Jinja2 templates beside this file.
+
+Everything here returns Markup. Any other string is text, and is escaped wherever it meets Markup.
+"""
 
 from __future__ import annotations
 
 import base64
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from html import escape, unescape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import jinja2
+from markupsafe import Markup, escape
 
 if TYPE_CHECKING:
     import pandas as pd
 
-CSS = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+CSS = Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))
+EMPTY = Markup()
 # From the Okabe-Ito palette, which stays distinct for colour-blind readers.
 COLOURS = {"npu": "#0072b2", "model": "#d55e00", "boundary": "#cc79a7", "bookkeeping": "#8c8c8c"}
 
@@ -21,88 +28,96 @@ COLOURS = {"npu": "#0072b2", "model": "#d55e00", "boundary": "#cc79a7", "bookkee
 class View:
     """Something to show. `frame` is its data as a pandas DataFrame, if it has any."""
 
-    html: str
+    html: Markup
     frame: pd.DataFrame | None = None
 
     def _repr_html_(self) -> str:
-        return styled(self.html)
+        return str(styled(self.html))
 
     def __repr__(self) -> str:
         visible = re.sub(r"<(svg|details).*</\1>", " ", self.html, flags=re.DOTALL)
-        return " ".join(unescape(re.sub(r"<[^>]+>", " ", visible)).split())[:2000] or "<View>"
+        return Markup(visible.replace("<", " <")).striptags()[:2000] or "<View>"
 
 
-def styled(html: str) -> str:
-    return f'<style>{CSS}</style><div class="dl tex2jax_ignore mathjax_ignore">{html}</div>'
-
-
-def prose(text: str) -> str:
+def prose(text: str) -> Markup:
     """Text in which `backticks` mark code and **stars** mark emphasis."""
-    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-    return re.sub(r"\*\*(\w[^*<]*)\*\*", r"<b>\1</b>", marked)
+    marked = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text)))
+    return Markup(re.sub(r"\*\*(\w[^*<]*)\*\*", r"<b>\1</b>", marked))
 
 
-def title(text: str) -> str:
-    return f'<div class="dl-title">{prose(text)}</div>'
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["prose"] = prose
+_PIECES: Any = _TEMPLATES.get_template("pieces.html").module
 
 
-def paragraph(text: str) -> str:
-    return f"<p>{prose(text)}</p>"
+def render(template: str, /, **values: object) -> Markup:
+    return Markup(_TEMPLATES.get_template(template).render(values))
 
 
-def note(text: str) -> str:
-    return f'<p class="dl-note">{prose(text)}</p>'
+def join(parts: Iterable[Markup]) -> Markup:
+    return EMPTY.join(parts)
 
 
-def status(text: str) -> str:
+def styled(html: Markup) -> Markup:
+    return _PIECES.styled(CSS, html)
+
+
+def title(text: str) -> Markup:
+    return _PIECES.title(text)
+
+
+def paragraph(text: str) -> Markup:
+    return _PIECES.paragraph(text)
+
+
+def note(text: str) -> Markup:
+    return _PIECES.note(text)
+
+
+def status(text: str) -> Markup:
     """A message that a screen reader announces when it changes."""
-    return f'<div role="status">{prose(text)}</div>'
+    return _PIECES.status(text)
 
 
-def callout(text: str, warning: bool = False) -> str:
-    lead = "<b>Warning.</b> " if warning else ""
-    return f'<div class="dl-callout{" dl-warning" * warning}">{lead}{prose(text)}</div>'
+def callout(text: str, warning: bool = False) -> Markup:
+    return _PIECES.callout(text, warning)
 
 
-def badge(good: bool, text: str) -> str:
-    return f'<span class="dl-badge{" dl-good" * good}">{"✓" if good else "✗"} {escape(text)}</span>'
+def code(text: str) -> Markup:
+    return _PIECES.code(text)
 
 
-def code(text: str) -> str:
-    return f"<pre>{escape(text)}</pre>"
+def folded(summary: str, html: Markup) -> Markup:
+    return _PIECES.folded(summary, html)
 
 
-def folded(summary: str, html: str) -> str:
-    return f"<details><summary>{prose(summary)}</summary>{html}</details>"
-
-
-def side_by_side(parts: list[str]) -> str:
-    return '<div class="dl-row">' + "".join(f"<div>{part}</div>" for part in parts) + "</div>"
+def side_by_side(parts: list[Markup]) -> Markup:
+    return _PIECES.side_by_side(parts)
 
 
 def data_uri(data: bytes, mime: str) -> str:
     return f"data:{mime};base64,{base64.b64encode(data).decode()}"
 
 
-def download_link(text: str, name: str, data: bytes) -> str:
-    href = data_uri(data, "application/octet-stream")
-    style = "text-decoration:underline;color:var(--jp-content-link-color,inherit)"
-    return f'<a download="{escape(name)}" href="{href}" style="{style}">{escape(text)}</a>'
+def download_link(text: str, name: str, data: bytes) -> Markup:
+    return _PIECES.download_link(text, name, data_uri(data, "application/octet-stream"))
 
 
-def table(frame: pd.DataFrame, decimals: int = 2) -> str:
+def table(frame: pd.DataFrame, decimals: int = 2) -> Markup:
     """Numbers are right-aligned, with thousands separators. The index is shown if it has a name."""
 
-    def cell(tag: str, value: Any, numeric: bool) -> str:
+    def text(value: Any) -> str:
         if isinstance(value, float):
-            value = "–" if value != value else f"{value:,.{decimals}f}"
-        text = f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)
-        kind = ' class="dl-number"' if numeric else ""
-        return f"<{tag}{kind}>{escape(text)}</{tag}>"
+            return "–" if value != value else f"{value:,.{decimals}f}"
+        return f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)
 
     shown = frame.reset_index(allow_duplicates=True) if frame.index.name is not None else frame
     rows = shown.astype(object).to_numpy().tolist()
     numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(shown.shape[1])]
-    head = "".join(cell("th", name, right) for name, right in zip(shown.columns, numeric, strict=True))
-    body = "".join("<tr>" + "".join(map(cell, ["td"] * len(row), row, numeric)) + "</tr>" for row in rows)
-    return f'<div class="dl-scroll"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
+    return _PIECES.table(map(text, shown.columns), (map(text, row) for row in rows), numeric)

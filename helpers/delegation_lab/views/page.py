@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from html import escape
 from pathlib import Path
 
-from ..agreement import Run
-from ..files import StrPath, write_atomically
-from ..handoff.download import folder_of
-from ..report import Report
+from markupsafe import Markup
+
+from ..handoff.archive import folder_of
+from ..results.report import Report
+from ..results.run import Run
+from ..support.files import StrPath, write_atomically
 from . import charts, flow, markup, runs, tables
 from .labels import checked
 
-_PAGE_CSS = (
-    ":root{color-scheme:light dark}"
-    "body{font:15px/1.5 system-ui,sans-serif;max-width:64rem;margin:2rem auto;padding:0 1rem}"
-)
 
-
-def page(title: str, body: str, css: str = "") -> str:
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width,initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{_PAGE_CSS}{css}</style></head><body>{body}</body></html>\n"
-    )
+def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = True) -> str:
+    return str(markup.render("page.html", title=title, body=body, css=css, heading=heading))
 
 
 def save_html(result: Report | Run, path: StrPath | None = None) -> Path:
@@ -42,5 +34,5 @@ def save_html(result: Report | Run, path: StrPath | None = None) -> Path:
     ]
     title = f"{report.name} on {report.provenance.target}"
     file = folder_of(report) / "report.html" if path is None else Path(path).expanduser()
-    write_atomically(file, page(title, f"<h1>{escape(title)}</h1>" + markup.styled("".join(p.html for p in parts))))
+    write_atomically(file, page(title, markup.styled(markup.join(part.html for part in parts))))
     return file

@@ -6,23 +6,16 @@ These are ordinary outputs, not widgets, so they are still there when a saved no
 from __future__ import annotations
 
 from collections.abc import Callable
-from html import escape
 
 from IPython.display import DisplayHandle
+from markupsafe import Markup
 
-from ..errors import LabError
 from ..predictions.guess import Guess, watch
-from ..predictions.journal import Entry
-from ..predictions.questions import Grade
-from ..report import Report
+from ..results.report import Report
+from ..support.errors import LabError
 from . import markup
 from .labels import small_print
 from .markup import View
-
-_CHANGED = (
-    "This result is not the one that the lesson was written for, so its explanation is left out. Did you "
-    "change the model or the target?"
-)
 
 
 def reveal(guess: Guess, *results: object) -> None:
@@ -40,8 +33,8 @@ def show(*views: View, after: Guess) -> None:
     if not all(isinstance(view, View) for view in views):
         raise LabError("Give views, as in lab.show(views.summary(report), after=guess).")
     _checked(after).journal.mark_seen(after.quiz.id, {})
-    html = "".join(view.html for view in views)
-    _gated(after, lambda: html, "", "Folded until you lock in your prediction above (or click to look now)")
+    html = markup.join(view.html for view in views)
+    _gated(after, lambda: html, markup.EMPTY, "Folded until you lock in your prediction above (or click to look now)")
 
 
 def _checked(guess: Guess) -> Guess:
@@ -50,7 +43,7 @@ def _checked(guess: Guess) -> Guess:
     return guess
 
 
-def _gated(guess: Guess, render: Callable[[], str], invitation: str, summary: str) -> None:
+def _gated(guess: Guess, render: Callable[[], Markup], invitation: Markup, summary: str) -> None:
     def current() -> View:
         return View(render() if guess.locked else invitation + markup.folded(summary, render()))
 
@@ -59,34 +52,9 @@ def _gated(guess: Guess, render: Callable[[], str], invitation: str, summary: st
     watch(guess.journal, guess.quiz.id, lambda: handle.update(current()))
 
 
-def comparison(guess: Guess, *results: object) -> str:
-    grades, entries = guess.grade(*results), guess.entries()
-    html = "".join(_card(n, grade, entries.get(grade.question.id)) for n, grade in enumerate(grades, 1))
-    if entries and len(grades) > 1:
-        right = sum(grade.correct for grade in grades)
-        html = markup.title(f"{right} of your {len(grades)} predictions matched the result") + html
-    if guess.reason:
-        html += f"<p>Your reasoning was: <q>{escape(guess.reason)}</q> Does it still hold?</p>"
+def comparison(guess: Guess, *results: object) -> Markup:
+    grades = guess.grade(*results)
+    html = markup.render("reveal.html", grades=grades, entries=guess.entries(), reason=guess.reason)
     given = [one for r in results for one in (r if isinstance(r, list) else [getattr(r, "report", r)])]
     reports = [one for one in given if isinstance(one, Report)]
     return html + small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))
-
-
-def _card(number: int, grade: Grade, entry: Entry | None) -> str:
-    question, predicted, feedback = grade.question, markup.paragraph("None made."), ""
-    if entry:
-        predicted = f"<p>{escape(question.label(entry.latest.answer))}</p>"
-        predicted += markup.badge(grade.correct, "matches" if grade.correct else "differs")
-        if entry.first.answer != entry.latest.answer:
-            predicted += f'<p class="dl-note">At first: {escape(question.label(entry.first.answer))}</p>'
-        if grade.as_written and (text := question.feedback(entry.latest.answer, grade.result)):
-            feedback = markup.callout(f"**About your answer.** {text}")
-    columns = {
-        "Your prediction": predicted,
-        "Result": f"<p><b>{escape(question.label(grade.result))}</b></p>",
-        "Evidence": markup.paragraph(grade.evidence),
-        "Why": markup.paragraph(question.why if grade.as_written else _CHANGED),
-    }
-    cells = "".join(f'<div><div class="dl-label">{name}</div>{html}</div>' for name, html in columns.items())
-    heading = markup.title(f"{number}. {question.prompt}")
-    return f'<div class="dl-card">{heading}<div class="dl-columns">{cells}</div>{feedback}</div>'

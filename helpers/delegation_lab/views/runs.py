@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from html import escape
-
 import pandas as pd
 
-from ..agreement import SCOPE, Run, Study
-from ..explanations import NO_CLASS_NAMES
+from ..analysis.explanations import NO_CLASS_NAMES
+from ..results.run import SCOPE, Run
+from ..results.study import Study
 from . import markup
 from .bar_chart import bars
 from .markup import View
@@ -17,7 +16,7 @@ _WAYS = {"fp32": "FP32", "int8": "Converted INT8", "lowered": "Lowered program"}
 
 def agreement(*runs: Run) -> View:
     """How closely the three versions agree and, for a trained classifier, what each one saw."""
-    html, rows = "", []
+    html, rows = markup.EMPTY, []
     for run in runs:
         frame = pd.DataFrame(
             {"Comparison": name, "Cosine": found.cosine, "Largest error": found.largest_error}
@@ -33,12 +32,8 @@ def agreement(*runs: Run) -> View:
             parts.append(markup.table(pd.DataFrame(labels)))
         elif run.report.provenance.untrained:
             parts.append(markup.note(NO_CLASS_NAMES))
-        picture = ""
-        if run.picture:
-            source = markup.data_uri(run.picture, "image/jpeg")
-            picture = f'<img src="{source}" width="200" alt="What the model saw: {escape(run.input)}">'
-        html += f'<div class="dl-title">{escape(run.report.name)} on {escape(run.input)}</div>'
-        html += markup.side_by_side([picture, "".join(parts)]) if picture else "".join(parts)
+        picture = run.picture and markup.data_uri(run.picture, "image/jpeg")
+        html += markup.render("run.html", run=run, picture=picture, figures=markup.join(parts))
         rows.append(frame.assign(Input=run.input))
     return View(html + markup.note(SCOPE), pd.concat(rows, ignore_index=True) if rows else None)
 

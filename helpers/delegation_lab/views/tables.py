@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from html import escape
-
 import pandas as pd
 
-from .. import advice, comparison, explanations
-from ..explanations import WORK
-from ..handoff.download import folder_of
-from ..report import Report
+from ..analysis import comparison, explanations
+from ..analysis.explanations import WORK
+from ..handoff.archive import folder_of
+from ..results.report import Report
+from ..rewrites import advice
 from . import markup
 from .labels import checked, names, small_print
 from .markup import View
@@ -93,7 +92,7 @@ def compare(*reports: Report) -> View:
     ).rename_axis("Build")
     html = markup.title("Side by side") + markup.table(frame)
     for label, report in list(zip(labels, found, strict=True))[1:]:
-        html += f"<p><b>{escape(label)}.</b> {escape(comparison.largest_change(base, report))}</p>"
+        html += markup.paragraph(f"**{label}.** {comparison.largest_change(base, report)}")
     return View(html + small_print(found), frame)
 
 
@@ -103,11 +102,11 @@ def reasons(report: Report) -> View:
     rows = explanations.cpu_rows(report)
     frame = pd.DataFrame(rows)
     html = markup.title("Model work left on the CPU")
-    for words, group in frame.groupby("In plain words", sort=False) if rows else ():
-        cause, _, meaning = words.partition(": ")
-        html += markup.paragraph(f"**{cause}:** {meaning}") + markup.table(group.drop(columns="In plain words"))
-    html += "" if rows else markup.paragraph("None.")
-    html += "".join(markup.callout(text, warning=True) for text in explanations.warnings(report))
+    for cause in dict.fromkeys(explanations.cause_of(op, report) for op in explanations.missing_first(report)):
+        group = frame[frame["In plain words"] == explanations.in_words(cause)].drop(columns="In plain words")
+        html += markup.paragraph("**{}:** {}".format(*explanations.CAUSES[cause])) + markup.table(group)
+    html += markup.EMPTY if rows else markup.paragraph("None.")
+    html += markup.join(markup.callout(text, warning=True) for text in explanations.warnings(report))
     needed = explanations.kernel_list(report)
     return View(html + markup.paragraph(f"Kernels that a runner must link: {needed}."), frame)
 
@@ -136,14 +135,14 @@ def suggestions(report: Report) -> View:
     if report.provenance.precision == "fp32":
         parts = [markup.paragraph("Quantize the model first: an Ethos-U runs no floating-point operator.")]
     nothing = "No tested replacement is known for these operators." if report.cpu_ops else "None needed."
-    return View(markup.title("Suggested replacements") + ("".join(parts) or markup.paragraph(nothing)))
+    return View(markup.title("Suggested replacements") + (markup.join(parts) or markup.paragraph(nothing)))
 
 
 def settings(report: Report) -> View:
     """The versions and settings behind a report."""
     checked([report])
     frame = pd.DataFrame({"": explanations.settings(report)}).rename_axis("Setting")
-    notes = "".join(map(markup.callout, report.provenance.notes))
+    notes = markup.join(map(markup.callout, report.provenance.notes))
     return View(markup.table(frame) + notes, frame)
 
 
@@ -169,5 +168,4 @@ def files(report: Report) -> View:
         for path in sorted(folder.rglob("*"))
         if path.name in purposes
     )
-    where = escape(f"{folder.parent.name}/{folder.name}/")
-    return View(f'<div class="dl-title">In <code>{where}</code></div>' + markup.table(frame), frame)
+    return View(markup.title(f"In `{folder.parent.name}/{folder.name}/`") + markup.table(frame), frame)

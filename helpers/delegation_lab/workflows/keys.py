@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import json
 from importlib import metadata
 
-from .errors import LabError
-from .files import file_digest
-from .places import PACKAGE
-from .targets import vela_ini_path
+import msgspec
+
+from ..settings.targets import vela_ini_path
+from ..support.errors import LabError
+from ..support.files import file_digest
+from ..support.places import PACKAGE
 
 TOOLS = ("executorch", "ethos-u-vela", "tosa-tools", "torch", "torchvision", "torchao", "numpy", "pillow")
 # A key covers all of the package's source, at any depth, except these parts. They only present what is
@@ -39,7 +40,8 @@ _AT_IMPORT = _source_digests()
 
 
 def key(*parts: object) -> str:
-    """`parts` is JSON data. The helpers' own source, the tool versions and Vela's configuration are added."""
+    """`parts` is JSON data, or dataclasses, of which every field counts. The helpers' own source,
+    the tool versions and Vela's configuration are added."""
     if _source_digests() != _AT_IMPORT:
         # Python is still running the old code, so neither the old key nor a new one would be true.
         raise LabError(
@@ -47,4 +49,4 @@ def key(*parts: object) -> str:
             "(Kernel > Restart Kernel) so that the new code runs."
         )
     setup = [_AT_IMPORT, versions(), file_digest(vela_ini_path())]  # people edit vela.ini to model their own chip
-    return hashlib.sha256(json.dumps([setup, parts], sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(msgspec.json.encode([setup, parts], order="sorted")).hexdigest()

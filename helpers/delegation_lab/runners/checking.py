@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,19 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
-from .. import memory
-from ..agreement import Label, Outcome, compare
 from ..models.calibration import Sample
 from ..models.exporting import as_inputs, tensors
-from ..progress import Progress
-from ..quiet import stage
-from ..targets import Target
-from . import host, quantize
+from ..results.agreement import compare
+from ..results.run import Label, Outcome
+from ..support import memory
+from ..support.progress import Progress
+from ..support.quiet import stage
+from . import host
 
 
 def run_three_ways(
     program: ExportedProgram,
-    samples: Iterable[Sample] | None,
-    target: Target,
+    converted: ExportedProgram | None,
     build: Path,
     inputs: Sample,
     labels: Sequence[str] | None,
@@ -33,8 +32,8 @@ def run_three_ways(
     """The comparison, and the lowered program's own outputs."""
     progress("Running the model in PyTorch")
     outputs = {"fp32": forward(program.module(), inputs)}
-    if samples is not None:
-        outputs["int8"] = forward(quantize.quantize(program, samples, target), inputs)
+    if converted is not None:
+        outputs["int8"] = forward(converted.module(), inputs)
     memory.release()
     progress("Running the lowered program on this computer")
     with stage("The host run", "The build is still valid; check it on an FVP instead."), torch.no_grad():

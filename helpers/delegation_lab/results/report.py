@@ -7,17 +7,20 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from .errors import LabError
-from .files import StrPath, read_json
+from ..support.errors import LabError
+from ..support.files import StrPath, read_json
+from .causes import Cause
+from .older import completed
 
 FORMAT = 1
 Work = Literal["model", "boundary", "bookkeeping"]
+StepKind = Literal["input", "npu", "model", "boundary", "output"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Layer:
     dram_cycles: int
     flash_cycles: int
     macs: int
+    path: str = ""  # that module's name alone, as in `features.18.0`
 
     @property
     def bound(self) -> str:
@@ -89,6 +93,12 @@ class CpuOp:
     origin: str  # the PyTorch function that this operator is part of
     reason: str  # in the partitioner's own words
     kernel_available: bool
+    cause: Cause = Cause.UNKNOWN
+    path: str = ""  # the module's name alone
+    node: str = ""  # its name in the packaged graph
+    arguments: dict[str, Any] = field(default_factory=dict, hash=False)  # by name; those that are not tensors
+    inputs: tuple[Tensor, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,7 +119,7 @@ class Edge:
 class Step:
     """A node of the packaged program, bookkeeping aside."""
 
-    kind: Literal["input", "npu", "model", "boundary", "output"]
+    kind: StepKind
     label: str
     inputs: tuple[Edge, ...]
 
@@ -123,6 +133,7 @@ class Crossing:
     peer: str  # where it comes from or goes to
     tensor: Tensor
     elements_converted: int  # by a quantize or dequantize step on the CPU
+    peer_kind: StepKind | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +151,11 @@ class Provenance:
     versions: dict[str, str]
     key: str
     notes: tuple[str, ...] = ()
+
+
+def short_name(op: str) -> str:
+    """`avg_pool3d` for `aten.avg_pool3d.out`."""
+    return op.split(".")[1] if "." in op else op
 
 
 def kind_of_work(op: str) -> Work:
@@ -220,7 +236,7 @@ class Report:
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise LabError(f"`{file}` was saved by a newer Delegation Lab. Upgrade to open it.")
         try:
-            return msgspec.convert(data, Report)
+            return completed(msgspec.convert(data, Report))
         except msgspec.ValidationError as error:
             raise LabError(
                 f"`{file}` is not a Delegation Lab report ({error}). Give a report.json that a build wrote."

@@ -9,14 +9,15 @@ from typing import Literal
 
 import msgspec
 
-from . import cache, keys, places
-from .agreement import Study
-from .errors import LabError
-from .files import file_digest
-from .models import photos
-from .models.recipe import Model, Recipe, with_recipe
-from .progress import Progress, task
-from .quiet import importing
+from ..models import photos
+from ..models.recipe import Model, Recipe, with_recipe
+from ..results.study import Study
+from ..support import places
+from ..support.errors import LabError
+from ..support.files import file_digest
+from ..support.progress import Progress, task
+from ..support.quiet import importing
+from . import cache, keys
 
 
 def study_calibration(subject: Model | Literal["digits"], *, progress: Progress | None = None) -> Study:
@@ -36,7 +37,7 @@ def _on_digits(step: Progress) -> Study:
     def measure() -> Study:
         step("Loading ExecuTorch")
         with importing():
-            from .toolchain import studies
+            from ..runners import studies
         return studies.on_digits(data, step)
 
     return _cached(file_digest(data), measure, step)
@@ -50,7 +51,7 @@ def _on_photos(recipe: Recipe, step: Progress) -> Study:
         recipe.fetch()
         step("Loading ExecuTorch")
         with importing():
-            from .toolchain import studies
+            from ..runners import studies
         return studies.on_photos(recipe, preprocessing, step)
 
     files = [file_digest(photo.path) for photo in (photos.FOR_CALIBRATION | photos.HELD_OUT).values()]

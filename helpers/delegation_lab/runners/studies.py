@@ -10,16 +10,17 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
-from .. import memory
-from ..agreement import Study, Trial, cosine
 from ..models import calibration, digits, exporting, photos
 from ..models.calibration import Sample
 from ..models.images import Preprocessing, open_image
 from ..models.recipe import Recipe
-from ..progress import Progress
-from ..targets import Target
+from ..results.agreement import cosine
+from ..results.study import Study, Trial
+from ..settings.targets import Target
+from ..support import memory
+from ..support.progress import Progress
+from ..toolchain.quantize import quantize
 from .checking import forward
-from .quantize import quantize
 
 
 def on_digits(data: Path, progress: Progress) -> Study:

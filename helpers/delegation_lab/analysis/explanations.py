@@ -2,44 +2,55 @@
 
 from __future__ import annotations
 
-import re
-
-from .report import CpuOp, Report, Work
+from ..results.causes import Cause
+from ..results.report import CpuOp, Report, Work
 
 ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
-NO_LOWERING = "No NPU lowering: the Arm backend has no translation of this operator for this NPU."
-NEVER_QUANTIZED = "Never quantized: it was left in floating point, and an Ethos-U computes in integers only."
-OUTSIDE_LIMITS = "Outside this target's limits: the NPU cannot do it with these sizes, types or settings."
 WORK: dict[Work, str] = {"model": "Model work", "boundary": "Boundary q/dq", "bookkeeping": "Bookkeeping"}
 NO_CLASS_NAMES = "The weights are untrained, so there are no class names to show."
 REASON_COLUMN = "The partitioner's reason"
-_PATTERNS = (
-    (r"^Not included in BaseTOSASupportList", NO_LOWERING),
-    (r"not (marked as )?quantized|had fp dtype|torch\.float\d+", NEVER_QUANTIZED),
-    (
-        r"^Partition contained only",
-        "Not worth a region: it only reshapes or copies, with no NPU work beside it.",
+CAUSES = {
+    Cause.NO_LOWERING: ("No NPU lowering", "the Arm backend has no translation of this operator for this NPU."),
+    Cause.NOT_ON_THIS_FAMILY: ("Not on this family", "an Ethos-U55 or U65 cannot do it at any size. A U85 may."),
+    Cause.NEVER_QUANTIZED: (
+        "Never quantized",
+        "it was left in floating point, and an Ethos-U computes in integers only.",
     ),
-    (r"^Submodule was not fully", "Control flow: it moves to the NPU only if every branch does."),
-    (r"recorded no reason", "Never offered to the NPU: the compiler added it, or left it beside other CPU work."),
-)
+    Cause.OUTSIDE_LIMITS: ("Outside this target's limits", "the NPU cannot do it with these sizes or settings."),
+    Cause.DATA_TYPE: (
+        "A type that this NPU lacks",
+        "it takes or gives tensors, such as indices or booleans, of a type that the NPU cannot use here.",
+    ),
+    Cause.NOT_WORTH_A_REGION: ("Not worth a region", "it only reshapes or copies, with no NPU work beside it."),
+    Cause.CONTROL_FLOW: ("Control flow", "it moves to the NPU only if every branch does."),
+    Cause.NEVER_OFFERED: ("Never offered to the NPU", "the compiler added it, or left it beside other CPU work."),
+    Cause.UNKNOWN: ("Turned down", "for a reason that this tool does not know. See the partitioner's own words."),
+}
 
 
-def plain_reason(op: CpuOp) -> str:
-    return next((words for pattern, words in _PATTERNS if re.search(pattern, op.reason)), OUTSIDE_LIMITS)
+def cause_of(op: CpuOp, report: Report) -> Cause:
+    # Batch norm, for one, has no lowering only because quantization would have folded it away.
+    return Cause.NEVER_QUANTIZED if report.provenance.precision == "fp32" else op.cause
+
+
+def in_words(cause: Cause) -> str:
+    return ": ".join(CAUSES[cause])
+
+
+def missing_first(report: Report) -> list[CpuOp]:
+    return sorted(report.cpu_ops, key=lambda op: op.kernel_available)
 
 
 def cpu_rows(report: Report) -> list[dict[str, str]]:
     """A row for each CPU operator and reason, with repeats counted and missing kernels first."""
     groups: dict[tuple[str, str], list[CpuOp]] = {}
-    for op in sorted(report.cpu_ops, key=lambda op: op.kernel_available):
+    for op in missing_first(report):
         groups.setdefault((op.op, op.reason), []).append(op)
     return [
         {
             "Operator": ops[0].op + (f" ×{len(ops)}" if len(ops) > 1 else ""),
             "Source module": some_of([op.module for op in ops]),
-            # Batch norm, for one, has no lowering only because quantization would have folded it away.
-            "In plain words": NEVER_QUANTIZED if report.provenance.precision == "fp32" else plain_reason(ops[0]),
+            "In plain words": in_words(cause_of(ops[0], report)),
             REASON_COLUMN: ops[0].reason,
             "CPU kernel": "included" if ops[0].kernel_available else "missing",
         }

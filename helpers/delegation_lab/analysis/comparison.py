@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from dataclasses import dataclass
 
-from .report import Layer, Report
+from ..results.report import Layer, Report
 
 
 @dataclass(frozen=True)

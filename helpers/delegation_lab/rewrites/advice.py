@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .report import CpuOp, Report
+from ..results.report import CpuOp, Report
 
 NOTATION = "(x is the input, and C its number of channels.)"
 

@@ -11,16 +11,19 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from . import cache, keys, pipeline
-from .agreement import Outcome, Run
-from .errors import LabError
-from .files import StrPath, existing_file
-from .models import photos
-from .models.images import open_image
-from .models.recipe import Model, Recipe, with_recipe
-from .progress import Progress, task
-from .quiet import importing
-from .targets import Target, as_target
+from ..models import photos
+from ..models.images import open_image
+from ..models.recipe import Model, Recipe
+from ..results.run import Outcome, Run
+from ..settings.options import BuildOptions
+from ..settings.targets import Target, as_target
+from ..support.errors import LabError
+from ..support.files import StrPath, existing_file
+from ..support.progress import Progress, task
+from ..support.quiet import importing
+from . import keys
+from .artifacts import output_root, publish
+from .job import Job, with_job
 
 
 def run(
@@ -38,34 +41,35 @@ def run(
     `input` is an image file, a sample photo ("cat", "coffee", "rocket"), or tensors. The default is
     the cat, or your own model's example inputs.
     """
-    chip, root = as_target(target), pipeline.output_root(out)
+    chip, options, root = as_target(target), BuildOptions.from_keywords(fp32=fp32), output_root(out)
     with task(progress) as step:
-        result = with_recipe(model, lambda recipe: _run(recipe, input, chip, fp32, root, use_cache, step))
+        result = with_job(model, options, use_cache, step, lambda job: _run(job, input, chip, root))
         step.done(f"{result.report.name}, run on the host", result.cached, result.report.provenance.notes)
     return result
 
 
-def _run(recipe: Recipe, given: Any, target: Target, fp32: bool, root: Path, use_cache: bool, step: Progress) -> Run:
+def _run(job: Job, given: Any, target: Target, root: Path) -> Run:
+    recipe = job.recipe
     description, inputs, picture = _input(recipe, given)
     arrays, digest = _as_arrays(inputs)
+    build = job.built(target)
+    report = publish(build, root)
 
     def make(folder: Path) -> None:
-        step("Loading the model")
+        job.progress("Loading the model")
         recipe.fetch()
-        samples, program = None if fp32 else recipe.calibration.load(), recipe.export()
+        program, converted = recipe.export(), job.converted(target) if job.options.quantized else None
         with importing():
-            from .toolchain import checking
+            from ..runners import checking
         labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
-        outcome, outputs = checking.run_three_ways(program, samples, target, build, inputs, labels, step)
+        outcome, outputs = checking.run_three_ways(program, converted, build.folder, inputs, labels, job.progress)
         np.savez(folder / "outputs.npz", *outputs)
         (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
 
-    with pipeline.built(recipe, target, fp32, use_cache, step) as (build, report):
-        report = pipeline.publish(build, report, root)
-        key = keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained)
-        with cache.entry(key, make, step, use_cache) as (folder, hit), np.load(folder / "outputs.npz") as saved:
-            outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
-            return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()))
+    folder, hit = job.product(keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained), make)
+    outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
+    with np.load(folder / "outputs.npz") as saved:
+        return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()))
 
 
 def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | None]:
@@ -74,7 +78,7 @@ def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | No
         return "the example inputs", recipe.example_inputs, None
     if given is not None and not isinstance(given, str | os.PathLike):
         with importing():
-            from .models import exporting, own_inputs
+            from ..models import exporting, own_inputs
         example = recipe.example_inputs
         if example is None and recipe.preprocessing:
             example = exporting.as_inputs(np.zeros(recipe.preprocessing.shape, np.float32))
@@ -94,7 +98,7 @@ def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | No
 def _as_arrays(inputs: tuple[Any, ...]) -> tuple[tuple[np.ndarray, ...], str]:
     """The input tensors as arrays, and their digest. A photo's array needs no torch."""
     if not isinstance(inputs[0], np.ndarray):
-        from .models.exporting import tensors
+        from ..models.exporting import tensors
 
         inputs = tuple(tensor.numpy() for tensor in tensors(inputs))
     return inputs, hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()

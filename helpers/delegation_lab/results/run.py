@@ -1,48 +1,20 @@
-"""How closely two sets of outputs agree, and the plain data of a run on the host."""
+"""What a run on this computer found."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
+from .agreement import Agreement
 from .report import FORMAT, Report
 
 SCOPE = (
     "This checks the numbers: each NPU region ran in Arm's TOSA reference model, and the CPU operators in "
     "PyTorch. It does not check Vela's command stream, or timing."
 )
-
-
-@dataclass(frozen=True)
-class Agreement:
-    cosine: float | None  # the lowest over the floating-point outputs; None if there are none
-    largest_error: float | None  # None if it is not finite
-    integer_mismatches: int  # differing elements of integer and boolean outputs
-
-
-def cosine(a: np.ndarray, b: np.ndarray) -> float:
-    """1 for vectors that point the same way. Zeros agree only with zeros, and NaN with nothing."""
-    x, y = a.astype(np.float64).ravel(), b.astype(np.float64).ravel()
-    if np.array_equal(x, y):
-        return 1.0
-    scale = np.linalg.norm(x) * np.linalg.norm(y)
-    return float(np.clip(x @ y / scale, -1, 1)) if np.isfinite(scale) and scale > 0 else 0.0
-
-
-def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> Agreement:
-    pairs = list(zip(actual, expected, strict=True))
-    floats = [(a, b) for a, b in pairs if b.dtype.kind == "f"]
-    with np.errstate(all="ignore"):
-        error = np.max([np.abs(a.astype(np.float64) - b)[a != b].max(initial=0) for a, b in pairs], initial=0)
-    return Agreement(
-        cosine=min((cosine(a, b) for a, b in floats), default=None),
-        largest_error=float(error) if np.isfinite(error) else None,
-        integer_mismatches=sum(int(np.sum(a != b)) for a, b in pairs if b.dtype.kind != "f"),
-    )
 
 
 @dataclass(frozen=True)
@@ -107,24 +79,3 @@ class Run:
         }
         report = json.loads(self.report.to_json())
         return json.dumps({"format": FORMAT, **report, **msgspec.to_builtins(added)}, indent=1)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One way to calibrate, and the converted INT8 model's score on data kept apart from it."""
-
-    calibration: str
-    score: float
-
-
-@dataclass(frozen=True, repr=False)
-class Study:
-    subject: str
-    measure: str
-    fp32_score: float
-    trials: dict[str, Trial]
-    untrained: bool = False
-    cached: bool = False
-
-    def __repr__(self) -> str:
-        return f"<Study of {self.subject}>"

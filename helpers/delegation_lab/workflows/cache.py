@@ -19,10 +19,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from . import memory, places
-from .errors import LabError
-from .files import file_digest, write_atomically
-from .progress import Progress
+from ..support import memory, places
+from ..support.errors import LabError
+from ..support.files import file_digest, write_atomically
+from ..support.progress import Progress
 
 DEFAULT_LIMIT_MB = 2000
 _MANIFEST = "manifest.json"

@@ -7,9 +7,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 Progress = Callable[[str], None]
+# Where progress goes when a call names no place. Unset, that is the notebook or the terminal.
+DEFAULT: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
 def silent(_message: str) -> None:
@@ -60,6 +63,7 @@ def task(progress: Progress | None) -> Iterator[Task]:
     def to_terminal(message: str) -> None:
         print(message, file=stderr, flush=True)
 
+    progress = progress or DEFAULT.get()
     in_place = progress is None and _in_notebook()
     write = _notebook_line() if in_place else progress or to_terminal
     try:

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import LabError
-from . import plan as plans
-from . import regions, vela
+from ..support.errors import LabError
+from ..toolchain import plan as plans
+from ..toolchain import regions, vela
 
 
 def load(build: Path) -> plans.Plan:

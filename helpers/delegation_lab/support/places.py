@@ -10,7 +10,7 @@ import platformdirs
 
 from .errors import LabError
 
-PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _setting(name: str) -> Path | None:

@@ -10,8 +10,8 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from .errors import LabError, unknown
-from .places import package_file
+from ..support.errors import LabError, unknown
+from ..support.places import package_file
 
 _MACS = {"u55": (32, 64, 128, 256), "u65": (256, 512), "u85": (128, 256, 512, 1024, 2048)}
 NPUS = tuple(f"ethos-{family}-{macs}" for family, sizes in _MACS.items() for macs in sizes)

@@ -1,0 +1,1 @@
+"""What came out, as plain data that needs no torch."""

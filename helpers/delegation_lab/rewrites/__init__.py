@@ -1,0 +1,1 @@
+"""Other ways to write what stays on the CPU."""

@@ -1,0 +1,1 @@
+"""Running a program on this computer."""

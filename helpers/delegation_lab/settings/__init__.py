@@ -1,0 +1,1 @@
+"""What is asked for: the target, and the options of a build."""

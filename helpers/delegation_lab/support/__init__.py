@@ -1,0 +1,1 @@
+"""Errors, files, places and progress: what every other package stands on."""

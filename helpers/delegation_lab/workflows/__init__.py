@@ -1,0 +1,1 @@
+"""Building, sweeping, running and studying a model, and the cache behind them."""
