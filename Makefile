@@ -3,12 +3,14 @@ PYTHON ?= python3
 PY := .venv/bin/python
 # Tests keep a cache of their own, so they neither trust nor evict a student's builds.
 TEST_ENV := DELEGATION_LAB_CACHE="$(CURDIR)/.cache/tests" DELEGATION_LAB_SHARED_CACHE=
+# Two workers of one thread each. More would need more memory, and the large builds run in turn anyway.
+PYTEST := $(TEST_ENV) OMP_NUM_THREADS=1 $(PY) -m pytest -n 2 --dist loadgroup
 # Containers often run as root, where Jupyter will not start unless told to.
 IN_CONTAINER := $(if $(filter 0,$(shell id -u)),--allow-root)
 CONDA ?= micromamba
 CONDA_RUN := $(CONDA) run -p "$(CURDIR)/.conda" env DELEGATION_LAB_CACHE="$(CURDIR)/.cache/binder"
 
-.PHONY: lab test lint test-browser test-explorer binder bench bench-binder architectures labs setup setup-dev
+.PHONY: lab test quick lint test-browser test-explorer binder bench bench-binder architectures labs setup setup-dev
 
 lab: setup
 	@mkdir -p .cache
@@ -19,8 +21,10 @@ lab: setup
 	$(PY) -m jupyterlab --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(IN_CONTAINER) $(LAB_ARGS)
 
 test: lint
-	$(TEST_ENV) $(PY) -m pytest
-	$(TEST_ENV) $(PY) -m pytest --nbval notebooks labs
+	$(PYTEST)
+
+quick: lint
+	$(PYTEST) -m "not (large or slow or browser or explorer)"
 
 lint: setup-dev
 	$(PY) -m ruff check .

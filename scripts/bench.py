@@ -13,8 +13,8 @@ from measure import checked, plain_recipe_seconds
 ROUNDS = 3
 MODEL = ["mobilenet_v2", "--insert-lrn", "--weights", "seeded"]
 CASES = {
-    "First build, with every report": (1.15, ["lower", *MODEL, "--html", "report.html"]),
-    "Repeat": (0.05, ["lower", *MODEL]),
+    "First build, with every report": (0.75, ["lower", *MODEL, "--html", "report.html"]),
+    "Repeat": (0.02, ["lower", *MODEL]),
     "Sweep point: MAC count": (0.10, ["sweep", *MODEL, "--target", "ethos-u85-1024"]),
     "Sweep point: system": (0.10, ["sweep", *MODEL, "--system-config", "Ethos_U85_SYS_DRAM_Low"]),
     "Sweep point: memory mode": (0.10, ["sweep", *MODEL, "--memory-mode", "Dedicated_Sram_384KB"]),

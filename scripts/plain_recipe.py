@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 import torchvision
@@ -15,19 +16,30 @@ from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
 from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
 from executorch.backends.cortex_m.passes.replace_quant_nodes_pass import ReplaceQuantNodesPass
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
-from torch import Tensor, nn
+from torch import nn
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+Inputs = tuple[Any, ...]
 
-def to_pte(model: nn.Module, example: Tensor, samples: Iterable[Tensor]) -> bytes:
-    chip = EthosUCompileSpec("ethos-u85-256", system_config="Ethos_U85_SYS_DRAM_Mid", memory_mode="Shared_Sram")
-    quantizer = EthosUQuantizer(chip).set_global(get_symmetric_quantization_config())
-    observed = prepare_pt2e(torch.export.export(model, (example,)).module(check_guards=False), quantizer)
-    with torch.no_grad():
-        for sample in samples:
-            observed(sample)
+
+def compile_spec(
+    npu: str = "ethos-u85-256", system: str = "Ethos_U85_SYS_DRAM_Mid", mode: str = "Shared_Sram"
+) -> EthosUCompileSpec:
+    return EthosUCompileSpec(npu, system_config=system, memory_mode=mode)
+
+
+def to_pte(model: nn.Module, example: Inputs, samples: Iterable[Inputs] | None, chip: EthosUCompileSpec) -> bytes:
+    """Without samples the model stays FP32."""
+    program = torch.export.export(model, example)
+    if samples is not None:
+        quantizer = EthosUQuantizer(chip).set_global(get_symmetric_quantization_config())
+        observed = prepare_pt2e(program.module(check_guards=False), quantizer)
+        with torch.no_grad():
+            for sample in samples:
+                observed(*sample)
+        program = torch.export.export(convert_pt2e(observed), example)
     edge = to_edge_transform_and_lower(
-        torch.export.export(convert_pt2e(observed), (example,)),
+        program,
         partitioner=[EthosUPartitioner(chip)],
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
     )
@@ -46,8 +58,8 @@ def main(pte: str) -> None:
     model = nn.Sequential(
         base.features, nn.LocalResponseNorm(5), nn.AdaptiveAvgPool2d(1), nn.Flatten(), base.classifier
     )
-    samples = (torch.randn(1, 3, 224, 224) for _ in range(32))  # as many as a default build uses
-    Path(pte).write_bytes(to_pte(model.eval(), torch.randn(1, 3, 224, 224), samples))
+    samples = ((torch.randn(1, 3, 224, 224),) for _ in range(32))  # as many as a default build uses
+    Path(pte).write_bytes(to_pte(model.eval(), (torch.randn(1, 3, 224, 224),), samples, compile_spec()))
 
 
 if __name__ == "__main__":

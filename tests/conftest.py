@@ -10,6 +10,17 @@ import delegation_lab as lab
 from delegation_lab import cli, models
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes the large builds, after the test that warms a cache with most of them. The other takes the rest."""
+    for item in items:
+        if {"baseline", "variant"} & set(item.fixturenames):
+            item.add_marker("large")
+        if item.get_closest_marker("large"):
+            item.add_marker(pytest.mark.xdist_group("large"))
+    items.sort(key=lambda item: not item.get_closest_marker("first"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def test_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -51,3 +51,12 @@ def write_model_file(folder):
     path = folder / "mon modèle.py"
     path.write_bytes(b"\xef\xbb\xbf" + MODEL_FILE.replace("\n", "\r\n").encode())
     return f"{path}:make"
+
+
+def contains(whole, part):
+    """Whether JSON data holds everything in `part`, where later releases may have added keys."""
+    if isinstance(part, dict):
+        return all(key in whole and contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return whole == part

@@ -1,5 +1,6 @@
 """A stale answer is the worst fault: whatever affects a result has to change its key."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -54,6 +55,23 @@ def test_a_weight_changed_in_place_is_rebuilt(empty_cache):
     second = lab.build(model)
     assert not second.cached and Path(first.pte_path).read_bytes() != Path(second.pte_path).read_bytes()
     assert layer.training, "building must not change the user's module"
+
+
+def test_another_photo_or_another_target_of_the_family_calibrates_nothing(empty_cache):
+    def calibrations(work, *arguments, **options):
+        stages = []
+        work(models.small(), *arguments, progress=stages.append, **options)
+        return sum("Calibrating" in stage for stage in stages)
+
+    assert [calibrations(lab.run, photo) for photo in ("cat", "coffee")] == [1, 0]
+    assert [calibrations(lab.build, npu) for npu in ("ethos-u85-128", "ethos-u55-128")] == [0, 1]
+    assert calibrations(lab.run, use_cache=False) == 1
+
+
+def test_a_new_option_or_target_setting_cannot_be_left_out_of_the_key():
+    for base in (BuildOptions, Target):
+        grown = dataclasses.make_dataclass("Grown", [("new", int, 0)], bases=(base,), frozen=True)
+        assert keys.key(grown(new=1)) != keys.key(grown(new=2))
 
 
 def test_every_part_of_an_own_model_is_in_the_key():
@@ -125,6 +143,7 @@ def test_a_hit_and_its_views_need_no_torch(variant):
     assert done.returncode == 0 and "from the cache" in done.stderr, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["model.pte", "report.json", "manifest.json", "region_1/region.tosa"])
 def test_a_damaged_entry_is_rebuilt(empty_cache, victim):
     first = lab.build(models.small())
@@ -142,6 +161,7 @@ def test_edited_artifacts_do_not_reach_the_cache(split):
     assert pte.read_bytes() == Path(split.pte_path).read_bytes() and notes.read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_two_processes_build_one_entry_once(empty_cache):
     script = "import delegation_lab as lab; print(lab.build(lab.models.small()).to_json())"
     both = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(2)]

@@ -4,7 +4,7 @@ import re
 
 import nbformat
 import pytest
-from support import DATA, ROOT, python, write_model_file
+from support import ROOT, python, write_model_file
 
 from delegation_lab import LabError, Report
 
@@ -112,12 +112,6 @@ def test_bad_input_is_reported_before_torch_loads(tmp_path, arguments, message):
 def test_debug_shows_the_traceback(command):
     with pytest.raises(LabError):
         command("lower", "--target", "x", "--debug")
-
-
-def test_a_format_1_report_opens_whole():
-    saved = json.loads((DATA / "report-v1.json").read_text())
-    reopened = json.loads(Report.load(DATA / "report-v1.json").to_json())
-    assert {name: reopened[name] for name in saved} == saved
 
 
 def test_a_report_survives_saving_and_a_newer_one_is_refused(variant, tmp_path):

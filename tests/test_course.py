@@ -1,6 +1,8 @@
 """The notebooks as a whole: their claims, their copies, and what validating them proves."""
 
+import contextlib
 import re
+import shutil
 
 import make_labs
 import nbformat
@@ -9,6 +11,7 @@ from nbclient import NotebookClient
 from support import ROOT, python
 
 import delegation_lab as lab
+from delegation_lab import cli
 from delegation_lab.classroom import course
 from delegation_lab.lessons import catalogue
 from delegation_lab.support import places
@@ -59,6 +62,7 @@ def test_lesson_3_shows_no_answer_before_the_reveal(variant):
         assert not re.search(r"split|two (regions|delegates)|second region|region 2|pool3d|unsupported", text, re.I)
 
 
+@pytest.mark.slow
 def test_swapping_lrn_for_a_supported_operator_fails_nbval_by_name(tmp_path):
     lesson = (ROOT / "notebooks/03_adding_lrn.ipynb").read_text(encoding="utf-8")
     (tmp_path / "swapped.ipynb").write_text(lesson.replace("lrn=True", "insert='gelu'"), encoding="utf-8")
@@ -68,6 +72,7 @@ def test_swapping_lrn_for_a_supported_operator_fails_nbval_by_name(tmp_path):
     assert "03.c1: " in done.stdout and "03.q1: " not in done.stdout
 
 
+@pytest.mark.large
 def test_wrong_predictions_pass_nbval_and_never_reach_the_real_journal(tmp_path):
     lesson = (ROOT / "notebooks/03_adding_lrn.ipynb").read_text(encoding="utf-8")
     wrong = lesson.replace("predict(lessons.LRN)", "predict(lessons.LRN, ['A', 7, 'A', 'A', 'A'])")
@@ -77,23 +82,44 @@ def test_wrong_predictions_pass_nbval_and_never_reach_the_real_journal(tmp_path)
     assert not places.journal().exists()
 
 
-@pytest.mark.parametrize("name", ["01_operator_playground", "03_your_own_model"])
-def test_running_a_solution_neither_reads_nor_marks_the_students_journal(name):
-    lab.Playground().play("mish", "middle", "ethos-u85-256", "A")  # a wrong guess
-    before = places.journal().read_bytes()
-    NotebookClient(nbformat.read(ROOT / f"labs/solutions/{name}.ipynb", as_version=4)).execute()
+@pytest.mark.large
+@pytest.mark.first
+def test_after_warm_a_first_visit_passes_nbval_and_builds_nothing(tmp_path, monkeypatch):
+    for_other_tests = places.cache() / "entries"
+    monkeypatch.setenv("DELEGATION_LAB_CACHE", str(tmp_path / "cache"))
+    assert not cache.sizes()
+    assert python("-m", "delegation_lab", "warm").returncode == 0
+    warmed = cache.sizes()
+    done = python("-m", "pytest", "--nbval", "notebooks", "labs", "--ignore=labs/solutions", cwd=ROOT)
+    built = cache.sizes().keys() - warmed.keys()
+    for_other_tests.mkdir(parents=True, exist_ok=True)
+    for folder in warmed:
+        with contextlib.suppress(OSError):  # it is there already
+            shutil.copytree(folder, for_other_tests.parent / "arriving")
+            (for_other_tests.parent / "arriving").rename(for_other_tests / folder.name)
+        shutil.rmtree(for_other_tests.parent / "arriving", ignore_errors=True)
+    assert done.returncode == 0, done.stdout[-5000:]
+    assert not built, "tag the cell that builds this with `build`"
+    assert 0 < sum(warmed.values()) < cache.limit_bytes()
+
+
+@pytest.mark.large
+def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journal(tmp_path, monkeypatch):
+    lab.Playground().play("mish", "middle", "ethos-u85-256", "A")  # a wrong guess, which a solution must not meet
+    before, execute = places.journal().read_bytes(), NotebookClient.execute
+
+    def as_a_student_would(client, **options):
+        is_solution = any("solution-only" in cell.metadata.get("tags", ()) for cell in client.nb.cells)
+        return execute(client, **({} if is_solution else options))
+
+    monkeypatch.setattr(NotebookClient, "execute", as_a_student_would)
+    assert cli.main(["export", str(tmp_path / "worked")]) == 0
     assert places.journal().read_bytes() == before
-
-
-def test_after_warm_the_lessons_build_nothing_and_worked_copies_read_offline(command, tmp_path):
-    assert command("warm")[0] == 0
-    assert command("export", tmp_path / "worked")[0] == 0
     pages = {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "worked").iterdir()}
-    assert len(pages) == 11
+    assert len(pages) == len(catalogue.LESSONS) + 2
     for name, html in pages.items():
         assert not re.search(r"<script|<link|src=\"(?!data:)", html)
         assert set(re.findall(r'href="(?!data:|#)([^"]+)"', html)) <= set(pages)
-        if re.match("lesson_0[2-6]", name):
+        if re.match("lesson_0[1-9]", name):
             assert "from the cache" in html and "done in" not in html and "Predict first" not in html
     assert "5 of your 5 predictions matched" in pages["lesson_03_adding_lrn.html"]
-    assert sum(cache.sizes().values()) < cache.limit_bytes()

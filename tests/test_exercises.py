@@ -35,6 +35,7 @@ def test_a_broken_answer_is_explained_without_a_build(function, finding):
     assert results(verdict) == (False, None, None) and finding in verdict.numbers.finding
 
 
+@pytest.mark.large
 def test_the_identity_fails_on_numbers_alone():
     verdict = lab.check_lrn(nn.Identity())
     assert results(verdict) == (False, True, True) and "returns its input" in verdict._repr_html_()

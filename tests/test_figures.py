@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-import plain_recipe
 import pytest
 from pytest import approx
-from support import image
-from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import models
@@ -17,6 +14,7 @@ from delegation_lab.results.causes import Cause
 MIB = 2**20
 
 
+@pytest.mark.large
 def test_fp32_mobilenet_has_no_delegate():
     report = lab.build(models.mobilenet_v2(weights="seeded"), fp32=True)
     assert (report.delegate_call_sites, report.fallback_total) == (0, 461)
@@ -91,16 +89,16 @@ def test_the_comparison_names_the_slow_convolution(baseline, variant):
     assert comparison.changes(variant, variant) == []
 
 
-def test_the_pte_is_what_plain_executorch_writes():
-    network, x = nn.Sequential(nn.Conv2d(3, 8, 3), nn.LocalResponseNorm(5), nn.Conv2d(8, 8, 3)).eval(), image()
-    report = lab.build(models.custom(network, (x,)))
-    assert Path(report.pte_path).read_bytes() == plain_recipe.to_pte(network, x, [x])
-
-
-SPLIT_ON_U55 = {"avg_pool_4", "upsample_bilinear", "flip", "where"}
+SPLIT_ON_U55 = {
+    "avg_pool_4": Cause.OUTSIDE_LIMITS,
+    "upsample_bilinear": Cause.NOT_ON_THIS_FAMILY,
+    "flip": Cause.OUTSIDE_LIMITS,
+    "where": Cause.NOT_ON_THIS_FAMILY,
+}
 SPLIT = set("lrn mish softplus instance_norm adaptive_max_pool sort topk roll normalize std upsample_bicubic".split())  # noqa: SIM905
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_every_playground_operator(operator):
     report = lab.build(models.small(operator))
@@ -109,11 +107,24 @@ def test_every_playground_operator(operator):
     assert all(op.module.startswith("op (") for op in report.cpu_ops)
 
 
-@pytest.mark.parametrize("operator", sorted(SPLIT_ON_U55))
-def test_operators_outside_the_limits_of_a_u55(operator):
+@pytest.mark.slow
+@pytest.mark.parametrize(("operator", "cause"), SPLIT_ON_U55.items())
+def test_operators_outside_the_limits_of_a_u55(operator, cause):
     report = lab.build(models.small(operator), "ethos-u55-128")
     assert report.delegate_call_sites == 2
-    assert {op.cause for op in report.cpu_ops} == {Cause.OUTSIDE_LIMITS}
+    assert {op.cause for op in report.cpu_ops} == {cause}
+
+
+def test_a_cpu_operator_is_data(split):
+    (op,) = split.cpu_ops
+    assert (op.path, op.node, op.cause) == ("op", "aten_avg_pool3d_default", Cause.NO_LOWERING)
+    assert (op.arguments["kernel_size"], op.arguments["ceil_mode"]) == ([5, 1, 1], False)
+    assert [tensor.shape for tensor in op.inputs + op.outputs] == [(1, 1, 12, 16, 16), (1, 1, 8, 16, 16)]
+
+
+def test_a_reason_that_is_new_to_us_is_not_called_a_limit():
+    assert Cause.of("Mercury is in retrograde.") == Cause.UNKNOWN
+    assert "limit" not in explanations.in_words(Cause.UNKNOWN) and set(explanations.CAUSES) == set(Cause)
 
 
 def test_an_operator_that_the_quantizer_does_not_know():

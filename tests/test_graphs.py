@@ -36,6 +36,7 @@ GRAPHS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("wiring", "regions", "cpu_ops"), GRAPHS.values(), ids=GRAPHS)
 def test_graph(wiring, regions, cpu_ops):
     run = lab.run(wired(wiring))
@@ -56,6 +57,7 @@ def test_several_inputs_and_outputs_keep_their_order():
     assert [step.label for step in run.report.steps if step.kind == "output"] == ["output 1", "output 2", "output 3"]
 
 
+@pytest.mark.slow
 def test_a_channels_last_input_gives_the_same_program_and_answer():
     network, x = nn.Sequential(nn.Conv2d(3, 8, 3), nn.LocalResponseNorm(3), nn.Conv2d(8, 4, 1)), image()
     plain = lab.run(models.custom(network, (x,)))
@@ -65,6 +67,7 @@ def test_a_channels_last_input_gives_the_same_program_and_answer():
     assert np.array_equal(run.outputs[0], plain.outputs[0]) and run.cosine_vs_int8 >= 0.999
 
 
+@pytest.mark.slow
 def test_a_wrong_cpu_step_is_caught(monkeypatch):
     model = wired(lambda m, x: m.b(F.local_response_norm(m.a(x), 5, alpha=20.0)))
     assert lab.run(model).cosine_vs_int8 >= 0.999
@@ -78,11 +81,13 @@ def test_a_wrong_cpu_step_is_caught(monkeypatch):
     assert lab.run(model, use_cache=False).cosine_vs_int8 < 0.99
 
 
+@pytest.mark.slow
 def test_a_region_that_only_makes_indices():
     run = lab.run(models.small("upsample_bicubic", "first"))
     assert run.cosine_vs_int8 >= 0.999 and "computes it as int32" in lab.views.reasons(run.report).html
 
 
+@pytest.mark.slow
 def test_runs_do_not_pile_up_copies_of_the_weights():
     def copies():
         gc.collect()
@@ -103,6 +108,7 @@ def test_fp32_runs_exactly_and_has_no_int8_to_compare():
     assert run.cosine_vs_int8 is None and run.outcome.vs_fp32.largest_error < 1e-5
 
 
+@pytest.mark.large
 def test_pretrained_resnet_with_lrn_sees_a_cat(command):
     status, out, _ = command("run", "resnet18", "--insert-lrn", "--weights", "pretrained", "--json")
     result = json.loads(out)
@@ -111,6 +117,7 @@ def test_pretrained_resnet_with_lrn_sees_a_cat(command):
     assert len(result["top5"]) == 5 and "cat" in result["top5"][0]["label"] and result["top5"][0]["probability"] > 0.5
 
 
+@pytest.mark.large
 def test_class_names_need_trained_weights():
     network = nn.Sequential(nn.Conv2d(3, 6, 8), nn.Flatten())
     options = {"example_inputs": (image(),), "labels": list("abcdef")}

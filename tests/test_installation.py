@@ -17,6 +17,9 @@ from repo2docker.app import Repo2Docker
 from repo2docker.buildpacks import CondaBuildPack
 from support import ROOT, python
 
+import delegation_lab as lab
+from delegation_lab.lessons import catalogue
+
 
 def pins(lines):
     pairs = (line.replace("==", "=").split("=")[:2] for line in lines if "=" in line and not line.startswith("#"))
@@ -63,6 +66,7 @@ def test_cpu_wheels_are_taken_first_where_their_index_answers(monkeypatch, index
     assert (setup_env.CPU_INDEX in calls[0]) == index_answers and calls[-2] == ("-r", "requirements.txt")
 
 
+@pytest.mark.slow
 def test_an_interrupted_set_up_is_mended(tmp_path, monkeypatch):
     monkeypatch.setattr(setup_env, "VENV", tmp_path)
     monkeypatch.setattr(setup_env, "PYTHON", tmp_path / "bin/python")
@@ -101,10 +105,12 @@ def test_installed_elsewhere_the_lrn_lesson_runs(route, tmp_path, baseline, vari
     shutil.rmtree(source)
     assert run("-c", "import delegation_lab; print(delegation_lab.__file__)").startswith(str(env))
     run(env / "bin/delegation-lab", "init", work)
-    assert len(list(work.rglob("*.ipynb"))) == 10 and not (work / "labs/solutions").exists()
+    assert len(list(work.rglob("*.ipynb"))) == len(catalogue.LESSONS) + 1 and not (work / "labs/solutions").exists()
     (mine := work / "labs/02_repair_lrn.ipynb").write_text("my work")
     run(env / "bin/delegation-lab", "init", work, "--solutions")
-    assert mine.read_text() == "my work" and len(list(work.glob("labs/solutions/*.ipynb"))) == 3
+    assert mine.read_text() == "my work" and len(list(work.glob("labs/solutions/*.ipynb"))) == len(
+        list(ROOT.glob("labs/*.ipynb"))
+    )
     assert " passed" in run("-m", "pytest", "--nbval", "--nbval-current-env", work / "notebooks/03_adding_lrn.ipynb")
 
 
@@ -117,3 +123,12 @@ def test_doctor(command, monkeypatch):
     monkeypatch.setenv("MEM_LIMIT", "500000000")
     status, out, _ = command("doctor")
     assert status == 1 and "FAIL  Memory: 0.5 GB" in out
+
+
+@pytest.mark.slow
+def test_an_editor_sees_the_real_types_of_the_public_names(tmp_path):
+    lines = ["import delegation_lab as lab", *(f"reveal_type(lab.{name})" for name in lab.__all__)]
+    (tmp_path / "use.py").write_text("\n".join([*lines, "lab.build(lab.models.small()).cycels"]))
+    out = python("-m", "mypy", tmp_path / "use.py", cwd=ROOT).stdout
+    assert out.count("Revealed type") == len(lab.__all__) and 'Revealed type is "Any"' not in out
+    assert '"Report" has no attribute "cycels"' in out and dir(lab) == lab.__all__

@@ -34,13 +34,43 @@ def test_partitioner_WhyNoPartitionReporter():
 
 def test_torchao__assert_and_get_unique_device():
     internals._assert_and_get_unique_device(torch.nn.Linear(1, 1))
+    assert internals._assert_and_get_unique_device.cache_info().currsize > 0
     internals.forget_quantized_graphs()
     assert internals._assert_and_get_unique_device.cache_info().currsize == 0
 
 
 def test_FakeTensorMode_and_is_same_node_cache_clear():
+    def sizes():
+        return internals.FakeTensorMode.cache_info().size, internals.is_same_node.cache_info().currsize
+
+    with internals.FakeTensorMode():
+        torch.ones(2) + torch.ones(2)
+    node = torch.fx.Graph().placeholder("x")
+    internals.is_same_node(node, node)
+    assert all(sizes())
     internals.forget_delegates()
-    assert internals.FakeTensorMode.cache_info().size == internals.is_same_node.cache_info().currsize == 0
+    assert sizes() == (0, 0)
+
+
+def test_ArmCompileSpec__get_pass_pipeline_config():
+    spec = internals.EthosUCompileSpec("ethos-u55-128")
+    assert "transform_pipeline_config" not in [item.key for item in spec._to_list()]
+    internals.settle_pass_pipeline(spec)
+    assert "transform_pipeline_config" in [item.key for item in spec._to_list()]
+
+
+def test__ExportPassBase__fx():
+    assert internals.emitted_by(internals.ExportPassBase(), "op", (), {}, "meta") == ("op", (), {}, "meta")
+
+
+def test_GraphModule__code_and_Graph__codegen():
+    module = torch.fx.symbolic_trace(torch.nn.Sequential(torch.nn.ReLU()))
+    assert internals.has_plain_code(module) and all(hasattr(module, name) for name in internals.GENERATED)
+    assert not internals.has_plain_code(torch.export.export(module, (torch.ones(1),)).module())
+
+
+def test_OpOverload__schema():
+    assert internals.schema_of(torch.ops.aten.add.Tensor).name == "aten::add" and internals.schema_of(len) is None
 
 
 def test_EdgeOpOverload__op():

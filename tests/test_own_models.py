@@ -16,6 +16,7 @@ from delegation_lab.support import quiet
 from delegation_lab.workflows import cache
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suggestion", advice.ADVICE, ids=lambda suggestion: suggestion.trigger)
 def test_each_suggestion_is_given_and_really_delegates(suggestion):
     def build(expression):
@@ -140,7 +141,9 @@ def test_an_interrupt_while_lowering_loses_nothing(empty_cache, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(vela, "compile_region", interrupted)
         lab.build(models.small("lrn"))
-    assert (sys.stdout, sys.stderr) == streams and [folder.name for folder in cache.sizes()] == [earlier.provenance.key]
+    built = [folder.name for folder in cache.sizes() if (folder / "model.pte").exists()]
+    assert (sys.stdout, sys.stderr) == streams and built == [earlier.provenance.key]
+    assert all((folder / "manifest.json").exists() for folder in cache.sizes())
     assert lab.build(models.small("lrn")).delegate_call_sites == 2
 
 

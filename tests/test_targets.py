@@ -22,19 +22,27 @@ def test_a_bad_target_names_the_remedy(arguments, message):
         Target(*arguments)
 
 
-def test_every_npu_builds_and_a_sweep_gives_the_same_figures():
-    chips = [Target(npu) for npu in targets.NPUS] + [
-        Target("ethos-u85-512", "Ethos_U85_SYS_DRAM_Low", "Dedicated_Sram_256KB"),
-        Target("ethos-u85-128", "Ethos_U85_SYS_Flash_High", "Sram_Only"),
+@pytest.mark.slow
+def test_every_npu_compiles_and_a_sweep_gives_a_full_builds_figures():
+    # Each differs from the build that its family's sweep starts from in every setting.
+    unusual = [
+        Target("ethos-u55-32", "Ethos_U55_Deep_Embedded", "Sram_Only"),
         Target("ethos-u65-512", "Ethos_U65_Mid_End", "Dedicated_Sram"),
+        Target("ethos-u85-512", "Ethos_U85_SYS_DRAM_Low", "Dedicated_Sram_256KB"),
     ]
+    chips = [*map(Target, targets.NPUS), Target("ethos-u85-128", "Ethos_U85_SYS_Flash_High", "Sram_Only"), *unusual]
     model = models.small("lrn")
     points = lab.sweep(model, chips)
     for chip, point in zip(chips, points, strict=True):
-        full = lab.build(model, chip)
-        assert full.delegate_call_sites == 2 and full.provenance.target == point.provenance.target == chip.npu
-        assert (point.regions, point.cpu_ops, point.planned_bytes) == (full.regions, full.cpu_ops, full.planned_bytes)
-        assert point.pte_path is None
+        assert (point.delegate_call_sites, point.provenance.target, point.pte_path) == (2, chip.npu, None)
+        if chip in unusual:
+            full = lab.build(model, chip)
+            assert full.provenance.target == chip.npu
+            assert (point.regions, point.cpu_ops, point.planned_bytes) == (
+                full.regions,
+                full.cpu_ops,
+                full.planned_bytes,
+            )
     assert len({point.cycles for point in points}) > 5
     assert points[0].regions[0].flash_traffic_bytes > 0 == points[0].dram_traffic_bytes
 

@@ -118,6 +118,7 @@ def test_a_weights_file_cannot_run_code(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_spec_builds_and_runs_with_its_own_labels(spec, command):
     status, out, _ = command("run", "--spec", spec, "--insert-lrn", "--fp32", "--json")
     result = json.loads(out)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +13,7 @@ from .arguments import parser
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 on success, 1 on an error, 2 on bad usage, and 3 when a requested check fails."""
+    atexit.register(gc.freeze)  # or Python spends its last second sorting through the toolchain's objects
     args = parser().parse_args(argv)
     try:
         return args.command(args) or 0

@@ -14,12 +14,17 @@ from executorch.backends.arm.ethosu import EthosUBackend, EthosUCompileSpec
 from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
 from executorch.exir.backend.utils import is_same_node
+from executorch.exir.pass_base import _ExportPassBase
 from torch._subclasses import FakeTensorMode
 from torch.ao.quantization.fx.utils import assert_and_get_unique_device
-from torch.fx import Node
+from torch.fx import GraphModule, Node
+from torch.fx._lazy_graph_module import _LazyGraphModule
+from torch.fx.graph import CodeGen
 from torchao.utils import _assert_and_get_unique_device
 
 REASON = "delegation_lab_reason"
+ExportPassBase = _ExportPassBase
+GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start")  # what GraphModule.recompile sets
 
 
 def edge_config() -> EdgeCompileConfig:
@@ -88,3 +93,17 @@ def aten_operator(target: Any) -> Any:
 def schema_of(target: Any) -> Any:
     """An operator's signature, or None for a plain Python function or control flow."""
     return getattr(aten_operator(target), "_schema", None)
+
+
+def emitted_by(graph_pass: Any, *call: Any) -> Any:
+    """What a pass would put in place of one (operator, args, kwargs, metadata), in the same form."""
+    graph_pass._fx = lambda _kind, *emitted: emitted
+    try:
+        return graph_pass.call_operator(*call)
+    finally:
+        del graph_pass._fx
+
+
+def has_plain_code(module: GraphModule) -> bool:
+    """Whether generating the module's code does nothing else, such as recording how its inputs nest."""
+    return type(module.graph._codegen) is CodeGen and not isinstance(module, _LazyGraphModule)

@@ -21,7 +21,7 @@ from ..settings.targets import Target
 from ..support import memory
 from ..support.errors import LabError
 from ..support.quiet import stage
-from . import internals
+from . import internals, shortcuts
 
 REMEDY = "Try the FP32 build, then remove layers until you find the one that the quantizer rejects."
 
@@ -32,6 +32,7 @@ def compile_spec(target: Target) -> EthosUCompileSpec:
     return spec
 
 
+@shortcuts.taken()
 def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target) -> torch.fx.GraphModule:
     """The converted model. It still runs in PyTorch, imitating INT8 arithmetic in floating point."""
     with stage("Quantization", REMEDY):
@@ -50,6 +51,7 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
     return converted
 
 
+@shortcuts.taken()
 def exported(converted: torch.fx.GraphModule, original: ExportedProgram) -> ExportedProgram:
     with stage("Export of the quantized model", REMEDY):
         return torch.export.export(converted, original.example_inputs[0], strict=False)

@@ -11,11 +11,12 @@ from torch.export import ExportedProgram
 from ..results.report import Provenance, Report
 from ..settings.targets import Target
 from ..support.progress import Progress
-from . import describe, internals, lower, plan, regions
+from . import describe, internals, lower, plan, regions, shortcuts
 
 PTE = "model.pte"
 
 
+@shortcuts.taken()
 def build(
     program: ExportedProgram,
     target: Target,

@@ -1,0 +1,158 @@
+"""Work that ExecuTorch and PyTorch do during a build, and that cannot change its bytes.
+
+Together these roughly halve a build. They are in force only inside `taken()`, and only on the versions
+that tests/test_same_bytes.py has compared with plain ExecuTorch. Nothing here asks which model it is.
+"""
+
+from __future__ import annotations
+
+import gc
+import operator
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import metadata
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from executorch.exir.pass_base import NodeMetadata, ProxyValue
+from torch.fx import Graph, GraphModule, Node
+from torch.fx.node import map_arg
+from torch.fx.passes.infra.pass_base import PassResult
+from torch.fx.traceback import NodeSource
+
+from . import internals, nodes
+
+TESTED_ON = {"executorch": ("1.5.1",), "torchao": ("0.18.0",), "torch": ("2.13.0", "2.14.1")}
+# Passes that copy the whole graph even when no node needs them. Each decides node by node and keeps no
+# state, so asking it twice is harmless.
+OFTEN_IDLE = frozenset(
+    {
+        "DecomposeGroupedConvPass",
+        "InsertDataLayoutCastsPass",
+        "InsertDynamicPaddingPass",
+        "MemoryFormatOpsPass",
+        "RemoveMixedTypeOperators",
+        "RemoveNoopPass",
+        "ReplaceBrokenOpsWithFunctionalOpsPass",
+        "RewriteHighRankSingletonPermutePass",
+        "ScalarToTensorPass",
+        "SymToTensorPass",
+        "SymbolicToTosaShapesPass",
+    }
+)
+_STOCK_PASS = internals.ExportPassBase.call
+_STOCK_ARGUMENT = internals.ExportPassBase.ExportTracer.create_arg
+_STOCK_RECOMPILE = GraphModule.recompile
+
+
+def available() -> bool:
+    return all(metadata.version(name).split("+")[0] in versions for name, versions in TESTED_ON.items())
+
+
+@contextmanager
+def taken() -> Iterator[None]:
+    with ExitStack() as patches:
+        if available():
+            patches.enter_context(_rare_collections())
+            patches.enter_context(patch.object(GraphModule, "recompile", _recompile_on_first_use))
+            patches.enter_context(patch.object(internals.ExportPassBase, "call", _run_unless_idle))
+            patches.enter_context(patch.object(internals.ExportPassBase.ExportTracer, "create_arg", _argument))
+            # A node's history, for debugging. Each pass would copy all of it, though none changes it.
+            patches.enter_context(patch.object(NodeSource, "__deepcopy__", lambda self, _: self, create=True))
+        yield
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Keep the collector from scanning the millions of objects that importing the toolchain made."""
+    if gc.get_freeze_count():  # somebody else's to thaw
+        yield
+        return
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(20_000, 5, 5)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+
+
+class _OnFirstUse:
+    """Stands for a graph module's `forward`, or its source, until somebody asks for it."""
+
+    def __init__(self, module: GraphModule, name: str) -> None:
+        self.module, self.name = module, name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        _STOCK_RECOMPILE(self.module)
+        return getattr(owner if instance is None else instance, self.name)
+
+
+def _recompile_on_first_use(module: GraphModule) -> Any:
+    """Each pass turns its graph into Python source, several times over, and hardly any of it is ever run."""
+    if not internals.has_plain_code(module):
+        return _STOCK_RECOMPILE(module)
+    for name in internals.GENERATED:
+        vars(module).pop(name, None)
+        setattr(type(module), name, _OnFirstUse(module, name))  # each graph module has a class of its own
+    return None
+
+
+def _argument(tracer: Any, given: Any) -> Any:
+    """A list of per-channel scales needs no search for tensors, one number at a time."""
+    if isinstance(given, list) and {*map(type, given)} <= {int, float}:
+        return list(given)
+    return _STOCK_ARGUMENT(tracer, given)
+
+
+def _run_unless_idle(graph_pass: Any, module: GraphModule) -> PassResult:
+    """A pass copies the graph, which also renames its nodes and renews their shapes. So one is skipped only if
+    the graph is such a copy already, untouched since, and the pass would leave every node as it is."""
+    if type(graph_pass).__name__ in OFTEN_IDLE and _untouched(module.graph) and is_idle(graph_pass, module):
+        return PassResult(module, True)
+    result = _STOCK_PASS(graph_pass, module)
+    result.graph_module.graph.as_copied = _parts(result.graph_module.graph)
+    return result
+
+
+def _parts(graph: Graph) -> list[object]:
+    """Editing a node gives it a new tuple of arguments."""
+    return [part for node in graph.nodes for part in (node, node.target, node.args, node.kwargs, node.meta.get("val"))]
+
+
+def _untouched(graph: Graph) -> bool:
+    before, now = getattr(graph, "as_copied", []), _parts(graph)
+    return len(before) == len(now) and all(map(operator.is_, before, now))
+
+
+def is_idle(graph_pass: Any, module: GraphModule) -> bool:
+    """Offer the pass each node, without building a new graph, and see whether it hands the same node back."""
+    stand_ins: dict[Node, ProxyValue] = {}
+    tracer = torch.fx.proxy.GraphAppendingTracer(module.graph)
+    for node in module.graph.nodes:
+        stand_ins[node] = ProxyValue(node.meta.get("val"), torch.fx.Proxy(node, tracer))
+        if node.op != "call_function" or node.target is operator.getitem or nodes.is_delegate(node):
+            continue
+        if internals.schema_of(node.target) is None:  # control flow, or arithmetic on sizes
+            return False
+        args, kwargs = map_arg((node.args, node.kwargs), stand_ins.__getitem__)
+        offered = (node.target, args, kwargs, NodeMetadata(node.meta))
+        try:
+            returned = internals.emitted_by(graph_pass, *offered)
+        except Exception:  # the pass itself will meet this again, and report it
+            return False
+        if not _same(returned, offered):
+            return False
+    return True
+
+
+def _same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    if isinstance(a, tuple | list) and isinstance(b, tuple | list):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return False
