@@ -12,7 +12,7 @@ from delegation_lab import cli, models
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes the large builds, after the test that warms a cache with most of them. The other takes the rest."""
+    """One worker takes the large builds, after the test that warms a cache with most of them."""
     for item in items:
         if {"baseline", "variant"} & set(item.fixturenames):
             item.add_marker("large")

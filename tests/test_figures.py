@@ -93,7 +93,7 @@ SPLIT_ON_U55 = {
     "avg_pool_4": Cause.OUTSIDE_LIMITS,
     "upsample_bilinear": Cause.NOT_ON_THIS_FAMILY,
     "flip": Cause.OUTSIDE_LIMITS,
-    "where": Cause.NOT_ON_THIS_FAMILY,
+    "where": Cause.DATA_TYPE,
 }
 SPLIT = set("lrn mish softplus instance_norm adaptive_max_pool sort topk roll normalize std upsample_bicubic".split())  # noqa: SIM905
 

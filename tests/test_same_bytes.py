@@ -137,7 +137,7 @@ def test_every_pass_that_can_be_skipped_is_tested_and_is_really_skipped(passes_s
 
 VARIED = {
     "softmax": lambda: (networks.small("nn.Softmax(dim=1)", "middle"), (image(),)),
-    "attention": lambda: (nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), (torch.randn(1, 4, 8),)),
+    "attention": lambda: wiring(lambda m, x: F.layer_norm((y := m.a(x)) @ y.mT, [8])),
     "batch norm": lambda: (nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU6(True), nn.Mish()), (image(),)),
     "containers": lambda: (
         Wired(lambda m, x, k: Pair(m.a(x["a"]) * k, {"b": sort(x["b"])})),
@@ -152,7 +152,7 @@ VARIED = {
     ("name", "target"),
     [
         *(("softmax", target) for target in (U55, U65, U85)),
-        ("attention", U55),
+        ("attention", U85),
         ("batch norm", U65),
         ("containers", U55),
         ("control flow", U85),

@@ -15,6 +15,7 @@ from .views.page import save_html as save_html
 from .views.reveal import reveal as reveal
 from .views.reveal import show as show
 from .workflows.building import build as build
+from .workflows.inspecting import check as check
 from .workflows.running import run as run
 from .workflows.studying import study_calibration as study_calibration
 from .workflows.sweeping import sweep as sweep

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ..results.causes import Cause
+from ..results.inspection import Inspection
 from ..results.report import CpuOp, Report, Work
+from ..results.run import Run
+from ..support.words import counted, some_of
 
 ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
 WORK: dict[Work, str] = {"model": "Model work", "boundary": "Boundary q/dq", "bookkeeping": "Bookkeeping"}
@@ -71,40 +76,20 @@ def boundary_rows(report: Report) -> list[dict[str, object]]:
     ]
 
 
-def some_of(names: list[str], limit: int = 4) -> str:
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) <= limit:
-        return ", ".join(distinct)
-    return f"{distinct[0]} and {len(distinct) - 1} more"
-
-
 def kernel_list(report: Report) -> str:
     return ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels) or "none"
 
 
-def kernel_warning(report: Report) -> str | None:
-    if not report.missing_kernels:
-        return None
-    return (
-        "This .pte will not run on a stock ExecuTorch runtime: neither the portable nor the Cortex-M "
-        f"kernels include {', '.join(report.missing_kernels)}. Replace the operator, or write its kernel."
-    )
-
-
-def warnings(report: Report) -> list[str]:
-    found = [warning] if (warning := kernel_warning(report)) else []
-    for number, region in enumerate(report.regions, 1):
-        if region.vela_cpu_operators:
-            found.append(
-                f"Vela could not place {region.vela_cpu_operators} operators of region {number} on the NPU, so "
-                "that region's command stream is incomplete. Its vela.log names them."
-            )
-    for number in sorted({crossing.region for crossing in report.boundaries if crossing.tensor.dtype == "int64"}):
-        found.append(
-            f"Region {number} exchanges an int64 tensor with the CPU, but TOSA computes it as int32. The host run "
-            "widens it; a device may not."
-        )
-    return found
+def findings_line(result: Report | Run | Inspection) -> str:
+    """A heading for a result's findings, which says what an empty list does and does not mean."""
+    if (findings := result.findings) is None:
+        missing = ", ".join(result.missing_kernels) if isinstance(result, Report) else ""
+        known = f" It will not run on a stock runtime, which has no kernel for {missing}." if missing else ""
+        return f"Findings: not checked, since an earlier release saved this report. Build again to get them.{known}"
+    if not findings:
+        return "Findings: none. The checks on the packaged program found nothing wrong."
+    counts = Counter(finding.severity for finding in findings)
+    return f"Findings: {', '.join(counted(count, severity) for severity, count in counts.items())}."
 
 
 def settings(report: Report) -> dict[str, str]:

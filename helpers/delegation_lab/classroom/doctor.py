@@ -62,8 +62,16 @@ def _weights(architecture: str) -> Callable[[], str]:
 def _compile() -> str:
     with tempfile.TemporaryDirectory() as out:
         result = run(models.small(), out=out, use_cache=False, progress=silent)
-    if result.report.delegate_call_sites != 1 or (result.cosine_vs_int8 or 0) < 0.999:
-        raise LabError("Two convolutions did not give one region that computes correctly. Reinstall the course.")
+    if result.report.delegate_call_sites != 1 or result.verdict != "pass" or result.outcome.stood_in:
+        raise LabError(
+            " ".join(
+                [
+                    "Two convolutions did not give one region that computes correctly.",
+                    *map(str, result.findings),
+                    "Reinstall the course.",
+                ]
+            )
+        )
     return f"a tiny model compiled to one region, and ran with a cosine of {result.cosine_vs_int8:.4f}"
 
 

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-import atexit
 import gc
 import sys
 from collections.abc import Sequence
 
 from ..support.errors import LabError, cause
+from . import output
 from .arguments import parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 on success, 1 on an error, 2 on bad usage, and 3 when a requested check fails."""
-    atexit.register(gc.freeze)  # or Python spends its last second sorting through the toolchain's objects
+    status = _run(argv)
+    if argv is None:  # this process is the command, and ends now
+        output.show("", end="")
+        output.close()
+        gc.freeze()  # or Python spends its last second sorting through the toolchain's objects
+    return status
+
+
+def _run(argv: Sequence[str] | None) -> int:
     args = parser().parse_args(argv)
     try:
         return args.command(args) or 0

@@ -63,13 +63,23 @@ def _report_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--json", action="store_true", help="print JSON alone on stdout")
     add("--html", type=_path, metavar="FILE", help="also save the report as one HTML file")
+    _gates(command)
+
+
+def _gates(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("checks for CI").add_argument
+    add("--strict", action="store_true", help="exit with status 3 if there is an error finding")
     add(
         "--max-delegates",
         type=_count,
         metavar="N",
         help="exit with status 3 if there are more delegate calls",
     )
-    add("--require-kernels", action="store_true", help="exit with status 3 if a CPU kernel is missing")
+    add(
+        "--require-kernels",
+        action="store_true",
+        help="exit with status 3 if a CPU kernel is missing, or refuses its step",
+    )
 
 
 def parser() -> argparse.ArgumentParser:
@@ -102,6 +112,11 @@ def parser() -> argparse.ArgumentParser:
     command = add("sweep", model.sweep)
     _build_options(command, several_targets=True)
     command.add_argument("--json", action="store_true", help="print a JSON list of reports alone on stdout")
+    _gates(command)
+
+    command = add("check", model.check)
+    command.add_argument("program", type=_path, metavar="FILE.pte")
+    command.add_argument("--json", action="store_true", help="print JSON alone on stdout")
 
     command = add("compare", model.compare)
     command.add_argument("reports", nargs="+", metavar="REPORT", help="a report.json, or a build's folder")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from tabulate import tabulate
 
 from ..analysis import explanations
 from ..analysis.comparison import largest_change, placed_layers
+from ..handoff.fvp_output import Checked
 from ..results.agreement import Agreement
+from ..results.inspection import Inspection
 from ..results.report import Report, kind_of_work
-from ..results.run import SCOPE, Run
+from ..results.run import Label, Run
 from ..rewrites import advice
+from ..support.words import some_of
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
@@ -24,13 +28,14 @@ def _header(found: Report) -> str:
     return "\n".join([*lines, f"{'Program:':13}{found.pte_path}"])
 
 
-def _warnings(found: Report) -> list[str]:
-    return [f"Warning: {warning}" for warning in explanations.warnings(found)]
+def findings(result: Report | Run | Inspection) -> str:
+    return "\n".join([explanations.findings_line(result), *(f"  {finding}" for finding in result.findings or ())])
 
 
 def report(found: Report, brief: bool) -> str:
     size = found.pte_bytes or 0
     parts = [
+        findings(found),
         _header(found),
         f".pte size: {size:,} bytes ({size / 1e6:.2f} MB)\n"
         f"Delegate call sites: {found.delegate_call_sites}\n"
@@ -50,7 +55,7 @@ def report(found: Report, brief: bool) -> str:
         )
     parts += [] if brief else _leads(found)
     parts.append(f"Kernels to link: {', '.join(kernel.op for kernel in found.kernels) or 'none'}")
-    return "\n\n".join(parts + _warnings(found))
+    return "\n\n".join(parts)
 
 
 def _regions(found: Report) -> str:
@@ -77,7 +82,7 @@ def _leads(found: Report) -> list[str]:
         parts.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
     for suggestion, modules in advice.for_report(found).items():
         parts.append(
-            f"Try, for {explanations.some_of(modules)} ({suggestion.verdict}):\n"
+            f"Try, for {some_of(modules)} ({suggestion.verdict}):\n"
             f"  {suggestion.instead}\n  {suggestion.note} {advice.NOTATION}"
         )
     return parts
@@ -94,13 +99,46 @@ def agreement(found: Agreement) -> str:
 def run(result: Run) -> str:
     lines = [f"{name}: {agreement(found)}" for name, found in result.agreements().items()]
     about = f"{'Input:':13}{result.input}{' (run from the cache)' * result.cached}"
-    parts = [f"{_header(result.report)}\n{about}", "\n".join(lines)]
+    parts = [findings(result), f"{_header(result.report)}\n{about}", "\n".join(lines)]
     if result.top5:
-        rows = [(label.label, f"{label.probability:.1%}") for label in result.top5]
-        parts.append(_table(rows, ["Top labels of the lowered program", "Probability"]))
+        parts.append(_labels(result.top5, "the lowered program"))
     elif result.report.provenance.untrained:
         parts.append(explanations.NO_CLASS_NAMES)
-    return "\n\n".join([*parts, SCOPE, *_warnings(result.report)])
+    return "\n\n".join([*parts, result.where_it_ran(), result.conclusion()])
+
+
+def _labels(top: Sequence[Label], whose: str) -> str:
+    return _table(
+        [(label.label, f"{label.probability:.1%}") for label in top], [f"Top labels of {whose}", "Probability"]
+    )
+
+
+def checked_output(found: Checked) -> str:
+    parts = [f"{'It matches' if found.agrees else 'It does NOT match'} the host run: {agreement(found.agreement)}."]
+    if found.top5:
+        parts += [_labels(found.top5, "the runner"), _labels(found.expected_top5, "the host run")]
+    return "\n\n".join(parts)
+
+
+def inspection(found: Inspection) -> str:
+    facts = {
+        "Program": f"{found.pte_path}, {found.pte_bytes:,} bytes",
+        "Target": ", ".join(filter(None, (found.target, found.system_config, found.memory_mode))) or "not recorded",
+        "Inputs": "; ".join(map(str, found.inputs)),
+        "Outputs": "; ".join(map(str, found.outputs)),
+        "Memory": f"{found.scratch_bytes:,} bytes of NPU scratch, {found.planned_bytes:,} of the runtime's tensors",
+    }
+    rows = [(n, r.scratch_bytes, r.weight_bytes, r.command_bytes) for n, r in enumerate(found.regions, 1)]
+    steps = Counter((trial.op, trial.state.replace("-", " ")) for trial in found.runtime_trials)
+    parts = [
+        findings(found),
+        "\n".join(f"{name + ':':13}{value}" for name, value in facts.items()),
+        f"Delegate call sites: {found.delegate_call_sites}",
+        rows and _table(rows, ["Region", "Scratch bytes", "Weight bytes", "Command bytes"]),
+        steps and _table([(*step, n) for step, n in steps.items()], ["CPU step", "In ExecuTorch's runtime", "Count"]),
+        found.unknown,
+    ]
+    return "\n\n".join(str(part) for part in parts if part)
 
 
 def comparison(reports: Sequence[Report]) -> str:
@@ -116,4 +154,5 @@ def comparison(reports: Sequence[Report]) -> str:
     ]
     table = _table(rows, ["#", "Model", "Target", "Regions", "SRAM KiB", "DRAM traffic MiB", "Est. cycles"])
     lines = [f"#{n} against #1: {largest_change(reports[0], r)}" for n, r in enumerate(reports[1:], 2)]
-    return "\n".join([table, explanations.ESTIMATES, *lines])
+    found = [f"#{n}: {finding}" for n, r in enumerate(reports, 1) for finding in r.findings or ()]
+    return "\n".join([*found, *[""] * bool(found), table, explanations.ESTIMATES, *lines])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..analysis.explanations import some_of
 from ..results.report import Region, Report
+from ..support.words import counted, some_of
 from .lesson import Absent
 
 
@@ -25,8 +25,7 @@ def ratio(value: float | None, base: float | None) -> float:
 
 
 def calls(report: Report) -> str:
-    count = report.delegate_call_sites
-    return f"{count} delegate call{'s' * (count != 1)}"
+    return counted(report.delegate_call_sites, "delegate call")
 
 
 def cpu_work(report: Report) -> str:

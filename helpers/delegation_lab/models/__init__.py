@@ -7,7 +7,7 @@ samples are used.
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..support.errors import LabError
@@ -72,7 +72,7 @@ def custom(
     num_calib: int | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
-    labels: Sequence[str] | None = None,
+    labels: Sequence[str] | Mapping[Any, Any] | StrPath | None = None,
     untrained: bool = False,
 ) -> Model:
     """Your own network. Without `calibration` it calibrates on its example inputs.

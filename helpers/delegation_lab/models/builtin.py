@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..support.errors import DownloadError, LabError, unknown
-from ..support.files import StrPath, existing_file, file_digest
+from ..support.files import StrPath, existing_file, file_digest, read_unchanged
 from ..support.quiet import importing
+from ..support.words import as_spelt
 from . import calibration, operators
 from .images import Preprocessing
 from .limits import check_size
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 TITLES = {"mobilenet_v2": "MobileNetV2", "resnet18": "ResNet-18"}
 _CHANNELS = {"mobilenet_v2": 1280, "resnet18": 512}
+_WEIGHTS = ("auto", "pretrained", "seeded")
 SEEDED = "seeded (untrained)"
 
 
@@ -40,13 +42,15 @@ class ImageClassifier:
 
     def __post_init__(self) -> None:
         calibration.checked_count(self.num_calib)
+        for name, choices in (("weights", _WEIGHTS), ("insert", operators.NAMES)):
+            object.__setattr__(self, name, as_spelt(getattr(self, name), choices))
         if isinstance(self.insert, str):
             operators.expression(self.insert)
         elif self.insert is not None and not hasattr(self.insert, "state_dict"):
             raise LabError(f"Cannot insert {self.insert!r}. Give an operator's name, or an nn.Module object.")
-        if self.weights not in ("auto", "pretrained", "seeded"):
+        if self.weights not in _WEIGHTS:
             if not Path(self.weights).suffix and not Path(self.weights).expanduser().exists():
-                raise unknown("weights", self.weights, ["auto", "pretrained", "seeded", "a file's path"])
+                raise unknown("weights", self.weights, [*_WEIGHTS, "a file's path"])
             check_size(existing_file(self.weights, "weights file").stat().st_size, "The weights file")
 
     def __repr__(self) -> str:
@@ -77,7 +81,7 @@ class ImageClassifier:
                 else calibration.from_folder(self.images, self.preprocessing, self.num_calib)
             ),
             preprocessing=self.preprocessing,
-            export=self._export,
+            export=lambda: self._export(digest),
             fetch=self._weights_file,
             labels=self.labels,
             default_labels=_imagenet_labels,
@@ -103,7 +107,7 @@ class ImageClassifier:
         features = exporting.as_inputs(np.random.default_rng(0).random(shape, np.float32))
         return exporting.fingerprint(exporting.export(exporting.for_inference(self.insert), features))
 
-    def _export(self) -> ExportedProgram:
+    def _export(self, digest: str) -> ExportedProgram:
         with importing():
             from . import exporting, layers, networks
         if self.insert is None or isinstance(self.insert, str):
@@ -112,7 +116,9 @@ class ImageClassifier:
                 extra = layers.from_expression(code, _CHANNELS[self.architecture])
         else:
             extra = exporting.for_inference(self.insert)
-        network = networks.classifier(self.architecture, self._weights_file(), extra)
+        file = self._weights_file()
+        state = networks.read_state_dict(read_unchanged(file, digest), file) if file else None
+        network = networks.classifier(self.architecture, state, extra, f"`{file}`")
         classes = len(list(network.parameters())[-1])  # the classifier's bias
         if self.labels is not None and len(self.labels) != classes:
             raise LabError(
@@ -134,6 +140,8 @@ class SmallNetwork:
     position: str
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "operator", as_spelt(self.operator, operators.NAMES))
+        object.__setattr__(self, "position", as_spelt(self.position, operators.POSITIONS))
         if self.operator is not None:
             operators.expression(self.operator)
         if self.position not in operators.POSITIONS:

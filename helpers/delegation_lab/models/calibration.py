@@ -57,16 +57,16 @@ def from_photos(preprocessing: Preprocessing, count: int | None) -> Calibration:
 
 def from_folder(folder: StrPath, preprocessing: Preprocessing, count: int | None) -> Calibration:
     root = Path(folder).expanduser()
-    paths = sample_folder(root, checked_count(count))
+    paths = {path: file_digest(existing_file(path, "image")) for path in sample_folder(root, checked_count(count))}
 
     def load() -> Iterable[Sample]:
-        crops = [preprocessing.crop(open_image(path)) for path in paths]
+        crops = [preprocessing.crop(open_image(*file)) for file in paths.items()]
         return ((preprocessing.array(crop),) for crop in crops)
 
     return Calibration(
         f"{len(paths)} images from {root.resolve().name}/, normalized with mean {preprocessing.mean} "
         f"and std {preprocessing.std}",
-        ["folder", [file_digest(existing_file(path, "image")) for path in paths], repr(preprocessing)],
+        ["folder", list(paths.values()), repr(preprocessing)],
         load,
         shortfall(len(paths), count, "images"),
     )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import inspect
 import itertools
+import traceback
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -14,10 +16,11 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, treespec_dumps
 
 from ..support.errors import LabError
 from ..support.quiet import stage
+from . import mistakes, sources
 from .limits import check_size
 
 
@@ -59,11 +62,15 @@ def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
         try:
             program = torch.export.export(module, inputs, strict=False)
         except GuardOnDataDependentSymNode as error:
+            line = sources.own_line((f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__))
             raise LabError(
-                "Export (torch.export) failed. The model takes a Python decision from a tensor's values, as in "
-                "`if x.sum() > 0` or a detector's filtering of boxes, and a fixed graph cannot. Use torch.where, "
-                "or move that step out of the model."
+                f"Export (torch.export) failed{f' at {line}' if line else ''}. The model takes a Python decision from "
+                "a tensor's values, as in `if x.sum() > 0` or a detector's filtering of boxes, and a fixed graph "
+                "cannot. Use torch.where, or move that step out of the model."
             ) from error
+        except Exception as error:
+            raise (mistakes.in_running(module, inputs) or error) from error.__cause__
+    _check_outputs(module, program)
     values = tensors([node.meta.get("val") for node in program.graph.nodes])
     if not all(isinstance(size, int) for value in values for size in value.shape):
         raise LabError(
@@ -72,6 +79,23 @@ def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
         )
     check_size(max((value.nbytes for value in values), default=0), "The model's largest tensor")
     return program
+
+
+def _check_outputs(module: nn.Module, program: ExportedProgram) -> None:
+    code = getattr(inspect.unwrap(module.forward), "__code__", None)
+    line = code and sources.own_line([(code.co_filename, code.co_firstlineno)])
+    place = f"forward() of {type(module).__name__}{f' ({line})' if line else ''}"
+    returned = program.graph_signature.user_outputs
+    if not any(node.name in returned for node in program.graph.nodes):
+        what = "returned nothing" if set(returned) <= {None} else "returned no tensor"
+        raise LabError(f"{place} {what}, so there is nothing to build. End it with `return` and its result.")
+    try:
+        treespec_dumps(program.call_spec.in_spec), treespec_dumps(program.call_spec.out_spec)
+    except NotImplementedError as error:
+        raise LabError(
+            f"{place} takes or returns a container that a .pte cannot describe, such as a namedtuple. Use a plain "
+            "tuple, list or dict."
+        ) from error
 
 
 def tensor_digest(values: Iterable[Any]) -> str:
@@ -87,11 +111,12 @@ def tensor_digest(values: Iterable[Any]) -> str:
 
 
 def fingerprint(program: ExportedProgram) -> str:
-    """A digest of the graph, the names that a report quotes, and every weight and constant."""
+    """A digest of the graph, the names and lines that a report quotes, and every weight and constant."""
     graphs = [m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)]
     nodes = [node for graph in graphs for node in graph.graph.nodes]
     parts: list[Any] = [graph.code for graph in graphs]
     parts += [(list(node.meta.get("nn_module_stack", {}).values()), node.meta.get("torch_fn")) for node in nodes]
+    parts += [sources.of_node(node).line for node in nodes]
     parts += [(v.dtype, v.shape) for v in tensors([node.meta.get("val") for node in nodes])]
     parts += [str(program.graph_signature), str(program.call_spec)]
     parts += itertools.chain(*program.state_dict.items(), *program.constants.items())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import os
 import random
@@ -10,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, TiffImagePlugin
 
 from ..support.errors import LabError, cause
+from ..support.files import read_unchanged
 
 EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
 MAX_PIXELS = 120_000_000
@@ -23,12 +25,14 @@ class Preprocessing:
     """Resize, crop the centre, scale to 0..1 and normalize. The defaults are ImageNet's."""
 
     shape: tuple[int, ...] = (1, 3, 224, 224)
-    resize: int | tuple[int, int] = 256  # the shorter side, or (height, width)
+    resize: int | tuple[int, int] | None = 256  # the shorter side; (height, width); or just enough to cover `shape`
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
 
     def crop(self, image: Image.Image) -> Image.Image:
         height, width = self.shape[2:]
+        if self.resize is None:
+            return ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
         if isinstance(self.resize, int):
             short = min(image.size)
             size = (self.resize * image.width // short, self.resize * image.height // short)
@@ -51,18 +55,20 @@ class Preprocessing:
         return np.broadcast_to(values.transpose(2, 0, 1), self.shape).copy(order="C")
 
 
-def open_image(path: Path) -> Image.Image:
-    """An upright RGB image, with anything transparent shown against white."""
+def open_image(path: Path, digest: str | None = None) -> Image.Image:
+    """An upright RGB image, with anything transparent shown against white. `digest` is what the file must hold."""
+    source = path if digest is None else io.BytesIO(read_unchanged(path, digest))
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as file:
+        with warnings.catch_warnings(action="ignore"), Image.open(source) as file:
             if file.width * file.height > MAX_PIXELS or max(file.size) > 200 * min(file.size):
                 raise LabError(
                     f"The image `{path}` is {file.width}×{file.height}. The limits are 120 megapixels and "
                     "sides of 200 to 1. Scale or crop it."
                 )
             image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I"):  # 16-bit greyscale, which `convert` would clip to white
-            image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+            unsigned = getattr(file, "tag_v2", {}).get(TiffImagePlugin.SAMPLEFORMAT, (1,)) == (1,)
+        if image.mode.startswith(("I", "F")):
+            image = _to_8_bits(image, unsigned, path)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB")
@@ -70,6 +76,21 @@ def open_image(path: Path) -> Image.Image:
         raise LabError(
             f"The image `{path}` cannot be read ({cause(error)}). Remove it, or save it again as JPEG or PNG."
         ) from error
+
+
+def _to_8_bits(image: Image.Image, unsigned: bool, path: Path) -> Image.Image:
+    """Deep greyscale, which `convert` would clip. 32-bit files do not say what white is: it is taken to be
+    the least of the usual values that no pixel is far above."""
+    values = np.asarray(image)
+    values = (values.view(np.uint32) if image.mode == "I" and unsigned else values).astype(np.float64)
+    whites = {"F": (1, 255, 65535), "I": (255, 65535, 2**31 - 1, 2**32 - 1)}.get(image.mode, (65535,))
+    white = next((white for white in whites if values.max() <= 1.1 * white), None)
+    if white is None or values.min() < -0.1 * white or white * 0.01 > values.max() > 0 and len(whites) > 1:
+        raise LabError(
+            f"The image `{path}` has values from {values.min():g} to {values.max():g}, so it is not clear which are "
+            "black and white. Scale them to run from 0 to 1, or save it with 8 or 16 bits."
+        )
+    return Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
 
 
 def sample_folder(folder: Path, count: int) -> list[Path]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-import types
+import traceback
 from pathlib import Path
 from typing import Any
 
 from ..support.errors import LabError
 from ..support.files import existing_file
 from ..support.quiet import importing, stage
+from . import model_imports, sources
 from .limits import check_size
 
 
@@ -42,22 +42,19 @@ def _from_pt2(path: Path) -> tuple[Any, Any, str]:
 def _from_python(path: Path, name: str) -> tuple[Any, Any, str]:
     with importing():
         from .networks import seeded
-    # Compiled from the text each time: Python's bytecode cache misses an edit made within a second.
-    module = types.ModuleType(f"_delegation_lab_model_{path.stem}")
-    module.__file__ = str(path.resolve())
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, folder := str(path.resolve().parent))
-    try:
-        # Seeded, so that a file which initializes its weights at random is still one model.
-        with stage(f"Running `{path}`", "Correct the file, and check that it runs by itself."), seeded():
-            exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), module.__dict__)
-            if not callable(factory := getattr(module, name, None)):
-                raise LabError(
-                    f"`{path}` has no function `{name}`. Define `def {name}():` to return (module, example_inputs)."
-                )
-            made = factory()
-    finally:
-        sys.path.remove(folder)
+
+    def remedy(error: BaseException) -> str:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = sources.own_line((frame.filename, frame.lineno) for frame in frames)
+        return f"Correct {line or 'the file'}, and check that it runs by itself."
+
+    # Seeded, so that a file which initializes its weights at random is still one model.
+    with stage(f"Running `{path}`", remedy), seeded(), model_imports.running(path) as module:
+        if not callable(factory := getattr(module, name, None)):
+            raise LabError(
+                f"`{path}` has no function `{name}`. Define `def {name}():` to return (module, example_inputs)."
+            )
+        made = factory()
     if not isinstance(made, tuple | list) or len(made) != 2:
         raise LabError(f"`{name}()` returned a {type(made).__name__}. Return (module, example_inputs).")
     return made[0], made[1], name

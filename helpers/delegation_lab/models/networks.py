@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import re
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -57,15 +59,15 @@ def seeded() -> Iterator[None]:
         yield
 
 
-def classifier(architecture: str, weights: Path | None, extra: nn.Module) -> nn.Module:
-    state = None if weights is None else read_state_dict(weights)
+def classifier(architecture: str, state: dict[str, Tensor] | None, extra: nn.Module, source: str = "") -> nn.Module:
+    """Without `state` the weights are seeded. `source` names the file that it came from."""
     classes = len(state[_HEAD[architecture]]) if state and _HEAD[architecture] in state else 1000
     with seeded():
         network = torchvision.models.get_model(architecture, weights=None, num_classes=classes)
     if state is None:
         _settle_batch_norm(network)
     else:
-        _load(network, state, f"`{weights}` does not hold weights for torchvision's {architecture}")
+        _load(network, state, f"{source} does not hold weights for torchvision's {architecture}")
     assemble = WithLRN if isinstance(extra, nn.LocalResponseNorm) else Classifier
     if architecture == "mobilenet_v2":
         return assemble(network.features, extra, network.classifier).eval()
@@ -90,14 +92,13 @@ def imagenet_labels() -> list[str]:
     return torchvision.models.MobileNet_V2_Weights.IMAGENET1K_V1.meta["categories"]
 
 
-def read_state_dict(path: Path) -> dict[str, Tensor]:
+def read_state_dict(data: bytes, path: Path) -> dict[str, Tensor]:
     try:
-        with path.open("rb") as file:
-            is_safetensors = file.read(9)[8:] == b"{"
+        is_safetensors = data[8:9] == b"{"
         state = (
-            safetensors.torch.load_file(path)
+            safetensors.torch.load(data)
             if is_safetensors
-            else torch.load(path, map_location="cpu", weights_only=True)
+            else torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
         )
     except Exception as error:
         raise LabError(
@@ -109,7 +110,8 @@ def read_state_dict(path: Path) -> dict[str, Tensor]:
             state = state[wrapper]
     if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
         raise LabError(f"`{path}` is not a state dict. Save it with torch.save(model.state_dict(), FILE).")
-    return {str(name).removeprefix("module."): value for name, value in state.items()}
+    # DataParallel, torch.compile and Lightning each put a name of their own in front.
+    return {re.sub(r"^(module\.|_orig_mod\.|model\.)+", "", str(name)): value for name, value in state.items()}
 
 
 def _load(network: nn.Module, state: dict[str, Tensor], problem: str) -> None:

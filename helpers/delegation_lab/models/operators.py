@@ -46,10 +46,11 @@ OPERATORS = {
 }
 # Other ways to write one of the above, for the lessons. The playground does not list them.
 REWRITES = {"lrn_pool2d": "Pool2dLRN(5)"}
+NAMES = (*OPERATORS, *REWRITES)
 POSITIONS = ("first", "middle", "last")
 
 
 def expression(name: str) -> str:
-    if name not in OPERATORS | REWRITES:
+    if name not in NAMES:
         raise unknown("operator", name, OPERATORS)
     return (OPERATORS | REWRITES)[name]

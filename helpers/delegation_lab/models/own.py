@@ -10,11 +10,14 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
+from ..results.findings import Finding
+from ..results.run import are_scores
 from ..support.errors import LabError
-from ..support.files import existing_file
-from . import calibration, exporting, own_inputs
+from . import calibration, concerns, exporting, own_inputs
+from . import labels as label_forms
 from .calibration import Calibration, Sample
 from .images import Preprocessing
 from .recipe import Recipe
@@ -25,11 +28,12 @@ class OwnModel:
     module: nn.Module
     inputs: Sample
     name: str
-    calibration: Any  # None, a folder of images, or a list of samples
+    calibration: Any  # None, a folder of images, a file of tensors, or a list of samples
     num_calib: int | None
     preprocessing: Preprocessing | None
     labels: tuple[str, ...] | None
     untrained: bool
+    findings: tuple[Finding, ...]
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
@@ -37,6 +41,7 @@ class OwnModel:
     def _recipe(self) -> Recipe:
         data = self._calibration()
         program = exporting.export(exporting.for_inference(self.module), self.inputs)
+        self._check_labels(program)
         return Recipe(
             name=self.name,
             identity=exporting.fingerprint(program),
@@ -45,25 +50,39 @@ class OwnModel:
             calibration=data,
             preprocessing=self.preprocessing,
             export=lambda: program,
-            exported=program,
+            input_names=own_inputs.names(self.module, self.inputs),
+            findings=self.findings,
             labels=self.labels,
             example_inputs=self.inputs,
         )
 
+    def _check_labels(self, program: ExportedProgram) -> None:
+        results = exporting.tensors([node.meta.get("val") for node in program.graph.output_node().all_input_nodes])
+        if self.labels and not any(are_scores(y.shape, len(self.labels)) for y in results):
+            raise LabError(
+                f"There are {len(self.labels)} labels, but {self.name} returns {own_inputs.describe(tuple(results))}. "
+                "Give one label for each class score, or leave `labels` out."
+            )
+
     def _calibration(self) -> Calibration:
-        if isinstance(self.calibration, str | os.PathLike):
+        """Files are read now, for each build, so an edit counts."""
+        samples, notes = self.calibration, tuple[str, ...]()
+        if own_inputs.is_tensor_file(samples):
+            data, notes = own_inputs.read_file(samples, own_inputs.names(self.module, self.inputs), len(self.inputs))
+            samples = own_inputs.from_data(data, self.inputs, self.num_calib)
+        elif isinstance(samples, str | os.PathLike):
             if self.preprocessing is None:
                 raise LabError(
                     f"Images cannot calibrate {self.name}, which takes {own_inputs.describe(self.inputs)} and not one "
                     "float32 N×3×H×W or N×1×H×W image. Give calibration tensors instead."
                 )
             return calibration.from_folder(self.calibration, self.preprocessing, self.num_calib)
-        samples = self.calibration or [self.inputs]
+        samples = samples or [self.inputs]
         return Calibration(
             f"{len(samples)} samples of your own" if self.calibration else "the example inputs",
             exporting.tensor_digest(tree_leaves(samples)),
             lambda: samples,
-            calibration.shortfall(len(samples), self.num_calib, "samples"),
+            calibration.shortfall(len(samples), self.num_calib, "samples") + notes,
         )
 
 
@@ -75,7 +94,7 @@ def own_model(
     num_calib: int | None,
     mean: Sequence[float] | None,
     std: Sequence[float] | None,
-    labels: Sequence[str] | None,
+    labels: Any,
     untrained: bool,
 ) -> OwnModel:
     if not isinstance(module, nn.Module):
@@ -87,20 +106,24 @@ def own_model(
     inputs = exporting.as_inputs(example_inputs)
     own_inputs.check_example(module, inputs)
     calibration.checked_count(num_calib)
-    if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() in own_inputs.FILE_TYPES:
-        data = own_inputs.read_file(existing_file(data, "calibration file"), len(inputs))
-    if data is not None and not isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike):
+        data = Path(data).expanduser().absolute()
+    elif data is not None:
         data = own_inputs.from_data(data, inputs, num_calib)
-    return OwnModel(
+    model = OwnModel(
         module,
         inputs,
         name or type(module).__name__,
         data,
         num_calib,
         _image_preprocessing(inputs, mean, std),
-        None if labels is None else tuple(map(str, labels)),
+        None if labels is None else label_forms.from_any(labels),
         untrained,
+        tuple(concerns.changed_layout(example_inputs)),
     )
+    if own_inputs.is_tensor_file(data):
+        model._calibration()  # so that a bad file is reported at once
+    return model
 
 
 def _image_preprocessing(
@@ -115,4 +138,5 @@ def _image_preprocessing(
     std = (imagenet.std if channels == 3 else (1.0,)) if std is None else tuple(map(float, std))
     if len(mean) != channels or len(std) != channels or min(std) <= 0:
         raise LabError(f"`mean` and `std` need {channels} values each, with every `std` above zero.")
-    return Preprocessing(tuple(image.shape), max(image.shape[2:]) * 256 // 224, tuple(mean), tuple(std))
+    height, width = image.shape[2:]
+    return Preprocessing(tuple(image.shape), height * 256 // 224 if height == width else None, tuple(mean), tuple(std))

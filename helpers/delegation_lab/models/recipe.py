@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from ..results.findings import Finding
 from ..support.errors import DownloadError, LabError
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ class Recipe:
     labels: tuple[str, ...] | None = None
     default_labels: Callable[[], Sequence[str] | None] = lambda: None
     example_inputs: Sample | None = None  # None for a built-in model, which runs on a photo
-    exported: ExportedProgram | None = None  # what `export` returns, where that is known already
+    input_names: tuple[str, ...] = ()  # one for each input tensor, where they are known
+    findings: tuple[Finding, ...] = ()  # about the request, and so no part of what is cached
     notes: tuple[str, ...] = ()
     without_download: Callable[[DownloadError], Recipe] | None = None
 

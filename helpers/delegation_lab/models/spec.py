@@ -11,6 +11,7 @@ import msgspec
 
 from ..support.errors import LabError, unknown
 from ..support.files import StrPath, existing_file, read_json
+from . import labels as label_forms
 from .builtin import ImageClassifier
 from .images import Preprocessing
 
@@ -52,19 +53,12 @@ def read_spec(path: StrPath, insert: str | None, images: StrPath | None, num_cal
         raise unknown(f"model name in `{file}`:", spec.name, _ARCHITECTURES)
     preprocessing = _preprocessing(spec.input, file)
     weights = existing_file(_beside(file, spec.weights), "weights file").absolute()
-    labels = None if spec.labels is None else _labels(_beside(file, spec.labels))
+    labels = None if spec.labels is None else label_forms.from_file(_beside(file, spec.labels))
     return ImageClassifier(architecture, insert, weights, images, num_calib, preprocessing, labels)
 
 
 def _beside(spec: Path, name: str) -> Path:
     return spec.parent / Path(name.replace("\\", "/")).expanduser()
-
-
-def _labels(path: Path) -> tuple[str, ...]:
-    labels = read_json(path, "labels file")
-    if not isinstance(labels, list) or not labels or not all(isinstance(x, str | int) for x in labels):
-        raise LabError(f'The labels file `{path}` must be a JSON list of names, such as ["cat", "dog"].')
-    return tuple(map(str, labels))
 
 
 def _preprocessing(given: _Input, file: Path) -> Preprocessing:

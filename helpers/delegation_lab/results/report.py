@@ -16,6 +16,7 @@ import msgspec
 from ..support.errors import LabError
 from ..support.files import StrPath, read_json
 from .causes import Cause
+from .findings import Finding
 from .older import completed
 
 FORMAT = 1
@@ -84,17 +85,35 @@ class Region:
     layers: tuple[Layer, ...]
 
 
-@dataclass(frozen=True)
-class CpuOp:
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A place in the user's model."""
+
+    module: str  # as in `lrn (LocalResponseNorm)`
+    path: str = ""  # the module's name alone; empty if it is not known
+    line: str | None = None  # as in `my_model.py line 14`
+
+    @property
+    def where(self) -> str:
+        return f"`{self.module}`" + (f" at {self.line}" if self.line else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exit(Source):
+    """What makes one of a region's outputs."""
+
+    read_inside: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class CpuOp(Source):
     """One node of real model work that stayed on the CPU."""
 
     op: str
-    module: str
     origin: str  # the PyTorch function that this operator is part of
     reason: str  # in the partitioner's own words
     kernel_available: bool
     cause: Cause = Cause.UNKNOWN
-    path: str = ""  # the module's name alone
     node: str = ""  # its name in the packaged graph
     arguments: dict[str, Any] = field(default_factory=dict, hash=False)  # by name; those that are not tensors
     inputs: tuple[Tensor, ...] = ()
@@ -122,6 +141,30 @@ class Step:
     kind: StepKind
     label: str
     inputs: tuple[Edge, ...]
+    exits: tuple[Exit, ...] = ()  # for a region
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of the program, as the application meets it."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    dim_order: tuple[int, ...]  # its axes as they lie in memory, the slowest first
+
+    def __str__(self) -> str:
+        reordered = f", stored in axis order {list(self.dim_order)}" * (list(self.dim_order) != sorted(self.dim_order))
+        return f"{Tensor(self.dtype, self.shape, 0)}{reordered}"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One CPU step of the .pte, tried in ExecuTorch's own runtime."""
+
+    op: str
+    state: Literal["ran", "refused", "not-run"]
+    words: str = ""  # the runtime's own, if it refused; otherwise why it was not run
+    module: str | None = None
 
 
 @dataclass(frozen=True)
@@ -180,6 +223,11 @@ class Report:
     steps: tuple[Step, ...]
     planned_bytes: int  # the runtime's own buffer, for the tensors outside the regions
     cached: bool = False
+    # Each of these is None in a report that was saved before it was measured.
+    findings: tuple[Finding, ...] | None = None
+    runtime_trials: tuple[Trial, ...] | None = None
+    inputs: tuple[Port, ...] | None = None
+    outputs: tuple[Port, ...] | None = None
 
     def __repr__(self) -> str:
         # No figures: a report left at the end of a cell must not give a prediction away.

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import msgspec
 import numpy as np
 
+from ..support.words import counted
 from .agreement import Agreement
+from .findings import Finding, errors, ranked
 from .report import FORMAT, Report
 
 SCOPE = (
-    "This checks the numbers: each NPU region ran in Arm's TOSA reference model, and the CPU operators in "
-    "PyTorch. It does not check Vela's command stream, or timing."
+    "Each NPU region ran in Arm's TOSA reference model, which checks the numbers. It does not check Vela's "
+    "command stream, or timing."
 )
 
 
@@ -21,6 +26,22 @@ SCOPE = (
 class Label:
     label: str
     probability: float
+
+
+def top5(outputs: Sequence[np.ndarray], labels: Sequence[str] | None) -> tuple[Label, ...]:
+    """For the first item of the first output that has a score for each label."""
+    scores = next((y for y in outputs if labels and are_scores(y.shape, len(labels))), None)
+    if scores is None or labels is None:
+        return ()
+    values = scores.reshape(-1, len(labels))[0].astype(np.float64)
+    if values.min() < 0 or abs(values.sum() - 1) >= 0.05:  # logits, not probabilities
+        values = np.exp(values - values.max())
+        values /= values.sum()
+    return tuple(Label(labels[index], float(values[index])) for index in np.argsort(-values, kind="stable")[:5])
+
+
+def are_scores(shape: Sequence[int], classes: int) -> bool:
+    return tuple(shape) == (classes,) or (len(shape) > 1 and shape[1] == classes == math.prod(shape[1:]))
 
 
 @dataclass(frozen=True)
@@ -31,6 +52,9 @@ class Outcome:
     vs_int8: Agreement | None  # None for an FP32 build
     int8_vs_fp32: Agreement | None
     top5: dict[str, tuple[Label, ...]]  # for "fp32", "int8" and "lowered"; empty without trained labels
+    stood_in: tuple[str, ...]  # the CPU operators that ran in PyTorch, because ExecuTorch's runtime would not
+    findings: tuple[Finding, ...]
+    nudged_cosine: float | None  # the converted model against itself, with its roundings nudged
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +68,7 @@ class Run:
     picture: bytes | None  # what the model saw, as a JPEG
     inputs: tuple[np.ndarray, ...] = field(compare=False)
     outputs: tuple[np.ndarray, ...] = field(compare=False)
+    labels: tuple[str, ...] | None = None
 
     def __repr__(self) -> str:
         return f"<Run of {self.report.name} on {self.input}>"
@@ -60,6 +85,36 @@ class Run:
     def top5(self) -> tuple[Label, ...]:
         return self.outcome.top5.get("lowered", ())
 
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """The build's, and the run's own."""
+        return ranked([*(self.report.findings or ()), *self.outcome.findings])
+
+    @property
+    def verdict(self) -> Literal["pass", "fail"]:
+        return "fail" if errors(self.findings) else "pass"
+
+    def conclusion(self) -> str:
+        """The verdict in words."""
+        ids = list(dict.fromkeys(finding.id for finding in errors(self.findings)))
+        if not ids:
+            warnings = sum(finding.severity == "warning" for finding in self.findings)
+            return f"Verdict: pass, with {counted(warnings, 'warning')} to read." if warnings else "Verdict: pass."
+        agrees = " The numbers agree here, but a device would not get them." * ("disagrees" not in ids)
+        return f"Verdict: fail ({', '.join(ids)}).{agrees}"
+
+    def where_it_ran(self) -> str:
+        ops = ", ".join(f"`{op}`" for op in self.outcome.stood_in)
+        exception = f", except that PyTorch stood in for {ops}" if ops else ""
+        parts = [f"The CPU's steps ran in ExecuTorch's own runtime{exception}."] * bool(self.report.runtime_trials)
+        parts += [SCOPE] * bool(self.report.regions)
+        if self.cosine_vs_int8 and self.cosine_vs_int8 < 0.999 and self.outcome.nudged_cosine:
+            parts.append(
+                f"Rounding a few values the other way takes this model to a cosine of {self.outcome.nudged_cosine:.5f} "
+                "against itself, and the verdict allows for that."
+            )
+        return " ".join(parts)
+
     def agreements(self) -> dict[str, Agreement]:
         pairs = {
             "Lowered program against converted INT8": self.outcome.vs_int8,
@@ -70,6 +125,8 @@ class Run:
 
     def to_json(self) -> str:
         added = {
+            "verdict": self.verdict,
+            "findings": self.findings,
             "input": self.input,
             "cosine_vs_int8": self.cosine_vs_int8,
             "cosine_vs_fp32": self.cosine_vs_fp32,

@@ -9,58 +9,61 @@ from typing import Any
 import numpy as np
 import torch
 from torch.export import ExportedProgram
-from torch.utils._pytree import tree_leaves
 
 from ..models.calibration import Sample
 from ..models.exporting import as_inputs, tensors
 from ..results.agreement import compare
-from ..results.run import Label, Outcome
+from ..results.report import Report
+from ..results.run import Outcome, top5
 from ..support import memory
 from ..support.progress import Progress
 from ..support.quiet import stage
-from . import host
+from . import numbers, program
+from .host import Host
+from .runtime import Runtime
 
 
-def run_three_ways(
-    program: ExportedProgram,
-    converted: ExportedProgram | None,
+def in_pytorch(
+    original: ExportedProgram, converted: ExportedProgram | None, inputs: Sample
+) -> tuple[dict[str, list[np.ndarray]], list[list[np.ndarray]]]:
+    """The outputs of "fp32" and "int8", and of the latter with its roundings nudged."""
+    outputs = {"fp32": forward(original.module(), inputs)}
+    if converted is None:
+        return outputs, []
+    module = converted.module(check_guards=False)
+    outputs["int8"] = forward(module, inputs)
+    return outputs, [forward(numbers.Nudged(module, seed), inputs) for seed in range(numbers.NUDGED_RUNS)]
+
+
+def against_the_program(
+    outputs: dict[str, list[np.ndarray]],
+    nudged: list[list[np.ndarray]],
     build: Path,
-    inputs: Sample,
+    report: Report,
+    inputs: Sequence[np.ndarray],
     labels: Sequence[str] | None,
     progress: Progress,
 ) -> tuple[Outcome, list[np.ndarray]]:
     """The comparison, and the lowered program's own outputs."""
-    progress("Running the model in PyTorch")
-    outputs = {"fp32": forward(program.module(), inputs)}
-    if converted is not None:
-        outputs["int8"] = forward(converted.module(), inputs)
     memory.release()
     progress("Running the lowered program on this computer")
-    with stage("The host run", "The build is still valid; check it on an FVP instead."), torch.no_grad():
-        outputs["lowered"] = _arrays(host.execute(host.load(build), tree_leaves(as_inputs(inputs)), build))
-    fp32, int8, lowered = outputs["fp32"], outputs.get("int8"), outputs["lowered"]
-    named = labels is not None and len(fp32) == 1 and fp32[0].shape[1:] == (len(labels),)
+    fp32, int8 = outputs["fp32"], outputs.get("int8")
+    with stage("The host run", "The build is still valid; check it on an FVP instead."), Runtime() as runtime:
+        host = Host(program.read((build / "model.pte").read_bytes()), report, build, runtime)
+        lowered = host.run(inputs)[-len(fp32) :]  # any input that the model changes comes out first
+    ranked = {way: top5(found, labels) for way, found in (outputs | {"lowered": lowered}).items()}
     outcome = Outcome(
         vs_fp32=compare(lowered, fp32),
         vs_int8=None if int8 is None else compare(lowered, int8),
         int8_vs_fp32=None if int8 is None else compare(int8, fp32),
-        top5={way: _top5(found[0][0], labels) for way, found in outputs.items()} if labels and named else {},
+        top5={way: top for way, top in ranked.items() if top},
+        nudged_cosine=min(filter(None, (compare(other, int8 or ()).cosine for other in nudged)), default=None),
+        stood_in=tuple(host.stood_in),
+        findings=tuple(numbers.findings(lowered, fp32, int8, nudged)),
     )
     return outcome, lowered
 
 
 def forward(module: Any, inputs: Sample) -> list[np.ndarray]:
     with stage("Running the model", "Check that the model runs on this input."), torch.no_grad():
-        return _arrays(module(*as_inputs(inputs)))
-
-
-def _arrays(outputs: Any) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors(outputs)]
-
-
-def _top5(scores: np.ndarray, labels: Sequence[str]) -> tuple[Label, ...]:
-    values = torch.from_numpy(scores).float()
-    already_softmax = bool(values.min() >= 0) and abs(float(values.sum()) - 1) < 0.05
-    probabilities = values if already_softmax else values.softmax(0)
-    best = probabilities.argsort(descending=True, stable=True)[:5]
-    return tuple(Label(labels[index], float(probabilities[index])) for index in best.tolist())
+        return [tensor.detach().contiguous().numpy() for tensor in tensors(module(*as_inputs(inputs)))]

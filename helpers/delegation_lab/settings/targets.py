@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..support.errors import LabError, unknown
 from ..support.places import package_file
+from ..support.words import as_spelt
 
 _MACS = {"u55": (32, 64, 128, 256), "u65": (256, 512), "u85": (128, 256, 512, 1024, 2048)}
 NPUS = tuple(f"ethos-{family}-{macs}" for family, sizes in _MACS.items() for macs in sizes)
@@ -47,6 +48,9 @@ class Target:
     memory_mode: str = "Shared_Sram"
 
     def __post_init__(self) -> None:
+        names = {"npu": NPUS, "system_config": _vela_ini("System_Config"), "memory_mode": _vela_ini("Memory_Mode")}
+        for name, choices in names.items():
+            object.__setattr__(self, name, as_spelt(getattr(self, name), choices))
         if self.npu not in NPUS:
             raise unknown("target", self.npu, NPUS)
         if not self.system_config:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import re
+import tempfile
 from collections.abc import Iterable
 
 
@@ -27,6 +29,24 @@ def unknown(what: str, given: object, choices: Iterable[str]) -> LabError:
     close = difflib.get_close_matches(str(given), choices, n=1)
     guess = f" Did you mean `{close[0]}`?" if close else ""
     return LabError(f"Unknown {what} `{given}`.{guess} Choose one of: {', '.join(choices)}.")
+
+
+def chain(error: BaseException) -> list[BaseException]:
+    """An error and its causes, the outermost first."""
+    return [error, *(chain(error.__cause__) if error.__cause__ else ())]
+
+
+def of_the_machine(error: BaseException) -> str | None:
+    """The trouble and its remedy, if the disk or the memory ran out. No change to a model would mend that."""
+    said = " ".join(f"{type(link).__name__} {link}" for link in chain(error))
+    if re.search("No space left on device|quota exceeded|File too large|file write failed|unexpected pos \\d+", said):
+        return (
+            f"The disk is full, or over its quota. Free some space for temporary files ({tempfile.gettempdir()}) and "
+            "for the cache, which `delegation-lab cache clear` empties. The model is not at fault."
+        )
+    if re.search("MemoryError|[Cc]an(no|')t allocate memory", said):
+        return "The memory ran out. Shut down other kernels, or use a smaller model or a larger machine."
+    return None
 
 
 def cause(error: BaseException, limit: int = 400) -> str:

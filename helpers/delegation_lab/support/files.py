@@ -61,10 +61,30 @@ def parse_json(data: bytes, source: str) -> Any:
 
 
 def read_json(path: StrPath, what: str) -> Any:
+    file = _small_file(path, what)
+    return parse_json(file.read_bytes(), f"{what} `{file}`")
+
+
+def read_text(path: StrPath, what: str) -> str:
+    try:
+        return _small_file(path, what).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise LabError(f"The {what} `{path}` is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def _small_file(path: StrPath, what: str) -> Path:
     file = existing_file(path, what)
     if file.stat().st_size > MAX_JSON_BYTES:
         raise LabError(f"The {what} `{file}` is over the limit of 50 MB. Check that it is the right file.")
-    return parse_json(file.read_bytes(), f"{what} `{file}`")
+    return file
+
+
+def read_unchanged(path: Path, digest: str) -> bytes:
+    """The bytes that a cache key was made from. `digest` is their SHA-256, or its start."""
+    data = existing_file(path, "file").read_bytes()
+    if not hashlib.sha256(data).hexdigest().startswith(digest):
+        raise LabError(f"`{path}` changed while it was being used. Nothing was cached; run this again.")
+    return data
 
 
 def file_digest(path: Path) -> str:

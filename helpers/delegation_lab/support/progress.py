@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from .errors import LabError, of_the_machine
+
 Progress = Callable[[str], None]
 # Where progress goes when a call names no place. Unset, that is the notebook or the terminal.
 DEFAULT: ContextVar[Progress | None] = ContextVar("progress", default=None)
@@ -73,4 +75,6 @@ def task(progress: Progress | None) -> Iterator[Task]:
             write("Stopped. Earlier results and predictions are untouched.")
             if isinstance(error, KeyboardInterrupt):  # without pages of the compiler's call stack
                 raise KeyboardInterrupt from None
+        if isinstance(error, OSError | MemoryError) and (trouble := of_the_machine(error)):
+            raise LabError(trouble) from error
         raise

@@ -9,10 +9,10 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
-from .errors import LabError, cause
+from .errors import LabError, cause, chain, of_the_machine
 
 
 class _Muted(io.TextIOBase):
@@ -39,18 +39,20 @@ def quietly() -> Iterator[None]:
 
 
 @contextmanager
-def stage(name: str, remedy: str) -> Iterator[None]:
+def stage(name: str, remedy: str | Callable[[BaseException], str]) -> Iterator[None]:
     """Run one stage quietly. Whatever it raises becomes an error that names the stage and cause."""
     try:
         with quietly():
             yield
     except (Exception, SystemExit) as error:
-        inner: BaseException | None = error
-        while inner is not None:
+        for inner in chain(error):
             if isinstance(inner, LabError):  # ours, perhaps wrapped by the toolchain
                 raise inner from inner.__cause__
-            inner = inner.__cause__
-        raise LabError(f"{name} failed. {cause(error)}. {remedy}") from error
+        if trouble := of_the_machine(error):
+            raise LabError(f"{name} could not finish. {trouble}") from error
+        raise LabError(
+            f"{name} failed. {cause(error)}. {remedy if isinstance(remedy, str) else remedy(error)}"
+        ) from error
 
 
 @contextmanager

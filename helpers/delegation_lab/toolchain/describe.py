@@ -11,8 +11,9 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
+from ..models import sources
 from ..results.causes import NO_REASON, Cause
-from ..results.report import CpuOp, Crossing, Edge, Kernel, Step, kind_of_work
+from ..results.report import CpuOp, Crossing, Edge, Exit, Kernel, Source, Step, kind_of_work
 from . import internals, kernels, nodes
 
 
@@ -34,21 +35,35 @@ def cpu_ops(program: ExportedProgram) -> tuple[CpuOp, ...]:
 
 def _cpu_op(node: Node) -> CpuOp:
     op, reason = nodes.op_name(node), node.meta.get(internals.REASON, NO_REASON)
-    (path, module), arguments = nodes.source_module(node), nodes.arguments(node)
-    sources = {name: [x for x in tree_leaves(given) if isinstance(x, Node)] for name, given in arguments.items()}
+    arguments = nodes.arguments(node)
+    fed = {name: [x for x in tree_leaves(given) if isinstance(x, Node)] for name, given in arguments.items()}
     return CpuOp(
         op=op,
-        module=module,
+        **vars(_source(node)),
         origin=nodes.source_function(node),
         reason=reason,
         kernel_available=kernels.library_of(op) is not None or not hasattr(node.target, "namespace"),
         cause=Cause.of(reason),
-        path=path,
         node=node.name,
-        arguments={name: nodes.plain(given) for name, given in arguments.items() if not sources[name]},
-        inputs=nodes.tensors([nodes.value(source) for found in sources.values() for source in found]),
+        arguments={name: nodes.plain(given) for name, given in arguments.items() if not fed[name]},
+        inputs=nodes.tensors([nodes.value(source) for found in fed.values() for source in found]),
         outputs=nodes.tensors(nodes.value(node)),
     )
+
+
+def _source(node: Node) -> Source:
+    """A step that the toolchain added, such as a cast of an input, belongs to the layer that it feeds."""
+    own = sources.of_node(node)
+    reader = next((user for user in node.users if user.op == "call_function"), None)
+    return own if own.path or reader is None else _source(reader)
+
+
+def _exits(delegate: Any) -> Iterator[Exit]:
+    for result in tree_leaves(delegate.original_module.graph.output_node().args):
+        maker = result
+        while maker.op == "call_function" and _kind(maker) != "model" and maker.all_input_nodes:
+            maker = maker.all_input_nodes[0]
+        yield Exit(**vars(sources.of_node(maker)), read_inside=len(result.users) > 1)
 
 
 def kernels_needed(execution_plan: Any) -> tuple[Kernel, ...]:
@@ -63,8 +78,8 @@ def steps(program: ExportedProgram) -> tuple[Step, ...]:
     index: dict[Node, int] = {}
     counts: Counter[str] = Counter()
 
-    def edges(sources: list[Node]) -> Iterator[Edge]:
-        for source in sources:
+    def edges(feeding: list[Node]) -> Iterator[Edge]:
+        for source in feeding:
             value = nodes.value(source)
             while source not in index and source.op == "call_function" and source.all_input_nodes:
                 source = source.all_input_nodes[0]
@@ -85,7 +100,8 @@ def steps(program: ExportedProgram) -> tuple[Step, ...]:
             found.append(Step("input", numbered("branch input"), ()))
         elif node.op == "call_function" and (kind := _kind(node)) != "bookkeeping":
             label = numbered("region") if kind == "npu" else nodes.op_name(node)
-            found.append(Step(kind, label, tuple(edges(node.all_input_nodes))))
+            exits = tuple(_exits(nodes.attribute(node.args[0]))) if kind == "npu" else ()
+            found.append(Step(kind, label, tuple(edges(node.all_input_nodes)), exits))
             index[node] = len(found) - 1
         elif node.op == "output":
             name = "output" if top_level else "branch output"
@@ -130,7 +146,7 @@ def weighted_layers(delegate: Any) -> dict[str, list[tuple[str, str]]]:
             macs = nodes.value(node).numel() * nodes.value(node.args[1]).shape[1:].numel()
             by_macs.setdefault(str(macs), []).append(node)
     return {
-        macs: [nodes.source_module(node) for node in tied]
+        macs: [(source.path, source.module) for source in map(sources.of_node, tied)]
         for macs, tied in by_macs.items()
         if all(before in ancestors[after] for before, after in zip(tied, tied[1:], strict=False))
     }

@@ -21,14 +21,8 @@ from executorch.exir import (
 from torch.export import ExportedProgram
 
 from ..settings.targets import Target
-from ..support.quiet import stage
-from . import internals, vela
+from . import blame, internals, vela
 from .quantize import compile_spec
-
-REMEDY = (
-    "ExecuTorch cannot translate part of this model for this NPU. Rewrite or remove the layer named "
-    "above, or try another target."
-)
 
 
 def lower(program: ExportedProgram, target: Target, work: Path) -> tuple[EdgeProgramManager, dict[bytes, Path]]:
@@ -39,7 +33,7 @@ def lower(program: ExportedProgram, target: Target, work: Path) -> tuple[EdgePro
         return vela.compile_region(tosa, target, work / str(next(numbers)))
 
     with (
-        stage("Lowering", REMEDY),
+        blame.working_on("Lowering", program.graph_module),
         internals.recording_reasons(),
         internals.running_vela_with(compile_tosa) as folders,
     ):
@@ -53,8 +47,7 @@ def lower(program: ExportedProgram, target: Target, work: Path) -> tuple[EdgePro
 
 def package(edge: EdgeProgramManager) -> ExecutorchProgramManager:
     """Swap the q/dq left at the boundaries for Cortex-M kernels, plan the memory, and serialize."""
-    remedy = "An operator left on the CPU cannot be written into a .pte. Replace the one named above."
-    with stage("Packaging", remedy):
+    with blame.working_on("Packaging", edge.exported_program().graph_module):
         return edge.transform([ReplaceQuantNodesPass()]).to_executorch(
             ExecutorchBackendConfig(extract_delegate_segments=False)
         )

@@ -40,16 +40,6 @@ def in_execution_order(module: GraphModule) -> Iterator[Node]:
         yield node
 
 
-def source_module(node: Node) -> tuple[str, str]:
-    """Its path and its label, as in `lrn` and `lrn (LocalResponseNorm)`. The model's own forward() is `forward`."""
-    stack = list(node.meta.get("nn_module_stack", {}).values())
-    path, kind = stack[-1] if stack else ("", "Wrapper")
-    kind = str(getattr(kind, "__name__", kind)).rsplit(".", 1)[-1]
-    if not path and kind == "Wrapper":
-        return "", "(no source module)"
-    return path or "forward", f"{path or 'forward'} ({kind})"
-
-
 def source_function(node: Node) -> str:
     """The function that was called before the graph was decomposed, as in `mish`."""
     name = node.meta.get("torch_fn", ("", ""))[0]

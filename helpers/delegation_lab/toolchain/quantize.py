@@ -16,14 +16,14 @@ from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from ..models.calibration import Sample
+from ..models.concerns import training_nodes
 from ..models.exporting import as_inputs
 from ..settings.targets import Target
 from ..support import memory
 from ..support.errors import LabError
-from ..support.quiet import stage
-from . import internals, shortcuts
+from . import blame, internals, shortcuts
 
-REMEDY = "Try the FP32 build, then remove layers until you find the one that the quantizer rejects."
+_NOT_FINITE = "Check that the model gives finite values on these inputs."
 
 
 def compile_spec(target: Target) -> EthosUCompileSpec:
@@ -35,29 +35,32 @@ def compile_spec(target: Target) -> EthosUCompileSpec:
 @shortcuts.taken()
 def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target) -> torch.fx.GraphModule:
     """The converted model. It still runs in PyTorch, imitating INT8 arithmetic in floating point."""
-    with stage("Quantization", REMEDY):
+    with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
         graph = program.module(check_guards=False)
         _refuse_state(graph, program.example_inputs[0])
         quantizer = EthosUQuantizer(compile_spec(target))
         quantizer.set_global(get_symmetric_quantization_config())
         observed = prepare_pt2e(graph, quantizer)
-    with stage("Calibration", "Check that the model gives finite values on these inputs."), torch.no_grad():
+    with blame.working_on("Calibration", observed, _NOT_FINITE), torch.no_grad():
         for sample in samples:
             observed(*as_inputs(sample))
             memory.release(collect=False)
-    with stage("Quantization", REMEDY):
+    with blame.working_on("Quantization", observed):
         converted = convert_pt2e(observed)
+    blame.restore_sources(converted)
     internals.forget_quantized_graphs()
     return converted
 
 
 @shortcuts.taken()
 def exported(converted: torch.fx.GraphModule, original: ExportedProgram) -> ExportedProgram:
-    with stage("Export of the quantized model", REMEDY):
+    with blame.working_on("Export of the quantized model", converted):
         return torch.export.export(converted, original.example_inputs[0], strict=False)
 
 
 def _refuse_state(graph: torch.fx.GraphModule, example: Sample) -> None:
+    if any("batch_norm" in str(node.target) for node in training_nodes(graph)):
+        return  # its statistics change, and the training-mode finding says what to do about that
     writes = {name: buffer._version for name, buffer in graph.named_buffers()}  # PyTorch counts in-place writes
     with torch.no_grad():
         graph(*as_inputs(example))

@@ -1,53 +1,55 @@
-"""From an exported graph, quantized or not, to a report: lower, compile, package, describe."""
+"""From an exported graph, quantized or not, to a report: lower and compile, then package and describe."""
 
 from __future__ import annotations
 
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from executorch.exir import EdgeProgramManager
 from torch.export import ExportedProgram
 
-from ..results.report import Provenance, Report
+from ..results.report import Provenance, Region, Report
 from ..settings.targets import Target
-from ..support.progress import Progress
-from . import describe, internals, lower, plan, regions, shortcuts
+from . import describe, internals, lower, regions, shortcuts
 
 PTE = "model.pte"
 
 
-@shortcuts.taken()
-def build(
-    program: ExportedProgram,
-    target: Target,
-    provenance: Provenance,
-    folder: Path,
-    progress: Progress,
-) -> Report:
-    """Write the .pte and each region's files into `folder`."""
-    with tempfile.TemporaryDirectory() as work:
-        progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
-        edge, compiled = lower.lower(program, target, Path(work))
-        delegates = describe.delegate_calls(edge.exported_program())
-        payloads = [bytes(delegate.processed_bytes) for delegate in delegates]
-        found = tuple(
-            regions.keep(compiled[payload], describe.weighted_layers(delegate), folder / regions.folder_name(n))
-            for n, (payload, delegate) in enumerate(zip(payloads, delegates, strict=True), 1)
-        )
-    torch.save(plan.from_program(edge.exported_program(), payloads), folder / plan.FILE)
+@dataclass(frozen=True)
+class Lowered:
+    edge: EdgeProgramManager
+    regions: tuple[Region, ...]
 
-    progress("Packaging the .pte")
-    packaged = lower.package(edge)
+
+@shortcuts.taken()
+def lowered(program: ExportedProgram, target: Target, folder: Path) -> Lowered:
+    """Each region's files go into `folder`."""
+    with tempfile.TemporaryDirectory() as work:
+        edge, compiled = lower.lower(program, target, Path(work))
+        found = (
+            regions.keep(
+                compiled[bytes(call.processed_bytes)], describe.weighted_layers(call), folder / regions.folder_name(n)
+            )
+            for n, call in enumerate(describe.delegate_calls(edge.exported_program()), 1)
+        )
+        return Lowered(edge, tuple(found))
+
+
+@shortcuts.taken()
+def packaged(program: Lowered, provenance: Provenance, folder: Path) -> Report:
+    """The .pte goes into `folder`."""
+    done = lower.package(program.edge)
     internals.forget_delegates()
-    (folder / PTE).write_bytes(packaged.buffer)
-    final, execution_plan = packaged.exported_program(), packaged.executorch_program.execution_plan[0]
+    (folder / PTE).write_bytes(done.buffer)
+    final, execution_plan = done.exported_program(), done.executorch_program.execution_plan[0]
     flow = describe.steps(final)
     return Report(
         provenance=provenance,
         pte_path=PTE,
-        pte_bytes=len(packaged.buffer),
+        pte_bytes=len(done.buffer),
         fallback_ops=describe.fallback_ops(final),
-        regions=found,
+        regions=program.regions,
         cpu_ops=describe.cpu_ops(final),
         kernels=describe.kernels_needed(execution_plan),
         boundaries=describe.boundaries(flow),

@@ -3,6 +3,7 @@
 from .charts import layers, node_chart, region_chart, sram_fit
 from .code import source, vela_log
 from .flow import diagram
+from .judgements import findings, runtime
 from .runs import agreement, calibration
 from .tables import boundaries, compare, files, reasons, regions, settings, suggestions, summary
 
@@ -13,11 +14,13 @@ __all__ = [
     "compare",
     "diagram",
     "files",
+    "findings",
     "layers",
     "node_chart",
     "reasons",
     "region_chart",
     "regions",
+    "runtime",
     "settings",
     "source",
     "sram_fit",

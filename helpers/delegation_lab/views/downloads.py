@@ -6,7 +6,7 @@ from ..handoff import archive, fvp
 from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath
-from . import markup
+from . import judgements, markup
 from .markup import View
 
 MAX_LINK_BYTES = 8_000_000  # a link holds its data, and so becomes part of the saved notebook
@@ -14,7 +14,7 @@ MAX_LINK_BYTES = 8_000_000  # a link holds its data, and so becomes part of the 
 
 class Bundle(fvp.Bundle):
     def _repr_html_(self) -> str:
-        html = markup.callout(self.warning, warning=True) if self.warning else markup.EMPTY
+        html = judgements.listed(self.findings, "Findings") if self.findings else markup.EMPTY
         html += markup.title(f"Written to `{self.folder.parent.name}/{self.folder.name}/`")
         html += markup.join(map(markup.paragraph, self.summary))
         readme = markup.code((self.folder / "README.md").read_text(encoding="utf-8"))

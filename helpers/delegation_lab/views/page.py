@@ -10,7 +10,7 @@ from ..handoff.archive import folder_of
 from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath, write_atomically
-from . import charts, flow, markup, runs, tables
+from . import charts, flow, judgements, markup, runs, tables
 from .labels import checked
 
 
@@ -22,15 +22,16 @@ def save_html(result: Report | Run, path: StrPath | None = None) -> Path:
     """Write a report, or a run with its report, as one HTML file: by default, beside the .pte."""
     report = checked([result.report if isinstance(result, Run) else result])[0]
     parts = [
+        judgements.findings(result),
         tables.settings(report),
-        tables.summary(report),
+        tables.node_counts([report]),
         tables.reasons(report),
         tables.suggestions(report),
         flow.diagram(report),
         tables.boundaries(report),
         tables.regions(report),
         charts.layers(report),
-        *([runs.agreement(result)] if isinstance(result, Run) else []),
+        *([runs.numbers(result)] if isinstance(result, Run) else []),
     ]
     title = f"{report.name} on {report.provenance.target}"
     file = folder_of(report) / "report.html" if path is None else Path(path).expanduser()

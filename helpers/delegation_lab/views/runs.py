@@ -5,9 +5,11 @@ from __future__ import annotations
 import pandas as pd
 
 from ..analysis.explanations import NO_CLASS_NAMES
-from ..results.run import SCOPE, Run
+from ..results.findings import ranked
+from ..results.run import Run
 from ..results.study import Study
-from . import markup
+from ..support.errors import LabError
+from . import judgements, markup
 from .bar_chart import bars
 from .markup import View
 
@@ -15,27 +17,37 @@ _WAYS = {"fp32": "FP32", "int8": "Converted INT8", "lowered": "Lowered program"}
 
 
 def agreement(*runs: Run) -> View:
-    """How closely the three versions agree and, for a trained classifier, what each one saw."""
-    html, rows = markup.EMPTY, []
-    for run in runs:
-        frame = pd.DataFrame(
-            {"Comparison": name, "Cosine": found.cosine, "Largest error": found.largest_error}
-            | ({"Integers that differ": found.integer_mismatches} if found.integer_mismatches else {})
-            for name, found in run.agreements().items()
-        )
-        parts = [markup.table(frame, 5)]
-        if run.outcome.top5:
-            labels = {
-                _WAYS[way]: [f"{label.label} {label.probability:.0%}" for label in top]
-                for way, top in run.outcome.top5.items()
-            }
-            parts.append(markup.table(pd.DataFrame(labels)))
-        elif run.report.provenance.untrained:
-            parts.append(markup.note(NO_CLASS_NAMES))
-        picture = run.picture and markup.data_uri(run.picture, "image/jpeg")
-        html += markup.render("run.html", run=run, picture=picture, figures=markup.join(parts))
-        rows.append(frame.assign(Input=run.input))
-    return View(html + markup.note(SCOPE), pd.concat(rows, ignore_index=True) if rows else None)
+    """How closely the three versions agree and, for a trained classifier, what each one saw. Then the verdict."""
+    if not all(isinstance(run, Run) for run in runs):
+        raise LabError("Give one or more runs, as returned by lab.run.")
+    views, found = [numbers(run, alone=False) for run in runs], ranked(f for run in runs for f in run.findings)
+    html = markup.join(view.html for view in views)
+    html += markup.join(map(markup.note, dict.fromkeys(run.where_it_ran() for run in runs)))
+    html += judgements.listed(found, "Findings") if found else ""
+    frames = [
+        view.frame.assign(Input=run.input) for view, run in zip(views, runs, strict=True) if view.frame is not None
+    ]
+    return View(html, pd.concat(frames, ignore_index=True) if frames else None)
+
+
+def numbers(run: Run, alone: bool = True) -> View:
+    frame = pd.DataFrame(
+        {"Comparison": name, "Cosine": found.cosine, "Largest error": found.largest_error}
+        | ({"Integers that differ": found.integer_mismatches} if found.integer_mismatches else {})
+        for name, found in run.agreements().items()
+    )
+    figures = markup.table(frame, 5)
+    if run.outcome.top5:
+        labels = {
+            _WAYS[way]: [f"{label.label} {label.probability:.0%}" for label in top]
+            for way, top in run.outcome.top5.items()
+        }
+        figures += markup.table(pd.DataFrame(labels))
+    elif run.report.provenance.untrained:
+        figures += markup.note(NO_CLASS_NAMES)
+    picture = run.picture and markup.data_uri(run.picture, "image/jpeg")
+    html = markup.render("run.html", run=run, picture=picture, figures=figures)
+    return View(html + markup.note(run.where_it_ran()) if alone else html, frame)
 
 
 def calibration(study: Study) -> View:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import pandas as pd
+from markupsafe import Markup
 
 from ..analysis import comparison, explanations
 from ..analysis.explanations import WORK
 from ..handoff.archive import folder_of
+from ..results.findings import errors
 from ..results.report import Report
 from ..rewrites import advice
-from . import markup
+from ..support.words import some_of
+from . import judgements, markup
 from .labels import checked, names, small_print
 from .markup import View
 
@@ -21,6 +24,20 @@ def _counted(ops: dict[str, int]) -> str:
 def summary(*reports: Report) -> View:
     """The delegation summary: the delegate calls, and every other node sorted by the kind of work."""
     found = checked(reports)
+    counts = node_counts(found)
+    return View(_findings(found) + counts.html, counts.frame)
+
+
+def _findings(reports: list[Report]) -> Markup:
+    if len(reports) == 1 or all(report.findings == () for report in reports):
+        return judgements.findings(reports[0]).html
+    return markup.join(
+        judgements.listed(report.findings or (), f"{name}. {explanations.findings_line(report)}")
+        for name, report in zip(names(reports), reports, strict=True)
+    )
+
+
+def node_counts(found: list[Report]) -> View:
     columns = {
         name: {
             ".pte size (MB)": None if report.pte_bytes is None else report.pte_bytes / 1e6,
@@ -106,7 +123,10 @@ def reasons(report: Report) -> View:
         group = frame[frame["In plain words"] == explanations.in_words(cause)].drop(columns="In plain words")
         html += markup.paragraph("**{}:** {}".format(*explanations.CAUSES[cause])) + markup.table(group)
     html += markup.EMPTY if rows else markup.paragraph("None.")
-    html += markup.join(markup.callout(text, warning=True) for text in explanations.warnings(report))
+    if fatal := errors(report.findings):
+        html += markup.folded(
+            "**Warning: this program will not run as it is.**", judgements.listed(fatal, "Its errors")
+        )
     needed = explanations.kernel_list(report)
     return View(html + markup.paragraph(f"Kernels that a runner must link: {needed}."), frame)
 
@@ -128,7 +148,7 @@ def suggestions(report: Report) -> View:
     """Replacements for the operators that stayed on the CPU."""
     checked([report])
     parts = [
-        markup.paragraph(f"For `{explanations.some_of(modules)}`: **{found.verdict}**. {found.note}")
+        markup.paragraph(f"For `{some_of(modules)}`: **{found.verdict}**. {found.note}")
         + markup.code(f"# In place of {found.example} {advice.NOTATION}\n{found.instead}")
         for found, modules in advice.for_report(report).items()
     ]

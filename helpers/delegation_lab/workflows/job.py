@@ -9,10 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
+
+from ..analysis import concerns
 from ..models.recipe import Model, Recipe, with_recipe
+from ..results.findings import Finding, ranked
 from ..results.report import Provenance, Report
 from ..settings.options import BuildOptions
 from ..settings.targets import Target
+from ..support import memory
 from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.quiet import importing
@@ -31,6 +36,12 @@ class Built:
     report: Report
 
 
+@dataclass(frozen=True)
+class Graph:
+    program: ExportedProgram
+    findings: tuple[Finding, ...]  # about the model and its data
+
+
 @dataclass
 class Job:
     recipe: Recipe
@@ -44,7 +55,7 @@ class Job:
         """A stage's folder, which lasts until the job ends, and whether it was already in the cache."""
         return self._held.enter_context(cache.entry(key, make, self.progress, self.use_cache))
 
-    def converted(self, target: Target) -> ExportedProgram:
+    def converted(self, target: Target) -> Graph:
         """The quantized graph. Every member of a family shares it, and so does every input that is run."""
         made: list[ExportedProgram] = []
 
@@ -52,37 +63,61 @@ class Job:
             # In order of cost, so that a bad input is reported as early as it can be.
             self.progress("Reading the weights and the calibration data")
             self.recipe.fetch()
-            samples = self.recipe.calibration.load()
-            program = self._exported()
+            samples, original = self.recipe.calibration.load(), self._exported()
             with importing():
+                from ..models.concerns import Ranges
                 from ..toolchain import converted, quantize
             self.progress("Calibrating and quantizing")
-            made.append(quantize.exported(quantize.quantize(program, samples, target), program))
+            ranges = Ranges(self.recipe.input_names)
+            module = quantize.quantize(original.program, ranges.watching(samples), target)
+            made.append(quantize.exported(module, original.program))
             converted.save(made[0], folder)
+            (folder / "findings.json").write_bytes(msgspec.json.encode([*original.findings, *ranges.findings()]))
 
-        def load(folder: Path) -> ExportedProgram:
+        def load(folder: Path) -> Graph:
+            findings = msgspec.json.decode((folder / "findings.json").read_bytes(), type=tuple[Finding, ...])
+            if made:
+                return Graph(made.pop(), findings)
             self.progress("Loading the quantized model")
             with importing():
                 from ..toolchain import converted
-            return converted.load(folder, self.recipe.exported)
+            return Graph(converted.load(folder), findings)
 
         key = self._key("converted", target.family)
         if not self.use_cache:
             if key not in self._uncached:
                 self._uncached[key] = self.product(key, make)[0]
-            return made.pop() if made else load(self._uncached[key])
+            return load(self._uncached[key])
         # Not held: another process may want this graph for another target while this one lowers it.
         with cache.entry(key, make, self.progress) as (folder, _):
-            return made.pop() if made else load(folder)
+            return load(folder)
 
     def built(self, target: Target) -> Built:
         provenance = self.provenance("build", target)
 
         def make(folder: Path) -> Report:
-            program = self.converted(target) if self.options.quantized else self._exported()
+            graph = self.converted(target) if self.options.quantized else self._exported()
             with importing():
+                from ..runners import judging, program
+                from ..runners.runtime import Runtime
                 from ..toolchain import stages
-            return stages.build(program, target, provenance, folder, self.progress)
+            memory.release()
+            self.progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
+            lowered = stages.lowered(graph.program, target, folder)
+            memory.release(collect=False)
+            with Runtime() as runtime:  # it loads on another core meanwhile
+                self.progress("Packaging the .pte")
+                report = stages.packaged(lowered, provenance, folder)
+                self.progress("Checking the .pte")
+                packaged = program.read((folder / stages.PTE).read_bytes())
+                judgement = judging.judge(packaged, runtime, report)
+            return dataclasses.replace(
+                report,
+                findings=judgement.findings + graph.findings,
+                runtime_trials=judgement.trials,
+                inputs=judging.ports(packaged, packaged.inputs),
+                outputs=judging.ports(packaged, packaged.outputs),
+            )
 
         return self._report(provenance, make)
 
@@ -93,7 +128,7 @@ class Job:
             self.progress(f"Compiling with Vela for {target.npu}, {target.system_config}, {target.memory_mode}")
             names = map(regions.folder_name, range(1, len(base.report.regions) + 1))
             found = tuple(regions.recompile(base.folder / name, target, folder / name) for name in names)
-            return dataclasses.replace(base.report, regions=found, pte_path=None, pte_bytes=None)
+            return dataclasses.replace(Report.load(base.folder), regions=found, pte_path=None, pte_bytes=None)
 
         return self._report(self.provenance("sweep", target), make)
 
@@ -117,20 +152,24 @@ class Job:
         data = self.recipe.calibration.identity if self.options.quantized else None
         return keys.key(kind, self.recipe.identity, data, self.options, target)
 
-    def _exported(self) -> ExportedProgram:
+    def _exported(self) -> Graph:
         self.recipe.fetch()
         self.progress("Exporting the model")
         program = self.recipe.export()
         self.progress("Loading ExecuTorch")
-        return program
+        from ..models.concerns import training_mode
+
+        return Graph(program, tuple(training_mode(program)))
 
     def _report(self, provenance: Provenance, make: Callable[[Path], Report]) -> Built:
         def save(folder: Path) -> None:
             write_atomically(folder / "report.json", make(folder).to_json())
 
         folder, hit = self.product(provenance.key, save)
-        # Names and notes are no part of the key, so they come from this request, not from the entry.
-        return Built(folder, dataclasses.replace(Report.load(folder), provenance=provenance, cached=hit))
+        # Names, notes and the example's layout are no part of the key, so they come from this request.
+        report = dataclasses.replace(Report.load(folder), provenance=provenance, cached=hit)
+        findings = ranked([*(report.findings or ()), *self.recipe.findings, *concerns.of(report)])
+        return Built(folder, dataclasses.replace(report, findings=findings))
 
 
 def with_job(model: Model, options: BuildOptions, use_cache: bool, progress: Progress, action: Callable[[Job], T]) -> T:

@@ -58,18 +58,23 @@ def _run(job: Job, given: Any, target: Target, root: Path) -> Run:
     def make(folder: Path) -> None:
         job.progress("Loading the model")
         recipe.fetch()
-        program, converted = recipe.export(), job.converted(target) if job.options.quantized else None
         with importing():
             from ..runners import checking
+        converted = job.converted(target).program if job.options.quantized else None
+        job.progress("Running the model in PyTorch")
+        expected = checking.in_pytorch(recipe.export(), converted, inputs)
+        del converted
         labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
-        outcome, outputs = checking.run_three_ways(program, converted, build.folder, inputs, labels, job.progress)
+        outcome, outputs = checking.against_the_program(*expected, build.folder, report, arrays, labels, job.progress)
+        (folder / "labels.json").write_bytes(msgspec.json.encode(labels))
         np.savez(folder / "outputs.npz", *outputs)
         (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
 
     folder, hit = job.product(keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained), make)
     outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
+    labels = msgspec.json.decode((folder / "labels.json").read_bytes())
     with np.load(folder / "outputs.npz") as saved:
-        return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()))
+        return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()), labels and tuple(labels))
 
 
 def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | None]:
@@ -86,7 +91,7 @@ def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | No
     if recipe.preprocessing is None:
         raise LabError(f"{recipe.name} does not take one image. Leave the image out, or give tensors.")
     name = os.fspath(given or "cat")
-    if photo := photos.HELD_OUT.get(name):
+    if photo := photos.HELD_OUT.get(name.lower()):
         path, description = photo.path, f"the {name} photo ({photo.credit})"
     else:
         path, description = existing_file(name, "image"), Path(name).name

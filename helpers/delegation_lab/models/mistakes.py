@@ -1,0 +1,54 @@
+"""A model that fails to export often just fails to run. Running it shows which layer and line are at fault."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..support.errors import LabError, cause, of_the_machine
+from . import sources
+
+_CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+
+
+def in_running(module: nn.Module, inputs: tuple[Any, ...]) -> LabError | None:
+    """The error for a model that plain PyTorch cannot run on these inputs."""
+    names = {layer: name for name, layer in module.named_modules()}
+    entered: list[tuple[nn.Module, tuple[Any, ...]]] = []
+    hooks = [layer.register_forward_pre_hook(lambda *call: entered.append(call)) for layer in names]
+    hooks += [layer.register_forward_hook(lambda *_: entered.pop() and None) for layer in names]
+    try:
+        with torch.no_grad():
+            module(*inputs)
+    except Exception as error:
+        if of_the_machine(error):
+            return None
+        layer, given = entered[-1] if entered else (module, inputs)
+        line = sources.own_line((frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__))
+        place = f"`{names[layer] or 'forward'}` ({', '.join(filter(None, [type(layer).__name__, line]))})"
+        shapes = [tuple(value.shape) for value in given if isinstance(value, torch.Tensor)]
+        problem = _wrong_width(layer, shapes[0]) if shapes else None
+        listed = " and ".join("×".join(map(str, shape)) or "a scalar" for shape in shapes) or "no tensor"
+        problem = problem or f"was given {listed}, and raised {cause(error)}. Correct it, or the example inputs."
+        return LabError(f"Export failed, because the model does not run. {place} {problem}")
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return None
+
+
+def _wrong_width(layer: nn.Module, shape: tuple[int, ...]) -> str | None:
+    kind = f"nn.{type(layer).__name__}"
+    if isinstance(layer, nn.Linear) and shape and shape[-1] != layer.in_features:
+        fixed = f"nn.Linear({shape[-1]}, {layer.out_features}{', bias=False' * (layer.bias is None)})"
+        return f"takes {layer.in_features} features, but was given {shape[-1]}. Change it to `{fixed}`."
+    if isinstance(layer, _CONVOLUTIONS) and len(shape) == layer.weight.ndim and shape[1] != layer.in_channels:
+        fixed = f"{kind}({shape[1]},{layer.extra_repr().partition(',')[2]})"
+        return f"takes {layer.in_channels} channels, but was given {shape[1]}. Change it to `{fixed}`."
+    if isinstance(layer, _BATCH_NORMS) and len(shape) > 1 and shape[1] != layer.num_features:
+        return f"takes {layer.num_features} channels, but was given {shape[1]}. Change it to `{kind}({shape[1]})`."
+    return None

@@ -1,0 +1,41 @@
+"""Where in the user's model something comes from: the module, and the line of their own code."""
+
+from __future__ import annotations
+
+import re
+import site
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..results.report import Source
+from ..support.places import PACKAGE
+
+_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), str(PACKAGE))
+_FRAME = re.compile(r'File "(.+?)", line (\d+)')
+_CELL = re.compile(r"<cell>|<ipython-input|ipykernel_\d+[/\\]\d+\.py$")
+
+
+def is_own(file: str) -> bool:
+    return bool(_CELL.search(file)) or not file.startswith((*_LIBRARIES, "<"))
+
+
+def own_line(frames: Iterable[tuple[str, int | str | None]]) -> str | None:
+    """The innermost of these (file, line) pairs that is not in a library, as in `my_model.py line 14`."""
+    own = [(file, line) for file, line in frames if is_own(file)]
+    if not own:
+        return None
+    file, line = own[-1]
+    return f"line {line} of its cell" if _CELL.search(file) else f"{Path(file).name} line {line}"
+
+
+def of_node(node: Any) -> Source:
+    """Code in the model's own forward() belongs to the module `forward`."""
+    stack = list(node.meta.get("nn_module_stack", {}).values())
+    path, kind = stack[-1] if stack else ("", "Wrapper")
+    kind = str(getattr(kind, "__name__", kind)).rsplit(".", 1)[-1]
+    line = own_line(_FRAME.findall(node.meta.get("stack_trace") or ""))
+    if not path and kind == "Wrapper":
+        return Source(path="", module="(no source module)", line=line)
+    return Source(path=path or "forward", module=f"{path or 'forward'} ({kind})", line=line)

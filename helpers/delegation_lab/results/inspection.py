@@ -1,0 +1,57 @@
+"""What can be told of a .pte from the file alone."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+import msgspec
+
+from .findings import Finding
+from .report import FORMAT, Kernel, Port, Trial
+
+UNKNOWN = (
+    "Without the source, this cannot tell which layer a step comes from, why it is on the CPU, how many cycles the "
+    "NPU takes, or whether the numbers are right. `delegation-lab lower` and `run` tell those, from the model."
+)
+
+
+@dataclass(frozen=True)
+class CompiledRegion:
+    scratch_bytes: int  # the NPU's working memory. The regions take turns in it.
+    weight_bytes: int | None  # None if they are kept outside the .pte
+    command_bytes: int | None
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """The target's three names are None if there is no region, or if the program does not record them."""
+
+    findings: tuple[Finding, ...]
+    pte_path: str
+    pte_bytes: int
+    target: str | None
+    system_config: str | None
+    memory_mode: str | None
+    regions: tuple[CompiledRegion, ...]
+    planned_bytes: int
+    kernels: tuple[Kernel, ...]
+    runtime_trials: tuple[Trial, ...]
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    unknown: str = UNKNOWN
+
+    def __repr__(self) -> str:
+        return f"<Inspection of {self.pte_path}>"
+
+    @property
+    def delegate_call_sites(self) -> int:
+        return len(self.regions)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return max((region.scratch_bytes for region in self.regions), default=0)
+
+    def to_json(self) -> str:
+        totals = {"delegate_call_sites": self.delegate_call_sites, "scratch_bytes": self.scratch_bytes}
+        return json.dumps({"format": FORMAT, **msgspec.to_builtins(self), **totals}, indent=1)

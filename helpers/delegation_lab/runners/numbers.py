@@ -1,0 +1,126 @@
+"""Whether a run's numbers are right.
+
+The lowered program and the converted model round a few values differently. In a trained network that dies
+away, but an untrained one amplifies it, layer by layer. So no fixed cosine is fair to both. Instead the
+converted model is run again with its roundings nudged, and the program may stray about as far as that does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.fx import GraphModule, Interpreter
+
+from ..results.agreement import cosine
+from ..results.findings import Finding
+
+NUDGE = 0.1  # of one quantization step, at most
+NUDGED_RUNS = 2
+LEEWAY = 2.5  # times the furthest that a nudged run strays
+ALWAYS_FAIR = {"quantized": 0.02, "fp32": 1e-3}  # as a relative error
+POOR_COSINE = 0.9
+_VISIBLE = 0.02  # more than a probability in INT8 can lose
+Outputs = Sequence[np.ndarray]
+
+
+class Nudged(Interpreter):
+    """Runs a converted model, rounding the other way now and then where a value is near half a step."""
+
+    def __init__(self, module: GraphModule, seed: int) -> None:
+        super().__init__(module)
+        self.random = torch.Generator().manual_seed(seed)
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self.run(*inputs)
+
+    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        ops = torch.ops.quantized_decomposed
+        if target == ops.quantize_per_tensor.default:
+            args = (self._nudged(args[0], NUDGE * args[1]), *args[1:])
+        result = super().call_function(target, args, kwargs)
+        # Far too little to matter, except that it settles ties, as between the indices of a sort, another way.
+        return self._nudged(result, 1e-4 * args[1]) if target == ops.dequantize_per_tensor.default else result
+
+    def _nudged(self, values: torch.Tensor, reach: float) -> torch.Tensor:
+        return values + (torch.rand(values.shape, generator=self.random) * 2 - 1) * reach
+
+
+def distance(actual: np.ndarray, expected: np.ndarray) -> float:
+    """The error's size over the expected size; for integers, the share that differ."""
+    differ = (actual != expected) & ~((actual != actual) & (expected != expected))
+    if expected.dtype.kind != "f" or not differ.any():
+        return float(differ.mean()) if differ.size else 0.0
+    error = np.linalg.norm(actual[differ].astype(np.float64) - expected[differ])
+    size = np.linalg.norm(expected[np.isfinite(expected)].astype(np.float64))
+    return float(error / size) if size and np.isfinite(error) else np.inf
+
+
+def findings(
+    lowered: Outputs, fp32: Outputs, converted: Outputs | None, nudged: Sequence[Outputs]
+) -> Iterator[Finding]:
+    for index, actual in enumerate(lowered):
+        name = f"Output {index + 1}" if len(lowered) > 1 else "The output"
+        expected = (converted or fp32)[index]
+        strays = max((distance(other[index], expected) for other in nudged), default=0)
+        fair = max(LEEWAY * strays, ALWAYS_FAIR["fp32" if converted is None else "quantized"])
+        if (found := distance(actual, expected)) > fair and not (converted and _one_step_apart(actual, expected)):
+            against = "the FP32 model" if converted is None else "the converted model"
+            yield Finding(
+                "disagrees",
+                "error",
+                f"{name} of the lowered program differs from {against}'s by {found:.1%}, where rounding explains "
+                f"{fair:.1%} at most. Mend any other error first. If there is none, remove layers from the end "
+                "until the two agree: the last one removed is lowered wrongly.",
+            )
+        if converted is not None and expected.dtype.kind == "f":
+            yield from _lost_in_quantization(name, expected, fp32[index])
+
+
+def _one_step_apart(actual: np.ndarray, expected: np.ndarray) -> bool:
+    """A few values of a small output can round the other way when no nudged run happened to."""
+    levels = np.unique(np.abs(np.concatenate([actual.ravel(), expected.ravel(), [0]])))
+    if expected.dtype.kind != "f" or len(levels) < 2:
+        return False
+    step = np.diff(levels).min()
+    return bool(step <= levels[-1] / 16 and np.abs(actual - expected).max() <= 1.01 * step)
+
+
+def _lost_in_quantization(name: str, quantized: np.ndarray, fp32: np.ndarray) -> Iterator[Finding]:
+    if part := collapsed_part(quantized, fp32):
+        yield Finding(
+            "collapsed-output",
+            "warning",
+            f"{name} has collapsed in quantization: {part}. One tensor has one scale, so small values that share "
+            "it with large ones, as scores do with pixel coordinates, are rounded away. Return them as separate "
+            "outputs, or bring them to a like range. If all of it has collapsed, calibrate on inputs like this one.",
+        )
+    elif (found := cosine(quantized, fp32)) < POOR_COSINE:
+        yield Finding(
+            "poor-quantization",
+            "warning",
+            f"{name} is far from FP32 once quantized: the cosine is {found:.3f}. Calibrate on inputs like this one, "
+            "and measure the accuracy on labelled data.",
+        )
+
+
+def collapsed_part(quantized: np.ndarray, fp32: np.ndarray) -> str | None:
+    """Where quantization has left one value in place of many, in words."""
+    if fp32.size < 2 or not np.isfinite(fp32).all():
+        return None
+    if np.ptp(quantized) == 0 and np.ptp(fp32) > _VISIBLE * np.abs(fp32).max():
+        return f"every value is {quantized.flat[0]:.3g}, where FP32 gives {fp32.min():.3g} to {fp32.max():.3g}"
+    for axis in range(fp32.ndim):
+        after, before = (np.moveaxis(x, axis, 0).reshape(x.shape[axis], -1) for x in (quantized, fp32))
+        reach = np.abs(before).max(1)
+        # A nearly dead ReLU channel is mostly zero in FP32 as well.
+        lost = ~after.any(1) & (reach > _VISIBLE) & ((before != 0).mean(1) > 0.9)
+        # Among logits some are near zero by chance. Only a gap in size shows that these are another quantity.
+        apart = lost.sum() * before.shape[1] > 1 and after.any() and 10 * reach[lost].max() < reach[after.any(1)].min()
+        if apart or (lost.any() and before.shape[1] >= 16 and 100 * reach[lost].max() < reach.max()):
+            where = np.flatnonzero(lost)
+            places = f"index {where[0]}" if len(where) == 1 else f"{len(where)} indices from {where[0]} to {where[-1]}"
+            return f"along axis {axis}, every value at {places} is 0, where FP32 reaches {reach[lost].max():.3g}"
+    return None
