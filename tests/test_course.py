@@ -8,7 +8,7 @@ import make_labs
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from support import ROOT, python
+from support import ROOT, python, write_model_file
 
 import delegation_lab as lab
 from delegation_lab import cli
@@ -38,6 +38,39 @@ def test_student_copies_match_their_solutions():
         student = (ROOT / "labs" / solution.name).read_text(encoding="utf-8")
         assert student == make_labs.student_copy(solution), "run `make labs`"
         assert "solution" not in student.lower()
+
+
+def test_every_notice_is_shown_and_only_behind_a_prediction():
+    sources = [cell.source for path in NOTEBOOKS for cell in cells(path)]
+    showing = [source for source in sources if "views.notice(" in source]
+    assert sorted(re.findall(r'views.notice\("([^"]+)"', "".join(showing))) == sorted(catalogue.NOTICES)
+    assert all(source.startswith("lab.show(") and "after=" in source for source in showing)
+    assert not any("after the reveal" in source for source in sources)
+
+
+@pytest.mark.slow
+def test_lesson_1s_cells_can_each_be_run_twice():
+    notebook = nbformat.read(ROOT / "notebooks/01_first_delegate.ipynb", 4)
+    notebook.cells = [
+        nbformat.v4.new_code_cell(cell.source) for cell in notebook.cells for _ in range(2) if cell.cell_type == "code"
+    ]
+    NotebookClient(notebook).execute()
+    assert "agrees with your results (01.c2)" in str(notebook.cells)
+
+
+@pytest.mark.slow
+def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_path):
+    notebook = nbformat.read(ROOT / "labs/03_your_own_model.ipynb", 4)
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    code = [
+        re.sub(r"model = models.custom.*", f"model = models.from_file({write_model_file(tmp_path)!r})", c) for c in code
+    ]
+    build, reveal = (next(c for c in code if part in c) for part in ("report = lab.build(model", "lab.reveal(guess"))
+    code += ["print(result.report.name, result.report.inputs[0])", build.replace("u85-256", "u99"), reveal]
+    notebook.cells = list(map(nbformat.v4.new_code_cell, code))
+    NotebookClient(notebook, allow_errors=True).execute()
+    failed = [n for n, cell in enumerate(notebook.cells, -len(code)) if any("evalue" in out for out in cell.outputs)]
+    assert failed == [-2, -1] and notebook.cells[-3].outputs[0].text == "make, repaired (INT8) float32 1×3×8×8\n"
 
 
 def test_every_claim_is_checked_by_a_notebook():

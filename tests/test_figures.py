@@ -27,6 +27,7 @@ def test_fp32_mobilenet_has_no_delegate():
 
 def test_delegates_and_fallback_nodes(baseline, variant):
     assert (baseline.delegate_call_sites, baseline.fallback_total, baseline.cpu_ops) == (1, 5, ())
+    assert baseline.findings == ()
     assert (variant.delegate_call_sites, variant.fallback_total) == (2, 13)
     assert variant.fallback_ops == {
         "aten.avg_pool3d.out": 1,
@@ -67,7 +68,7 @@ def test_the_split_is_explained(variant):
     (op,) = variant.cpu_ops
     assert (op.op, op.module, op.kernel_available) == ("aten.avg_pool3d.out", "lrn (LocalResponseNorm)", False)
     assert op.cause == Cause.NO_LOWERING
-    assert "will not run on a stock" in explanations.kernel_warning(variant)
+    assert "will not run on a stock" in variant.findings[0].message and len(variant.findings) == 1
     assert [(c.region, c.direction, c.peer, c.tensor.bytes, c.elements_converted) for c in variant.boundaries] == [
         (1, "in", "input 1", 150_528, 150_528),
         (1, "out", "aten.avg_pool3d.out", 1284 * 49, 1284 * 49),

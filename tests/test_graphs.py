@@ -14,7 +14,7 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import models
 from delegation_lab.results import agreement
-from delegation_lab.runners import host
+from delegation_lab.runners.host import Host
 
 
 def sort(x):
@@ -42,6 +42,7 @@ def test_graph(wiring, regions, cpu_ops):
     run = lab.run(wired(wiring))
     assert run.report.delegate_call_sites == regions
     assert cpu_ops in (None, len(run.report.cpu_ops))
+    assert not run.outcome.findings and set(run.outcome.stood_in) <= set(run.report.missing_kernels)
     assert run.outcome.vs_int8.integer_mismatches == 0
     assert run.cosine_vs_int8 >= 0.999 and run.cosine_vs_fp32 >= 0.99
     assert lab.save_html(run).read_text().count("<svg") >= 1 + regions
@@ -71,14 +72,10 @@ def test_a_channels_last_input_gives_the_same_program_and_answer():
 def test_a_wrong_cpu_step_is_caught(monkeypatch):
     model = wired(lambda m, x: m.b(F.local_response_norm(m.a(x), 5, alpha=20.0)))
     assert lab.run(model).cosine_vs_int8 >= 0.999
-    real = host._call
-
-    def wrong(op, args, kwargs, build):
-        result = real(op, args, kwargs, build)
-        return result.flip(2) if "avg_pool3d" in op else result
-
-    monkeypatch.setattr(host, "_call", wrong)
-    assert lab.run(model, use_cache=False).cosine_vs_int8 < 0.99
+    real = Host._in_pytorch
+    monkeypatch.setattr(Host, "_in_pytorch", lambda *call: {i: np.flip(y, 2) for i, y in real(*call).items()})
+    wrong = lab.run(model, use_cache=False)
+    assert wrong.cosine_vs_int8 < 0.99 and "disagrees" in [finding.id for finding in wrong.findings]
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 import subprocess
@@ -6,10 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+import torch.nn.functional as F
 from support import image, wired
+from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import models
+from delegation_lab.handoff import corstone
 from delegation_lab.support import places
 
 
@@ -26,7 +31,12 @@ def test_a_bundle_holds_everything(bundle):
     memory = json.loads((bundle.folder / "bundle.json").read_text())["memory_bytes"]
     assert memory["npu_scratch"] == run.report.sram_needed_kib * 1024 and memory["input_files"] == 3 * 16 * 16 * 4
     assert readme.startswith("# Hand-off") and readme.count("(not run)") == 3
-    assert "--select_ops_list=aten::_native_batch_norm_legit.no_stats_out" in readme and "num_macs=256" in readme
+    assert "num_macs=256" in readme and "venv" in readme.split("install_executorch.sh --minimal --optional")[0]
+    assert re.search(r"--select_ops_list=(\S+)", readme)[1].split(",") == [
+        "aten::_native_batch_norm_legit.no_stats_out",
+        "cortex_m::dequantize_per_tensor.out",
+        "cortex_m::quantize_per_tensor.out",
+    ]
     for script in re.findall(r"```sh\n(.*?)```", readme, re.DOTALL):
         assert subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
 
@@ -75,3 +85,36 @@ def test_model_explorer_offers_a_download_on_a_shared_host(variable, split, comm
     assert status == 0 and "does not start" in out and not (tmp_path / "explorer").exists()
     with zipfile.ZipFile(f"{folder}.zip") as archive:
         assert {f"{folder.name}/model.pte", f"{folder.name}/region_2/region.tosa"} <= set(archive.namelist())
+
+
+def test_a_channels_last_output_is_compared_as_the_runner_writes_it(command, tmp_path):
+    model = wired(lambda m, x: F.mish(m.a(x)).contiguous(memory_format=torch.channels_last))
+    run = lab.run(model, fp32=True)
+    bundle = lab.fvp_bundle(run)
+    assert run.report.outputs[0].dim_order == (0, 2, 3, 1)
+    for values, status in ((run.outputs[0].transpose(0, 2, 3, 1), 0), (run.outputs[0], 3)):
+        (tmp_path / "out-0.bin").write_bytes(values.tobytes())
+        assert command("compare-output", bundle.folder, tmp_path / "out-0.bin")[0] == status
+
+
+def test_comparing_output_names_the_top_classes(command):
+    network = nn.Sequential(nn.Conv2d(3, 6, 8), nn.Flatten())
+    run = lab.run(models.custom(network, (image(),), labels=[f"class {n}" for n in "abcdef"], name="[a](b) <i>"))
+    folder = lab.fvp_bundle(run).folder
+    out = command("compare-output", folder, folder / "expected-0.bin")[1]
+    assert re.findall("class [a-f]", out) == [label.label for label in run.top5] * 2
+    assert "\\[a](b) \\<i>" in (folder / "README.md").read_text()
+
+
+def test_what_the_runner_cannot_be_built_for_is_said_first(baseline):
+    def problems(**settings):
+        (point,) = lab.sweep(models.mobilenet_v2(weights="seeded"), [lab.Target(**settings)])
+        return " ".join(finding.message for finding in corstone.obstacles(point))
+
+    assert "1,510,176 bytes of fast scratch here, and the runner has 393,216" in problems(memory_mode="Dedicated_Sram")
+    assert problems(memory_mode="Dedicated_Sram_384KB") == problems() == ""
+    wide = dataclasses.replace(baseline, regions=(dataclasses.replace(baseline.regions[0], scratch_bytes=5 << 20),))
+    assert "has 4,194,304" in next(corstone.obstacles(wide)).message
+    bundle = lab.fvp_bundle(lab.run(models.small(), None, lab.Target(system_config="Ethos_U85_SYS_Flash_High")))
+    for text in (repr(bundle), (bundle.folder / "README.md").read_text()):
+        assert "cannot be built" in text.splitlines()[0]

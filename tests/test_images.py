@@ -3,10 +3,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from torch import nn
 from torchvision import transforms
 
-from delegation_lab import LabError
+from delegation_lab import LabError, models
 from delegation_lab.models import calibration, photos
 from delegation_lab.models.images import Preprocessing, open_image, sample_folder
 
@@ -40,6 +42,11 @@ def test_files_as_people_save_them(cat, tmp_path):
         "alpha.PNG": (cat.convert("RGBA"), {}, cat),
         "grey.png": (grey, {}, grey),
         "deep.png": (Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), {}, grey),
+        "float.tif": (Image.fromarray(np.asarray(grey, np.float32) / 255), {}, grey),
+        "float 255.TIFF": (Image.fromarray(np.asarray(grey, np.float32)), {}, grey),
+        "int32.tif": (Image.fromarray(np.asarray(grey, np.int32)), {}, grey),
+        "int32 of 16 bits.tif": (Image.fromarray(np.asarray(grey, np.int32) * 257), {}, grey),
+        "int32 in full.tif": (Image.fromarray(np.asarray(grey, np.int32) << 23), {}, grey),
         "print.JPG": (cat.convert("CMYK"), {"quality": 100}, cat),
         "téléphone 1.jpeg": (cat.rotate(90, expand=True), {"exif": exif, "quality": 100}, cat),
         "clear.png": (Image.new("RGBA", (4, 4)), {}, Image.new("RGB", (4, 4), "white")),
@@ -87,3 +94,16 @@ def test_default_calibration_is_seeded_and_apart_from_the_test_photos():
     first, second = ([x for (x,) in calibration.from_photos(Preprocessing(), 7).load()] for _ in range(2))
     assert np.array_equal(first, second) and len({x.tobytes() for x in first}) == 7
     assert not set(photos.FOR_CALIBRATION.values()) & set(photos.HELD_OUT.values())
+
+
+@pytest.mark.parametrize("scale", [-1, 1e9, np.nan])
+def test_a_float_image_with_no_clear_white_is_refused(cat, tmp_path, scale):
+    Image.fromarray(np.asarray(cat.convert("L"), np.float32) * np.float32(scale)).save(tmp_path / "depth.tif")
+    with pytest.raises(LabError, match="not clear which are black and white"):
+        open_image(tmp_path / "depth.tif")
+
+
+@pytest.mark.parametrize("size", [(320, 96), (96, 320), (50, 49)])
+def test_a_model_that_is_not_square_sees_all_of_a_photo_of_its_shape(cat, size):
+    steps = models.custom(nn.Identity(), torch.zeros(1, 3, *size[::-1])).preprocessing
+    assert np.array_equal(steps.crop(cat.resize(size)), cat.resize(size))

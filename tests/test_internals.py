@@ -3,7 +3,9 @@
 import inspect
 
 import torch
+from support import Wired
 
+from delegation_lab.models import sources
 from delegation_lab.toolchain import internals
 
 
@@ -77,3 +79,13 @@ def test_EdgeOpOverload__op():
     from executorch.exir.dialects._ops import ops
 
     assert internals.aten_operator(ops.edge.aten.add.Tensor) is torch.ops.aten.add.Tensor
+
+
+def test_TracerBase__filter_traceback_frames():
+    def helper(x):
+        return x.sin()
+
+    with sources.tracing_own_lines():
+        graph = torch.export.export(Wired(lambda m, x: helper(x)), (torch.ones(1),)).graph
+    (node,) = graph.find_nodes(op="call_function", target=torch.ops.aten.sin.default)
+    assert sources.of_node(node).line == f"test_internals.py line {helper.__code__.co_firstlineno + 1}"

@@ -1,6 +1,8 @@
+import errno
 import os
 import signal
 import sys
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -78,10 +80,24 @@ def huge():
     ("model", "message"),
     [
         (lambda: wired(lambda m, x: x if x.sum() > 0 else -x), "Export.*failed.*torch.where"),
-        (lambda: wired(lambda m, x: m.b(x)), "Export.*failed.*channel"),
+        (
+            lambda: wired(lambda m, x: m.b(x)),
+            r"Export failed.*`b` \(Conv2d, test_own_models.py line \d+\) takes 8 channels.*nn.Conv2d\(3, 8, ",
+        ),
         (lambda: wired(lambda m, x: sys.exit(2)), "Export.*failed.*SystemExit"),
         (lambda: wired(lambda m, x: x[x > 0]), "size depends on the data"),
         (lambda: wired(lambda m, x: x.repeat(100, 100, 10, 10)), "largest tensor.*over the limit"),
+        (lambda: wired(lambda m, x: None), r"forward\(\) of Wired \(support.py line \d+\) returned nothing"),
+        (lambda: wired(lambda m, x: namedtuple("P", "a")(x)), "such as a namedtuple"),
+        (
+            lambda: wired(lambda m, x: x.view(5, -1)),
+            r"`forward` \(Wired, test_own_models.py line \d+\) was given 1×3×8×8",
+        ),
+        (lambda: wired(lambda m, x: tuple(m.a(x).max(1))), r"`max`.* test_own_models.py line \d+. Use `x.amax"),
+        (
+            lambda: models.custom(nn.Sequential(nn.ReLU(), nn.Flatten(), nn.Linear(392, 10)), (image(),)),
+            r"`2` \(Linear\) takes 392 features, but was given 192. Change it to `nn.Linear\(192, 10\)`",
+        ),
         (huge, "1,600 MB, over the limit of 300 MB"),
         (lambda: models.custom(Counter(), (image(),)), "changes its buffer `calls`"),
         (lambda: nn.ReLU(), r"models.custom\(module, example_inputs\)"),
@@ -174,3 +190,30 @@ def test_keywords_are_told_from_an_input_that_is_a_dict():
         models.custom(nn.Conv2d(3, 4, 1), {"input": image()})
     model = wired(lambda net, batch: net.a(batch["image"]), {"image": image()})
     assert lab.run(model).cosine_vs_int8 > 0.999
+
+
+@pytest.mark.parametrize(
+    "where", ["toolchain.converted.torch.export.save", "toolchain.vela.keep_files", "toolchain.vela.compile_region"]
+)
+def test_a_full_disk_is_not_blamed_on_the_model(where, empty_cache, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(f"delegation_lab.{where}", full)
+    with pytest.raises(LabError, match="The disk is full.*not at fault") as caught:
+        lab.build(models.small())
+    assert "layer" not in str(caught.value)
+
+
+def test_an_embedding_is_named_and_no_setting_is_blamed():
+    network = nn.Sequential(nn.Embedding(10, 8), nn.Linear(8, 4))
+    report = lab.build(models.custom(network, torch.randint(0, 10, (1, 5))), "ethos-u55-128")
+    assert {op.module for op in report.cpu_ops} == {"0 (Embedding)"}
+    assert "Outside this target" not in lab.views.reasons(report).html
+
+
+def test_a_line_that_moves_is_not_reported_from_the_cache(tmp_path):
+    text = "import torch\nclass N(torch.nn.Module):\n def forward(self, x): return x.sort()[0]\n"
+    for blank in (0, 2):
+        (tmp_path / "m.py").write_text("\n" * blank + text + "def make(): return N(), torch.randn(4)")
+        assert lab.build(models.from_file(f"{tmp_path}/m.py:make")).cpu_ops[0].line == f"m.py line {3 + blank}"

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-from collections import namedtuple
 from pathlib import Path
 
 import plain_recipe
@@ -23,7 +22,6 @@ from delegation_lab.models import networks
 from delegation_lab.toolchain import internals, shortcuts
 
 U55, U65, U85 = Target("ethos-u55-128"), Target("ethos-u65-512"), Target()
-Pair = namedtuple("Pair", "low high")
 
 
 def sort(x):
@@ -140,7 +138,7 @@ VARIED = {
     "attention": lambda: wiring(lambda m, x: F.layer_norm((y := m.a(x)) @ y.mT, [8])),
     "batch norm": lambda: (nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU6(True), nn.Mish()), (image(),)),
     "containers": lambda: (
-        Wired(lambda m, x, k: Pair(m.a(x["a"]) * k, {"b": sort(x["b"])})),
+        Wired(lambda m, x, k: [m.a(x["a"]) * k, {"b": sort(x["b"])}]),
         ({"a": image(), "b": image()}, 2.0),
     ),
     "control flow": lambda: wiring(lambda m, x: torch.cond(x.sum() > 0, torch.relu, torch.neg, (m.a(x),))),

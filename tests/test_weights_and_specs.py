@@ -94,8 +94,11 @@ def test_an_absent_hub_model_is_a_plain_error(server, tmp_path):
 def test_weights_as_people_save_them(tmp_path, state):
     torch.save({"epoch": 3, "state_dict": {f"module.{k}": v for k, v in state.items()}}, tmp_path / "a.ckpt")
     safetensors.torch.save_file(state, tmp_path / "b.SAFETENSORS")
-    for name in ("a.ckpt", "b.SAFETENSORS"):
-        loaded = networks.classifier("mobilenet_v2", tmp_path / name, torch.nn.Identity())
+    torch.save({f"_orig_mod.{k}": v for k, v in state.items()}, tmp_path / "compiled.pt")
+    torch.save({"state_dict": {f"model._orig_mod.{k}": v for k, v in state.items()}}, tmp_path / "lightning.ckpt")
+    for name in ("a.ckpt", "b.SAFETENSORS", "compiled.pt", "lightning.ckpt"):
+        read = networks.read_state_dict((tmp_path / name).read_bytes(), tmp_path / name)
+        loaded = networks.classifier("mobilenet_v2", read, torch.nn.Identity())
         assert torch.equal(loaded.classifier[1].weight, state["classifier.1.weight"])
     with pytest.raises(LabError, match="does not hold weights for torchvision's resnet18"):
         lab.build(models.resnet18(weights=tmp_path / "a.ckpt"))

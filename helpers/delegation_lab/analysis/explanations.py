@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from ..results.causes import Cause
 from ..results.inspection import Inspection
@@ -90,6 +91,12 @@ def findings_line(result: Report | Run | Inspection) -> str:
         return "Findings: none. The checks on the packaged program found nothing wrong."
     counts = Counter(finding.severity for finding in findings)
     return f"Findings: {', '.join(counted(count, severity) for severity, count in counts.items())}."
+
+
+def across_systems(reports: Sequence[Report]) -> str:
+    if len({report.provenance.system_config for report in reports}) < 2:
+        return ""
+    return "These builds are for different systems, and Vela's documentation warns against comparing their estimates."
 
 
 def settings(report: Report) -> dict[str, str]:

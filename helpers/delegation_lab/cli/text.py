@@ -155,4 +155,12 @@ def comparison(reports: Sequence[Report]) -> str:
     table = _table(rows, ["#", "Model", "Target", "Regions", "SRAM KiB", "DRAM traffic MiB", "Est. cycles"])
     lines = [f"#{n} against #1: {largest_change(reports[0], r)}" for n, r in enumerate(reports[1:], 2)]
     found = [f"#{n}: {finding}" for n, r in enumerate(reports, 1) for finding in r.findings or ()]
-    return "\n".join([*found, *[""] * bool(found), table, explanations.ESTIMATES, *lines])
+    return "\n".join(
+        [
+            *found,
+            *[""] * bool(found),
+            table,
+            f"{explanations.ESTIMATES} {explanations.across_systems(reports)}".strip(),
+            *lines,
+        ]
+    )

@@ -7,9 +7,9 @@ from .baseline import BASELINE, VELA_REPORT
 from .cycles import REWRITE, TRAFFIC
 from .first_delegate import FIRST_DELEGATE
 from .hardware import FAMILIES, MAC_COUNTS, MEMORY_MODES
-from .lrn import LRN
+from .lrn import BRANCHES, LRN
 from .own_model import about
-from .running import CALIBRATION, SAME_ANSWER
+from .running import CALIBRATION, SAME_ANSWER, TWO_OUTPUTS
 
 __all__ = [
     "BASELINE",
@@ -23,5 +23,7 @@ __all__ = [
     "SAME_ANSWER",
     "TRAFFIC",
     "VELA_REPORT",
+    "BRANCHES",
+    "TWO_OUTPUTS",
     "about",
 ]

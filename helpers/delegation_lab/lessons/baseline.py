@@ -1,11 +1,11 @@
-"""Lesson 2's questions and claims. Spoilers below."""
+"""Lesson 2's questions, claims and explanations. Spoilers below."""
 
 from __future__ import annotations
 
 from ..predictions.questions import Option, Question, Quiz
 from ..results.report import Report
 from .common import first_region, mib, nearest, placement, ratio
-from .lesson import Claim, Lesson
+from .lesson import Claim, Lesson, Notice
 
 _WIDEST_LAYER_KIB = 96 * (112 * 112 + 56 * 56) / 1024  # one input and one output, at a byte each
 
@@ -130,8 +130,53 @@ CLAIMS = (
             and {"compute", "DRAM"} <= {layer.bound for layer in first_region(int8).layers}
         ),
     ),
+    Claim(
+        "02.c4",
+        "at half the width and height, the MACs and SRAM fall to about a quarter, and DRAM moves by under 10%",
+        {"the INT8 build": Report, "the half-size build": Report},
+        lambda int8, half: (
+            all(
+                0.2 < ratio(a, b) < 0.33
+                for a, b in ((half.macs, int8.macs), (half.sram_needed_kib, int8.sram_needed_kib))
+            )
+            and abs(ratio(half.dram_traffic_bytes, int8.dram_traffic_bytes) - 1) < 0.1
+            and abs(ratio(first_region(half).dram_kib, first_region(int8).dram_kib) - 1) < 0.1
+        ),
+    ),
+)
+
+NOTICES = (
+    Notice(
+        "02.n1",
+        (
+            "Read the “Model work” row first. In FP32 it holds the whole network. In INT8 it is empty, and the file "
+            "is about a quarter of the size. This is what a healthy build looks like.",
+        ),
+    ),
+    Notice(
+        "02.n2",
+        (
+            "No layer takes even a fifth of the time. Some are bound by compute and others by DRAM, so tuning any "
+            "one layer would gain little. Remember this flat shape.",
+            "None of it was measured. Vela's estimates help you to compare two models on one system. Its "
+            "documentation warns against comparing them across systems or settings, and for a latency that you can "
+            "promise you need hardware.",
+        ),
+    ),
+    Notice(
+        "02.n3",
+        (
+            "There are a quarter as many pixels, so the MACs and the SRAM fall to about a quarter. The weights are "
+            "the same whatever the image, so the DRAM occupied and its traffic hardly move.",
+        ),
+        "Find out",
+    ),
 )
 
 LESSON = Lesson(
-    "Lesson 2: The MobileNetV2 baseline", "notebooks/02_mobilenet_baseline.ipynb", (BASELINE, VELA_REPORT), CLAIMS
+    "Lesson 2: The MobileNetV2 baseline",
+    "notebooks/02_mobilenet_baseline.ipynb",
+    (BASELINE, VELA_REPORT),
+    CLAIMS,
+    NOTICES,
 )

@@ -20,3 +20,4 @@ LESSONS = tuple(sorted(_found(), key=lambda lesson: (lesson.notebook.startswith(
 QUIZZES = tuple(quiz for lesson in LESSONS for quiz in lesson.quizzes)
 QUESTIONS = {question.id: question for quiz in QUIZZES for question in quiz.questions}
 CLAIMS = {claim.id: claim for lesson in LESSONS for claim in lesson.claims}
+NOTICES = {notice.id: notice for lesson in LESSONS for notice in lesson.notices}

@@ -1,4 +1,4 @@
-"""Lesson 4's questions and claims. Spoilers below."""
+"""Lesson 4's questions, claims and explanations. Spoilers below."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from ..analysis.comparison import changes, largest_change
 from ..predictions.questions import Option, Question, Quiz
 from ..results.report import Report
 from .common import cycles, first_region, mib, nearest, placement, ratio
-from .lesson import Claim, Lesson
+from .lesson import Claim, Lesson, Notice
 
 
 def _extra_traffic(baseline: Report, variant: Report) -> dict[str, int]:
@@ -170,6 +170,55 @@ CLAIMS = (
         REWRITE.needs,
         lambda baseline, _, rewrite: _last_convolution_is_fused(baseline, rewrite) and not rewrite.missing_kernels,
     ),
+    Claim(
+        "04.c4",
+        "GroupNorm keeps one region and multiplies the cycles, of which the convolutions take under a quarter",
+        {"the plain build": Report, "the build with GroupNorm": Report},
+        lambda plain, normalized: (
+            normalized.delegate_call_sites == 1
+            and ratio(normalized.macs, plain.macs) < 1.25
+            and normalized.cycles > 4 * plain.cycles
+            and 4 * sum(x.cycles for x in first_region(normalized).layers if x.module) < normalized.cycles
+        ),
+    ),
 )
 
-LESSON = Lesson("Lesson 4: Where the cycles go", "notebooks/04_where_cycles_go.ipynb", (TRAFFIC, REWRITE), CLAIMS)
+NOTICES = (
+    Notice(
+        "04.n1",
+        (
+            "The slow row is `features.18.0`, the feature extractor's last 1×1 convolution. It was in the baseline "
+            "too, doing the same arithmetic in a fraction of the time.",
+            "The next row is a Transpose with zero cycles, and Vela gives both rows the same name. The two appear to "
+            "be **fused**: the convolution writes its result already transposed.",
+            "Why a transpose? The NPU keeps each pixel's channels side by side, while PyTorch's LRN asks for the "
+            "tensor one channel at a time. With the two fused, Vela plans to reread the convolution's weights many "
+            "times. The report shows the rereading, but not its cause. We suspect the fusion, and lab 2 tests that.",
+        ),
+    ),
+    Notice(
+        "04.n2",
+        (
+            "LRN brought two separate problems. One is an unsupported operator, which split the model and needed a "
+            "kernel that does not exist. The rewrite cures that, so this program can at least load.",
+            "The other is a change of layout, which slowed down a neighbouring layer. The rewrite keeps that, and "
+            "needs about as many NPU cycles. So the split did not cause those cycles. Its own cost is CPU time, "
+            "which Vela does not count.",
+            "So “one delegate” is where tuning starts, not where it ends.",
+        ),
+        "What it means",
+    ),
+    Notice(
+        "04.n3",
+        (
+            "Look at the per-layer table. The two convolutions do nearly all of the MACs, and take little of the "
+            "time. The rest goes on the layers into which the norm was broken. MACs count only one kind of work, so "
+            "they are a poor guide to speed.",
+        ),
+        "Find out",
+    ),
+)
+
+LESSON = Lesson(
+    "Lesson 4: Where the cycles go", "notebooks/04_where_cycles_go.ipynb", (TRAFFIC, REWRITE), CLAIMS, NOTICES
+)

@@ -1,4 +1,4 @@
-"""Lesson 1's questions and claims. Spoilers below."""
+"""Lesson 1's questions, claims and explanations. Spoilers below."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 from ..predictions.questions import Option, Question, Quiz
 from ..results.report import Report
 from .common import calls, first_region, nearest, placement, ratio
-from .lesson import Claim, Lesson
+from .lesson import Claim, Lesson, Notice
 
 
 def _left_over(_fp32: Report, int8: Report) -> str:
@@ -96,4 +96,27 @@ CLAIMS = (
     ),
 )
 
-LESSON = Lesson("Lesson 1: Your first delegate", "notebooks/01_first_delegate.ipynb", (FIRST_DELEGATE,), CLAIMS)
+NOTICES = (
+    Notice(
+        "01.n1",
+        (
+            "The FP32 build succeeded. It wrote a valid `.pte` that never touches the NPU, and nothing warned you. "
+            "That is the habit to take from this lesson: a build that works tells you nothing about where the model "
+            "runs, so look.",
+            "The region has fewer operators than the FP32 program. Vela counts what the NPU does, and the NPU "
+            "applies a ReLU as part of the layer before it.",
+        ),
+    ),
+    Notice(
+        "01.n2",
+        (
+            "Ask for the number of delegate calls, and for the operators that are left to the CPU. Both of your "
+            "programs build without errors and give the right answers. Only this count tells them apart.",
+        ),
+        "Find out",
+    ),
+)
+
+LESSON = Lesson(
+    "Lesson 1: Your first delegate", "notebooks/01_first_delegate.ipynb", (FIRST_DELEGATE,), CLAIMS, NOTICES
+)

@@ -1,4 +1,4 @@
-"""Lesson 5's questions and claims. Spoilers below."""
+"""Lesson 5's questions, claims and explanations. Spoilers below."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from ..predictions.questions import Option, Question, Quiz
 from ..results.causes import Cause
 from ..results.report import Report
 from .common import cycles, mib, nearest, placement, ratio
-from .lesson import Absent, Claim, Lesson
+from .lesson import Absent, Claim, Lesson, Notice
 
 BUDGET_KIB = 512
+_DRAM_BYTES_PER_CYCLE = 12  # Ethos_U85_SYS_DRAM_Mid: a 16-byte port, at 0.75 of the NPU's clock
 
 
 def _on(reports: list[Report], npu: str) -> Report:
@@ -25,6 +26,30 @@ def _pick(reports: list[Report], setting: str, value: str) -> Report:
 def _memory_bound(report: Report) -> float:
     waiting = (layer.cycles for region in report.regions for layer in region.layers if layer.bound != "compute")
     return ratio(sum(waiting), report.cycles)
+
+
+def _total(report: Report, cycles_of: str) -> int:
+    return sum(getattr(layer, cycles_of) for region in report.regions for layer in region.layers)
+
+
+def _fewer_waits(small: Report, large: Report) -> bool:
+    at_full_rate = small.dram_traffic_bytes / _DRAM_BYTES_PER_CYCLE
+    return abs(ratio(large.dram_traffic_bytes, small.dram_traffic_bytes) - 1) < 0.02 and _total(
+        small, "dram_cycles"
+    ) > max(2 * _total(large, "dram_cycles"), 5 * at_full_rate)
+
+
+def _two_sizes(sizes: list[Report]) -> str:
+    small, large = _on(sizes, "ethos-u85-256"), _on(sizes, "ethos-u85-2048")
+    falls = {
+        kind: f"{_total(small, kind) / 1e6:.2f} to {_total(large, kind) / 1e6:.2f} M"
+        for kind in ("compute_cycles", "dram_cycles")
+    }
+    return (
+        f"{_speed_up(sizes):.1f}× by estimated cycles. Summed over the layers, computing falls from "
+        f"{falls['compute_cycles']}, and DRAM access from {falls['dram_cycles']}, for {mib(small.dram_traffic_bytes)} "
+        f"and {mib(large.dram_traffic_bytes)} of traffic."
+    )
 
 
 def _speed_up(sizes: list[Report]) -> float:
@@ -94,18 +119,14 @@ MAC_COUNTS = Quiz(
                 Option(
                     "none",
                     "Hardly at all",
-                    "Memory matters, but more MAC units do speed up the layers that are bound by compute.",
+                    "That would follow if waiting for memory took a fixed time. It does not: see the evidence.",
                 ),
                 Option("three", "About three times"),
             ),
             result=lambda sizes: nearest(_speed_up(sizes), {"none": 1, "three": 3, "eight": 8}),
-            evidence=lambda sizes: (
-                f"{_speed_up(sizes):.1f}× by estimated cycles. Layers bound by memory take "
-                f"{_memory_bound(_on(sizes, 'ethos-u85-256')):.0%} of the cycles on the 256, and "
-                f"{_memory_bound(_on(sizes, 'ethos-u85-2048')):.0%} on the 2048."
-            ),
-            why="More MAC units shorten the arithmetic, but the same weights still have to arrive. Layer after "
-            "layer ends up waiting for memory.",
+            evidence=_two_sizes,
+            why="A layer takes as long as the slower of its arithmetic and its memory access. A larger NPU shortens "
+            "both, since it works in larger blocks and so waits for DRAM fewer times. But the waiting shrinks less.",
             expected="three",
         ),
     ),
@@ -202,6 +223,46 @@ CLAIMS = (
             and _modes(modes)[2].dram_traffic_bytes > 2 * _modes(modes)[1].dram_traffic_bytes
         ),
     ),
+    Claim(
+        "05.c5",
+        "the 2048 reads as many bytes from DRAM as the 256 in under half the cycles, most of which were latency",
+        MAC_COUNTS.needs,
+        lambda sizes: _fewer_waits(_on(sizes, "ethos-u85-256"), _on(sizes, "ethos-u85-2048")),
+    ),
+)
+
+NOTICES = (
+    Notice(
+        "05.n1",
+        (
+            "**Why did the layers that wait for memory speed up too?** Both NPUs read the same bytes from the same "
+            "DRAM, and at that DRAM's full rate those bytes would take a small part of the time. The rest is "
+            "**latency**: a wait between asking DRAM for something and getting it. An NPU computes a layer one block "
+            "of output at a time, and Vela charges that wait block by block. The larger NPU holds larger blocks, so "
+            "it waits fewer times.",
+            "So “bound by memory” does not mean “beyond help”. It does still limit the gain: the arithmetic shrinks "
+            "faster than the waiting, until nearly every layer is bound by memory.",
+            "The U55-256 needs more cycles than the U85-256, with the same number of MAC units. But be careful what "
+            "you conclude. Each NPU is modelled inside a typical system: the U55 reads its weights from flash at a "
+            "500 MHz clock, and the U85 from DRAM at 1 GHz. You are comparing two systems, and their cycles are not "
+            "even the same length. Vela's documentation warns against such comparisons, so take even the steps "
+            "between U85 sizes as a guide, not a measurement.",
+        ),
+    ),
+    Notice(
+        "05.n2",
+        (
+            "Memory buys speed. `Sram_Only` is the fastest, if you can afford it. The dedicated mode fits almost "
+            "anywhere, and pays with several times the DRAM traffic.",
+            "In `Sram_Only`, Vela's own report lists the weights as “on-chip flash”. They occupy SRAM, so the chart "
+            "adds them in.",
+        ),
+    ),
+    Notice(
+        "05.n3",
+        ("A larger NPU does not shrink the activations, so it does not change which modes fit.",),
+        "Find out",
+    ),
 )
 
 LESSON = Lesson(
@@ -209,4 +270,5 @@ LESSON = Lesson(
     "notebooks/05_targets_and_memory.ipynb",
     (FAMILIES, MAC_COUNTS, MEMORY_MODES),
     CLAIMS,
+    NOTICES,
 )

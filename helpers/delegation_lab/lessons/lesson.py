@@ -30,6 +30,15 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class Notice:
+    """Prose that would give an answer away. A notebook shows it with `lab.show(views.notice(id), after=guess)`."""
+
+    id: str
+    paragraphs: tuple[str, ...]
+    title: str = "What to notice"
+
+
+@dataclass(frozen=True)
 class Lesson:
     """A module of this package that names one of these `LESSON` is part of the course. So is a lab."""
 
@@ -37,6 +46,7 @@ class Lesson:
     notebook: str  # relative to the course folder
     quizzes: tuple[Quiz, ...] = ()
     claims: tuple[Claim, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
     @property
     def path(self) -> Path:

@@ -1,4 +1,4 @@
-"""Lesson 3's questions and claims. Spoilers below."""
+"""Lesson 3's questions, claims and explanations. Spoilers below."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from ..predictions.questions import Option, Question, Quiz
 from ..results.causes import Cause
 from ..results.report import Report
 from .common import calls, cpu_work, cycles, first_region, missing, nearest, placement, ratio
-from .lesson import Claim, Lesson
+from .lesson import Claim, Lesson, Notice
 
 
 def _vela_cpu(report: Report) -> int:
@@ -170,6 +170,33 @@ LRN = Quiz(
     ),
 )
 
+BRANCHES = Quiz(
+    "03b",
+    {"the build in a row": Report, "the build side by side": Report},
+    (
+        Question(
+            "03.q6",
+            "How many delegate calls will the network with `InARow` have?",
+            result=lambda in_a_row, _: in_a_row.delegate_call_sites,
+            evidence=lambda in_a_row, _: placement(in_a_row, "It"),
+            why="The one path from input to output leaves the NPU twice, with NPU work before, between and after.",
+            expected=3,
+            too_low="The second LRN needs the first one's result, and there is NPU work between their pools.",
+            too_high="Each LRN has just one operator that leaves the NPU. Two cuts make three pieces.",
+        ),
+        Question(
+            "03.q7",
+            "And with `SideBySide`?",
+            result=lambda _, side_by_side: side_by_side.delegate_call_sites,
+            evidence=lambda _, side_by_side: placement(side_by_side, "It"),
+            why="Neither pool needs the other's result, so the CPU does both in one turn. They share a cut.",
+            expected=2,
+            too_low="Each pool still has NPU work before it and after it, so there has to be a cut.",
+            too_high="A region may have several inputs and outputs, so one can serve both branches.",
+        ),
+    ),
+)
+
 CLAIMS = (
     Claim(
         "03.c1",
@@ -206,6 +233,65 @@ CLAIMS = (
             and first_region(variant).dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
         ),
     ),
+    Claim(
+        "03.c5",
+        "ExecuTorch's runtime refuses the pool as a missing operator, and runs every other CPU step",
+        LRN.needs,
+        lambda _, variant: (
+            [
+                (trial.op, "Missing operator" in trial.words)
+                for trial in variant.runtime_trials or ()
+                if trial.state != "ran"
+            ]
+            == [("aten.avg_pool3d.out", True)]
+        ),
+    ),
+    Claim(
+        "03.c6",
+        "both programs leave the same two pools to the CPU",
+        BRANCHES.needs,
+        lambda *both: all([op.op for op in report.cpu_ops] == ["aten.avg_pool3d.out"] * 2 for report in both),
+    ),
 )
 
-LESSON = Lesson("Lesson 3: Adding LRN", "notebooks/03_adding_lrn.ipynb", (LRN,), CLAIMS)
+NOTICES = (
+    Notice(
+        "03.n1",
+        (
+            "LRN did not go to the CPU whole. The squaring stayed at the end of the first region, and the division "
+            "at the start of the second. Only the average over neighbouring channels left the NPU.",
+            "That is why one tensor bypasses the CPU. The division needs the original `x` as well as the average, so "
+            "`x` goes straight from one region to the next, still in INT8, and has to stay in memory meanwhile.",
+        ),
+    ),
+    Notice(
+        "03.n2",
+        (
+            "1. **These are compiler estimates, not measured latency.** Vela models the NPU alone. Whatever the CPU "
+            "does comes on top, and no figure here includes it.",
+            "2. **A boundary has a price of its own.** The NPU must finish and signal the CPU. The tensor is "
+            "dequantized, worked on, quantized and handed back, moving through memory each time, while the NPU "
+            "waits.",
+            "3. **The CPU operator runs only if the target's runtime has its kernel.** This one has none, so the "
+            "program packages happily and then cannot load. Write the kernel, and a floating-point loop on a "
+            "microcontroller can still cost more time than the NPU saves.",
+            "4. **One thing is still unexplained.** The MACs barely changed, yet the first region's DRAM traffic "
+            "grew more than tenfold. Is the split to blame? Compare that traffic with the bytes that cross the "
+            "boundary, and hold on to your suspicion for lesson 4.",
+        ),
+        "Four things to take away",
+    ),
+    Notice(
+        "03.n3",
+        (
+            "Both programs leave the same two pools to the CPU. In a row, the second pool needs NPU work that needs "
+            "the first, so the NPU has to stop twice. Side by side, neither pool needs the other. One region "
+            "prepares both their inputs, the CPU does one after the other, and the next region takes both results.",
+            "So do not count the CPU's operators. Follow each path from the input to the output, and count the times "
+            "that it leaves the NPU and comes back. The worst path gives the fewest cuts possible. The partitioner "
+            "is not bound to find that fewest, so on a tangled graph, build and look.",
+        ),
+    ),
+)
+
+LESSON = Lesson("Lesson 3: Adding LRN", "notebooks/03_adding_lrn.ipynb", (LRN, BRANCHES), CLAIMS, NOTICES)

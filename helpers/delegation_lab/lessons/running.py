@@ -1,14 +1,15 @@
-"""Lesson 6's questions and claims. Spoilers below."""
+"""Lesson 6's questions, claims and explanations. Spoilers below."""
 
 from __future__ import annotations
 
 import math
 
 from ..predictions.questions import Option, Question, Quiz
+from ..results.findings import errors
 from ..results.run import Run
 from ..results.study import Study
 from .common import calls
-from .lesson import Absent, Claim, Lesson
+from .lesson import Absent, Claim, Lesson, Notice
 
 
 def _distances(run: Run) -> tuple[float, float]:
@@ -27,6 +28,10 @@ def _change(run: Run) -> str:
     if _largest_error(run) == 0:
         return "identical"
     return "rounding" if _distances(run)[1] <= 0.001 else "different"
+
+
+def _errors(run: Run) -> list[str]:
+    return [finding.id for finding in errors(run.findings)]
 
 
 def _loss(study: Study, way: str) -> str:
@@ -145,6 +150,47 @@ CALIBRATION = Quiz(
     ),
 )
 
+TWO_OUTPUTS = Quiz(
+    "06c",
+    {"the run": Run},
+    (
+        Question(
+            "06.q5",
+            "On this computer, will both outputs agree with the converted INT8 model?",
+            options=(
+                Option("both", "Yes, both"),
+                Option("one", "No: at least one will differ", "TOSA has no trouble with a graph of two outputs."),
+            ),
+            result=lambda run: "one" if "disagrees" in _errors(run) else "both",
+            evidence=lambda run: f"The lower of the two cosines is {1 - _distances(run)[1]:.5f}.",
+            why="The region was translated to TOSA correctly, and TOSA is what this computer runs.",
+            expected="both",
+        ),
+        Question(
+            "06.q6",
+            "Suppose that they agree, and that no kernel is missing. Will a device then give you both?",
+            options=(
+                Option(
+                    "yes",
+                    "Yes: the numbers were checked",
+                    "They were checked on what went into Vela. A device runs what came out.",
+                ),
+                Option("no", "No: the program on the device will be broken"),
+                Option(
+                    "slower",
+                    "Yes, but the second output will cost a second region",
+                    "A region may have several outputs, as the first one of lesson 3 did.",
+                ),
+            ),
+            result=lambda run: "no" if _errors(run) else "slower" if run.report.delegate_call_sites > 1 else "yes",
+            evidence=lambda run: " ".join(found.message for found in errors(run.findings)) or run.conclusion(),
+            why="This version of Vela loses an output that its region also reads. The build is clean and the "
+            "numbers agree, but one result is never delivered.",
+            expected="no",
+        ),
+    ),
+)
+
 CLAIMS = (
     Claim(
         "06.c1",
@@ -171,6 +217,72 @@ CLAIMS = (
         {"the bundled run": Run, "the LRN run": Run},
         lambda bundled, split: not bundled.report.missing_kernels and split.report.missing_kernels,
     ),
+    Claim(
+        "06.c5",
+        "the LRN program fails only for its missing kernel, for which PyTorch stood in",
+        SAME_ANSWER.needs,
+        lambda run: _errors(run) == ["missing-kernel"] and run.outcome.stood_in == ("aten.avg_pool3d.out",),
+        of_each=True,
+    ),
+    Claim(
+        "06.c6",
+        "multiplying the features by one gives a program of one region that passes",
+        TWO_OUTPUTS.needs,
+        lambda run: run.verdict == "pass" and run.report.delegate_call_sites == 1,
+    ),
 )
 
-LESSON = Lesson("Lesson 6: Run and inspect", "notebooks/06_run_and_inspect.ipynb", (SAME_ANSWER, CALIBRATION), CLAIMS)
+NOTICES = (
+    Notice(
+        "06.n1",
+        (
+            "On every photo, lowering changed the scores only by rounding, although the program is split. Even "
+            "rounding can swap two classes whose scores are close.",
+            "**And yet the verdict is a fail.** ExecuTorch's runtime has no kernel for LRN's pool, so PyTorch stood "
+            "in for that one step. The numbers show what the program would compute if the kernel existed. On a "
+            "device it would not load at all.",
+            "Agreeing is not the same as being right: a faithful program also copies FP32's mistakes. To judge "
+            "accuracy you need labelled data, which is what comes next.",
+        ),
+    ),
+    Notice(
+        "06.n2",
+        (
+            "With trained weights, noise does worst in both studies, and no tool complained. Random example inputs "
+            "are enough to learn where a model runs, but never ship a model calibrated on them.",
+            "Do not conclude that one image is always enough. It was here, because it happened to be typical. A "
+            "hundred varied images make that likely instead of lucky. Differences of a few digits among the good "
+            "results are chance.",
+        ),
+    ),
+    Notice(
+        "06.n3",
+        (
+            "The host run executes the TOSA that goes **into** Vela, and that has both outputs. The fault arises "
+            "inside Vela, so no comparison of numbers on this computer could show it.",
+            "What does show it is the **interface**. The program says what it will pass to each region and take "
+            "back, and Vela's output says what the NPU will read and write. Every build compares the two. Read the "
+            "verdict, then, and not the cosine alone.",
+        ),
+    ),
+    Notice(
+        "06.n4",
+        (
+            "A pass clears the export, the partitioning, the translation to TOSA, each region's interface and the "
+            "CPU's steps. It leaves Vela's commands, the driver, the memory set-up, and your application's handling "
+            "of the input: its layout, scale and normalization. Start with that last one, by feeding the board the "
+            "bundle's own input file.",
+            "As for the head: a multiplication by one gives the region an output that nothing inside it reads, and "
+            "the verdict turns.",
+        ),
+        "Find out",
+    ),
+)
+
+LESSON = Lesson(
+    "Lesson 6: Run and inspect",
+    "notebooks/06_run_and_inspect.ipynb",
+    (SAME_ANSWER, TWO_OUTPUTS, CALIBRATION),
+    CLAIMS,
+    NOTICES,
+)

@@ -15,11 +15,14 @@ from ..support.files import StrPath
 from ..support.quiet import importing
 from . import model_files
 from .builtin import ImageClassifier, SmallNetwork
+from .images import Preprocessing
 from .recipe import Model
 from .spec import read_spec
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from .own import OwnModel
 
 __all__ = ["custom", "from_file", "from_spec", "mobilenet_v2", "resnet18", "small"]
 
@@ -31,12 +34,14 @@ def mobilenet_v2(
     weights: StrPath = "auto",
     calibration: StrPath | None = None,
     num_calib: int | None = None,
+    size: int = 224,
 ) -> Model:
     """torchvision's MobileNetV2. `lrn`, or any layer as `insert`, goes after the feature extractor.
 
     `weights` is "pretrained", "seeded" (untrained), a file, or "auto": pretrained if it downloads.
+    `size` is the image's width and height.
     """
-    return ImageClassifier("mobilenet_v2", _inserted(lrn, insert), weights, calibration, num_calib)
+    return ImageClassifier("mobilenet_v2", _inserted(lrn, insert), weights, calibration, num_calib, _square(size))
 
 
 def resnet18(
@@ -46,9 +51,10 @@ def resnet18(
     weights: StrPath = "auto",
     calibration: StrPath | None = None,
     num_calib: int | None = None,
+    size: int = 224,
 ) -> Model:
     """torchvision's ResNet-18, with the same options as `mobilenet_v2`."""
-    return ImageClassifier("resnet18", _inserted(lrn, insert), weights, calibration, num_calib)
+    return ImageClassifier("resnet18", _inserted(lrn, insert), weights, calibration, num_calib, _square(size))
 
 
 def small(operator: str | None = None, position: str = "middle") -> Model:
@@ -74,7 +80,7 @@ def custom(
     std: Sequence[float] | None = None,
     labels: Sequence[str] | Mapping[Any, Any] | StrPath | None = None,
     untrained: bool = False,
-) -> Model:
+) -> OwnModel:
     """Your own network. Without `calibration` it calibrates on its example inputs.
 
     `mean` and `std` normalize images (ImageNet's by default); `labels` names a classifier's outputs.
@@ -84,7 +90,7 @@ def custom(
     return own_model(module, example_inputs, name, calibration, num_calib, mean, std, labels, untrained)
 
 
-def from_file(source: StrPath, **options: Any) -> Model:
+def from_file(source: StrPath, **options: Any) -> OwnModel:
     """FILE.py:NAME or FILE.pt2, with the options of `custom`. The file is code, and is run."""
     module, inputs, name = model_files.load(os.fspath(source))
     return custom(module, inputs, **{"name": name, **options})
@@ -94,3 +100,9 @@ def _inserted(lrn: bool, insert: str | nn.Module | None) -> str | nn.Module | No
     if lrn and insert is not None:
         raise LabError("There is room for one extra layer. Give either lrn=True or insert=, not both.")
     return "lrn" if lrn else insert
+
+
+def _square(size: int) -> Preprocessing:
+    if not isinstance(size, int) or not 32 <= size <= 1024:
+        raise LabError(f"`size` is {size!r}. Give the image's width in pixels, from 32 to 1024.")
+    return Preprocessing((1, 3, size, size), size * 256 // 224)

@@ -57,10 +57,12 @@ class ImageClassifier:
         return f"<Model {self._name()}>"
 
     def _name(self) -> str:
+        height, width = self.preprocessing.shape[2:]
+        title = TITLES[self.architecture] + (f" at {height}×{width}" if (height, width) != (224, 224) else "")
         if self.insert is None:
-            return TITLES[self.architecture]
+            return title
         extra = self.insert if isinstance(self.insert, str) else type(self.insert).__name__
-        return f"{TITLES[self.architecture]} + {'LRN' if extra == 'lrn' else extra}"
+        return f"{title} + {'LRN' if extra == 'lrn' else extra}"
 
     def _recipe(self) -> Recipe:
         if self.weights == "seeded":

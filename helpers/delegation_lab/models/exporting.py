@@ -60,7 +60,8 @@ def for_inference(module: nn.Module) -> nn.Module:
 def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
     with stage("Export (torch.export)", "Check that model(*example_inputs) runs, using only PyTorch operations."):
         try:
-            program = torch.export.export(module, inputs, strict=False)
+            with sources.tracing_own_lines():
+                program = torch.export.export(module, inputs, strict=False)
         except GuardOnDataDependentSymNode as error:
             line = sources.own_line((f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__))
             raise LabError(

@@ -1,4 +1,4 @@
-"""Turning an entry of the operator catalogue into a module."""
+"""The layers that the lessons show, and turning an entry of the operator catalogue into a module."""
 
 from __future__ import annotations
 
@@ -25,6 +25,41 @@ class Pool2dLRN(nn.Module):
         return x / (self.k + self.alpha * mean) ** self.beta
 
 
+class InARow(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.conv1, self.conv2 = nn.Conv2d(channels, channels, 1), nn.Conv2d(channels, channels, 1)
+        self.lrn1, self.lrn2 = nn.LocalResponseNorm(5), nn.LocalResponseNorm(5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.lrn1(self.conv1(x))
+        return self.lrn2(self.conv2(x))
+
+
+class SideBySide(InARow):
+    def forward(self, x: Tensor) -> Tensor:
+        left = self.lrn1(self.conv1(x))
+        right = self.lrn2(self.conv2(x))
+        return left + right
+
+
+class FeaturesAndHead(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.head = nn.Conv2d(channels, 2, 1)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        return features, self.head(features)
+
+
+class CopiedFeaturesAndHead(FeaturesAndHead):
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        return features * 1.0, self.head(features)
+
+
+SHOWN = (Pool2dLRN, InARow, SideBySide, FeaturesAndHead, CopiedFeaturesAndHead)
+
+
 class Function(nn.Module):
     def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
         super().__init__()
@@ -36,7 +71,7 @@ class Function(nn.Module):
 
 def from_expression(expression: str, channels: int) -> nn.Module:
     """Evaluate one of this package's own fixed expressions. Users' text never comes here."""
-    names = {"torch": torch, "nn": nn, "F": F, "C": channels, "Pool2dLRN": Pool2dLRN}
+    names = {"torch": torch, "nn": nn, "F": F, "C": channels, **{kind.__name__: kind for kind in SHOWN}}
     if re.search(r"\bx\b", expression):
         return Function(eval(f"lambda x: {expression}", names))
     return eval(expression, names)

@@ -44,13 +44,19 @@ OPERATORS = {
     "upsample_nearest": "nn.Upsample(scale_factor=2, mode='nearest')",
     "where": "torch.where(x > 0, x, 0.5 * x)",
 }
-# Other ways to write one of the above, for the lessons. The playground does not list them.
-REWRITES = {"lrn_pool2d": "Pool2dLRN(5)"}
-NAMES = (*OPERATORS, *REWRITES)
+# The lessons' own layers. The playground does not list them.
+FOR_LESSONS = {
+    "lrn_pool2d": "Pool2dLRN(5)",
+    "lrn_in_a_row": "InARow(C)",
+    "lrn_side_by_side": "SideBySide(C)",
+    "features_and_head": "FeaturesAndHead(C)",
+    "copied_features_and_head": "CopiedFeaturesAndHead(C)",
+}
+NAMES = (*OPERATORS, *FOR_LESSONS)
 POSITIONS = ("first", "middle", "last")
 
 
 def expression(name: str) -> str:
     if name not in NAMES:
         raise unknown("operator", name, OPERATORS)
-    return (OPERATORS | REWRITES)[name]
+    return (OPERATORS | FOR_LESSONS)[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,6 +38,11 @@ class OwnModel:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
+
+    def with_module(self, module: nn.Module, *, name: str | None = None) -> OwnModel:
+        """Another network in this one's place, with the same inputs, calibration data and labels."""
+        _check_module(module)
+        return dataclasses.replace(self, module=module, name=name or self.name)
 
     def _recipe(self) -> Recipe:
         data = self._calibration()
@@ -97,12 +103,7 @@ def own_model(
     labels: Any,
     untrained: bool,
 ) -> OwnModel:
-    if not isinstance(module, nn.Module):
-        hint = "Call the class to make one." if isinstance(module, type) else "Give your network itself."
-        raise LabError(f"Expected an nn.Module object, but got {type(module).__name__}. {hint}")
-    if isinstance(module, torch.jit.ScriptModule):
-        raise LabError("torch.export cannot read TorchScript. Give the nn.Module that was scripted or traced.")
-    own_inputs.check_float32(module.parameters(), "A weight of the model", "Give model.float() instead.")
+    _check_module(module)
     inputs = exporting.as_inputs(example_inputs)
     own_inputs.check_example(module, inputs)
     calibration.checked_count(num_calib)
@@ -124,6 +125,15 @@ def own_model(
     if own_inputs.is_tensor_file(data):
         model._calibration()  # so that a bad file is reported at once
     return model
+
+
+def _check_module(module: nn.Module) -> None:
+    if not isinstance(module, nn.Module):
+        hint = "Call the class to make one." if isinstance(module, type) else "Give your network itself."
+        raise LabError(f"Expected an nn.Module object, but got {type(module).__name__}. {hint}")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise LabError("torch.export cannot read TorchScript. Give the nn.Module that was scripted or traced.")
+    own_inputs.check_float32(module.parameters(), "A weight of the model", "Give model.float() instead.")
 
 
 def _image_preprocessing(

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import site
 import sysconfig
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from traceback import StackSummary
 from typing import Any
+from unittest.mock import patch
 
 from ..results.report import Source
 from ..support.places import PACKAGE
@@ -28,6 +32,22 @@ def own_line(frames: Iterable[tuple[str, int | str | None]]) -> str | None:
         return None
     file, line = own[-1]
     return f"line {line} of its cell" if _CELL.search(file) else f"{Path(file).name} line {line}"
+
+
+@contextmanager
+def tracing_own_lines() -> Iterator[None]:
+    """torch.export notes only the frames that are named `forward`. Have it note the user's other functions too."""
+    from torch.fx.proxy import TracerBase
+
+    stock = TracerBase._filter_traceback_frames
+
+    def kept(tracer: Any, frames: StackSummary) -> StackSummary:
+        usual = stock(tracer, frames)
+        inside = itertools.dropwhile(lambda frame: frame.name != "forward", frames)
+        return StackSummary.from_list([frame for frame in inside if frame in usual or is_own(frame.filename)])
+
+    with patch.object(TracerBase, "_filter_traceback_frames", kept):
+        yield
 
 
 def of_node(node: Any) -> Source:

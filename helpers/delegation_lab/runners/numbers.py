@@ -19,7 +19,7 @@ from ..results.findings import Finding
 
 NUDGE = 0.1  # of one quantization step, at most
 NUDGED_RUNS = 2
-LEEWAY = 2.5  # times the furthest that a nudged run strays
+LEEWAY = 2  # times the furthest that a nudged run strays
 ALWAYS_FAIR = {"quantized": 0.02, "fp32": 1e-3}  # as a relative error
 POOR_COSINE = 0.9
 _VISIBLE = 0.02  # more than a probability in INT8 can lose

@@ -4,6 +4,7 @@ from .charts import layers, node_chart, region_chart, sram_fit
 from .code import source, vela_log
 from .flow import diagram
 from .judgements import findings, runtime
+from .notices import notice
 from .runs import agreement, calibration
 from .tables import boundaries, compare, files, reasons, regions, settings, suggestions, summary
 
@@ -17,6 +18,7 @@ __all__ = [
     "findings",
     "layers",
     "node_chart",
+    "notice",
     "reasons",
     "region_chart",
     "regions",

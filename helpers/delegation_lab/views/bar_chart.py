@@ -17,11 +17,12 @@ from matplotlib.figure import Figure
 from . import markup
 from .markup import COLOURS, View
 
+WIDTH_INCHES = 5.8  # a window of 600 pixels leaves an output about four fifths of this
 INK = "#010203"  # stands for the page's text colour
 _THEME: dict[Any, Any] = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK),
     "svg.fonttype": "none",
-    "font.size": 9.5,
+    "font.size": 10.5,
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -32,30 +33,35 @@ MEMORY = {"facecolor": "#56b4e9", "edgecolor": COLOURS["npu"], "hatch": "///"}
 
 
 class Chart:
-    """Horizontal bars, one row for each label, the first on top."""
+    """Horizontal bars, the first on top. Each label lies above its bar, so the chart stays legible when narrow."""
 
     def __init__(self, labels: Sequence[str], unit: str) -> None:
         self.labels = labels
-        self.figure = Figure(figsize=(8.2, 0.95 + 0.4 * len(labels)), layout="constrained")
+        self.figure = Figure(figsize=(WIDTH_INCHES, 0.7 + 0.5 * len(labels)), layout="constrained")
         self.axes: Axes = self.figure.subplots()
-        self.axes.set_yticks(range(len(labels)), [textwrap.fill(label, 38, max_lines=2) for label in labels])
-        self.axes.set_ylim(len(labels) - 0.5, -0.5)
-        self.axes.set_xlabel(unit)
+        self.axes.set_yticks([])
+        for row, label in enumerate(labels):
+            text = label if len(label) <= 66 else f"{label[:32]}…{label[-33:]}"
+            self.axes.annotate(text, (0, row - 0.24), (4, 0), textcoords="offset points", va="bottom").set_in_layout(
+                False
+            )
+        self.axes.set_ylim(len(labels) - 0.65, -0.7)
+        self.axes.set_xlabel(textwrap.fill(unit, 60))
         self.ends = [0.0] * len(labels)
 
     def stack(self, values: Sequence[float], name: str | None = None, **style: Any) -> None:
         if any(values):
-            self.axes.barh(range(len(values)), values, 0.62, self.ends, label=name, linewidth=0, **style)
+            self.axes.barh(range(len(values)), values, 0.42, self.ends, label=name, linewidth=0, **style)
             self.ends = [end + value for end, value in zip(self.ends, values, strict=True)]
 
     def html(self, title: str, texts: Sequence[str], reach: float = 0) -> Markup:
         """Each row's text goes after its bar, and never before `reach`, where a line may be drawn."""
         for row, (end, text) in enumerate(zip(self.ends, texts, strict=True)):
             self.axes.annotate(text, (max(end, reach), row), (4, 0), textcoords="offset points", va="center")
-        self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * 1.22)
+        self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * 1.3)
         if self.axes.get_legend_handles_labels()[1]:
-            self.figure.set_figheight(self.figure.get_figheight() + 0.3)
-            self.figure.legend(loc="outside lower center", ncols=4)
+            self.figure.set_figheight(self.figure.get_figheight() + 0.5)
+            self.figure.legend(loc="outside lower center", ncols=2)
         file = io.StringIO()
         self.figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
         alt = f"Bar chart. {title}. " + "; ".join(map(": ".join, zip(self.labels, texts, strict=True)))

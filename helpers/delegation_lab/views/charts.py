@@ -9,6 +9,7 @@ from ..analysis import comparison
 from ..analysis.explanations import WORK
 from ..results.report import Report
 from ..support.errors import LabError
+from ..support.words import counted
 from . import markup
 from .bar_chart import COMPUTE, INK, MEMORY, bars, drawing, scaled, with_data
 from .labels import checked, names, small_print
@@ -82,6 +83,8 @@ def layers(report: Report, top: int = 8) -> View:
     for number in range(1, len(report.regions) + 1):
         if rows := [p for p in placed if p.region == number and p.layer.cycles]:
             html += _layer_chart(rows, top, f"Region {number}: " if len(report.regions) > 1 else "")
+            if fused := sum(p.region == number and not p.layer.cycles for p in placed):
+                html += markup.note(f"Not drawn: {counted(fused, 'row')} with zero cycles. The table has every row.")
             table = markup.table(frame[frame["Region"] == number].drop(columns="Region"))
             key = markup.note("“Fused” layers show no cycles: Vela counts their work in a neighbouring row.")
             html += markup.folded(f"Vela's per-layer table for region {number}", table + key)

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ..analysis.explanations import ESTIMATES
+from ..analysis.explanations import ESTIMATES, across_systems
 from ..results.report import Report
 from ..support.errors import LabError
 from .markup import EMPTY, note
@@ -17,7 +17,8 @@ def checked(reports: Sequence[object]) -> list[Report]:
     """Reports given one by one, or as the list that a sweep returns."""
     flat: list[Any] = [one for item in reports for one in (item if isinstance(item, list | tuple) else [item])]
     if not flat or not all(isinstance(one, Report) for one in flat):
-        raise LabError("Give one or more reports, as returned by lab.build or lab.sweep.")
+        failed = " One is None: did the cell that makes it fail?" * (None in flat)
+        raise LabError(f"Give one or more reports, as returned by lab.build or lab.sweep.{failed}")
     return flat
 
 
@@ -34,6 +35,7 @@ def names(reports: Sequence[Report]) -> list[str]:
 
 def small_print(reports: Sequence[Report], estimates: bool = True) -> Markup:
     parts = [ESTIMATES] if estimates else []
+    parts += filter(None, [across_systems(reports)] if estimates else [])
     if any(report.provenance.untrained for report in reports):
         parts.append("Weights: untrained.")
     return note(" ".join(parts)) if parts else EMPTY
