@@ -4,14 +4,18 @@ import threading
 from pathlib import Path
 
 import pytest
+from IPython.display import DisplayHandle
 from support import DATA
 
+import delegation_lab as lab
 from delegation_lab import LabError, lessons
 from delegation_lab.lessons import catalogue
 from delegation_lab.predictions.guess import Guess
-from delegation_lab.predictions.journal import Journal, from_data
-from delegation_lab.views import reveal
+from delegation_lab.predictions.journal import Journal
+from delegation_lab.predictions.records import from_data
+from delegation_lab.views import markup, reveal
 from delegation_lab.views.form import Form
+from delegation_lab.views.markup import View
 
 RIGHT, WRONG = ["B", 2, "D", "C", "D"], ["a", " 1 ", "vela", "B", "B"]
 
@@ -29,6 +33,7 @@ def test_scripted_answers_are_graded_against_the_real_result(guess, baseline, va
     guess.lock(RIGHT)
     html = reveal.comparison(guess, baseline, variant)
     assert "5 of your 5" in html and "About your answer" not in html and "At first: 1" in html
+    assert "0 of your 5 predictions matched the result at the first attempt" in html
 
 
 def test_another_result_is_graded_as_it_is_without_the_lessons_explanation(guess, baseline):
@@ -55,8 +60,8 @@ def test_the_first_attempt_and_whether_the_result_was_seen(guess, baseline, vari
 
 def test_results_stay_folded_until_a_prediction_is_locked(guess, baseline, variant, monkeypatch):
     shown = []
-    monkeypatch.setattr(reveal.DisplayHandle, "display", lambda _, view: shown.append(view))
-    monkeypatch.setattr(reveal.DisplayHandle, "update", lambda _, view: shown.append(view))
+    monkeypatch.setattr(DisplayHandle, "display", lambda _, view, metadata: shown.append(view))
+    monkeypatch.setattr(DisplayHandle, "update", lambda _, view, metadata: shown.append(view))
     reveal.reveal(guess, baseline, variant)
     visible, folded = shown[0].html.split("<details>")
     assert "Predict first" in visible and "avg_pool3d" in folded and "avg_pool3d" not in visible + repr(shown[0])
@@ -65,18 +70,72 @@ def test_results_stay_folded_until_a_prediction_is_locked(guess, baseline, varia
 
 
 def test_the_form_starts_blank_checks_its_answers_and_comes_back(guess):
+    def press(*values):
+        names = [question.id for question in guess.quiz.questions]
+        return form.answer("lock", values=dict(zip(names, values, strict=False)), folds=[])
+
     form = Form(guess)
-    assert [field.value for field in form.fields] == [None, "", None, None, None]
-    form.button.click()
-    assert "question 1, 2, 3, 4, 5" in form.message.value
-    for field, value in zip(form.fields, ["yes", "two", "aten", "sram", "same"], strict=True):
-        field.value = value
-    form.button.click()
-    assert "whole number" in form.message.value and not guess.locked
-    form.fields[1].value = "0"
-    form.button.click()
-    again = Form(Guess(lessons.LRN, Journal()))
-    assert [(field.value, field.disabled) for field in again.fields[:2]] == [("yes", True), ("0", True)]
+    assert form.state == {"values": {"reason": ""}, "locked": False} and " checked" not in form.html
+    assert "question 1, 2, 3, 4, 5" in press()["error"]
+    assert "whole number" in press("yes", "two", "aten", "sram", "same")["error"] and not guess.locked
+    assert press("yes", "0", "aten", "sram", "same")["state"]["locked"]
+    saved = guess.journal.path.read_bytes()
+    assert press("yes", "0", "aten", "sram", "same")["state"]["locked"] and guess.journal.path.read_bytes() == saved
+    again = Form(Guess(lessons.LRN, Journal())).state
+    assert (again["values"]["03.q1"], again["values"]["03.q2"], again["locked"]) == ("yes", "0", True)
+
+
+def test_a_form_reports_a_journal_that_was_damaged_under_it(guess):
+    guess.lock(RIGHT)
+    form = Form(guess)
+    guess.journal.path.write_text("{")
+    form.refresh()
+    assert "It is untouched" in form.state["problem"] and not form.state["locked"]
+
+
+def test_a_result_counts_as_opened_only_once_it_was_unfolded(guess):
+    lab.show(View(markup.paragraph("Two regions.")), after=guess)
+    guess.note_opened(["another student/03"])
+    guess.lock(WRONG)
+    guess.lock(RIGHT)
+    entry = guess.entries()["03.q2"]
+    assert (entry.first.result_seen, entry.first.result_opened, entry.latest.result_opened) == (True, False, True)
+
+    peeker = Guess(lessons.TRAFFIC, guess.journal)
+    peeker.note_opened([peeker.fold_id])
+    peeker.lock(["A" if question.options else 1 for question in peeker.quiz.questions])
+    assert {entry.first.result_opened for entry in peeker.entries().values()} == {True}
+
+
+def test_whether_an_older_release_opened_a_result_stays_unknown(guess):
+    guess.journal.path.parent.mkdir()
+    guess.journal.path.write_text(json.dumps({"kind": "delegation-lab-journal", "student_id": "a", "seen": ["03"]}))
+    guess.mark_seen({})
+    guess.lock(RIGHT)
+    first = json.loads(guess.journal.path.read_text())["answers"]["03.q1"]["first"]
+    assert first["result_seen"] and "result_opened" not in first
+
+
+def test_the_first_attempt_keeps_its_own_result_and_its_wording(split):
+    guess = Guess(lessons.about("My net"), Journal())
+    guess.lock([2, "A"])
+    guess.grade(split)
+    regions, kernels = guess.entries()
+    guess.mark_seen({regions: 1})  # the model was repaired, under the same name
+    entries = guess.entries()
+    assert (entries[regions].earliest_result, entries[regions].result) == (2, 1)
+    assert "My net" in entries[regions].question and entries[kernels].labels == {"yes": "Yes", "no": "No"}
+
+
+@pytest.mark.parametrize("target_exists", [True, False])
+def test_a_journal_that_is_a_symbolic_link_stays_one(guess, tmp_path, target_exists):
+    target = Journal(tmp_path / "drive" / "mine.json")
+    if target_exists:
+        target.set_name("Zoë")
+    guess.journal.path.parent.mkdir()
+    guess.journal.path.symlink_to("../drive/mine.json")
+    guess.lock(RIGHT)
+    assert guess.journal.path.is_symlink() and len(target.read().answers) == 5
 
 
 @pytest.mark.parametrize(
@@ -116,20 +175,6 @@ def test_notebooks_can_share_a_journal():
     for thread in threads:
         thread.join()
     assert len(Journal().read().answers) == 12
-
-
-def test_loading_a_download_keeps_both_and_the_earliest_attempt(tmp_path):
-    old, new = Journal(tmp_path / "old.json"), Journal()
-    old.lock("a", {"q1": 1})
-    old.set_name("Zoë")
-    new.lock("a", {"q1": 2, "q2": 3})
-    new.merge(old.read())
-    merged = new.read()
-    assert (merged.student_id, merged.name) == (old.read().student_id, "Zoë")
-    assert {name: (e.first.answer, e.latest.answer) for name, e in merged.answers.items()} == {
-        "q1": (1, 2),
-        "q2": (3, 3),
-    }
 
 
 def test_a_format_1_journal_opens_whole():

@@ -1,56 +1,44 @@
-"""The class report as HTML and CSV. Whatever a student typed stays text in both."""
+"""The class report as a page: with names for the instructor, and without them for the projector."""
 
 from __future__ import annotations
 
-import csv
-import io
+from collections import defaultdict
+from pathlib import Path
 
+from markupsafe import Markup
+
+from ..predictions.merging import count
 from ..views import markup
 from ..views.page import page
-from .class_report import Tally
+from .class_report import TEACH_AGAIN_BELOW, Response, Score, Tally, sections
+from .roster import Student, doubts
 
-COLUMNS = [
-    "question_id",
-    "question",
-    "first_answer",
-    "students",
-    "share",
-    "after_seeing_result",
-    "correct",
-    "most_common_misconception",
-]
+_CSS = Markup(Path(__file__).with_name("class_pages.css").read_text(encoding="utf-8"))
 
 
-def as_text(value: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula. A leading apostrophe stops that."""
-    if isinstance(value, str) and (value[:1] in ("\t", "\r", "\n") or value.lstrip()[:1] in tuple("=+-@＝＋－＠")):
-        return f"'{value}"
-    return value
-
-
-def to_csv(tallies: list[Tally]) -> bytes:
-    file = io.StringIO()
-    # Every text is quoted, so that a reader which splits on semicolons finds no new cell inside one.
-    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS)
+def named(tallies: list[Tally], students: list[Student], skipped: list[tuple[str, str]]) -> str:
+    given: dict[Student, list[Response]] = defaultdict(list)
     for tally in tallies:
-        correct, common = tally.correct, tally.misconceptions()
-        for answer, (count, late) in tally.spread().items():
-            is_correct = "" if correct is None else "yes" if answer == correct else "no"
-            label = answer if isinstance(answer, int) else tally.label(answer)
-            row = [
-                tally.id,
-                tally.prompt,
-                label,
-                count,
-                round(count / len(tally.entries), 3),
-                late,
-                is_correct,
-            ]
-            writer.writerow(map(as_text, [*row, "yes" if answer in common else "no"]))
-    return file.getvalue().encode("utf-8-sig")  # the mark makes Excel read it as UTF-8
+        for response in tally.responses:
+            given[response.student].append(response)
+    scores = {student: Score(given[student]) for student in students}
+    return _page(tallies, len(students), named=True, scores=scores, doubts=doubts(students), skipped=skipped)
 
 
-def to_html(tallies: list[Tally], students: int, skipped: list[tuple[str, str]]) -> str:
-    body = markup.render("class_report.html", tallies=tallies, students=students, skipped=skipped)
-    return page("Class report", markup.styled(body))
+def anonymous(tallies: list[Tally], students: list[Student]) -> str:
+    """A file of its own, so that it can be passed on: no name, id, file or model's name is hidden in it."""
+    return _page(tallies, len(students), named=False)
+
+
+def _page(tallies: list[Tally], students: int, **values: object) -> str:
+    unsure = sum(r.entry.first.opened is None and r.entry.first.late for tally in tallies for r in tally.responses)
+    body = markup.render(
+        "class_report.html",
+        sections=sections(tallies),
+        students=students,
+        unsure=unsure,
+        threshold=TEACH_AGAIN_BELOW,
+        count=count,
+        **values,
+    )
+    return page("Class report", markup.styled(body), _CSS)

@@ -1,101 +1,166 @@
-"""Reading a class's journals, and tallying the first answers to each question."""
+"""Tallying a class's first answers. Each student is graded against their own result."""
 
 from __future__ import annotations
 
-import os
-from collections import Counter
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-from ..lessons.catalogue import QUESTIONS
-from ..lessons.playground import OUTCOMES, PREFIX
-from ..predictions.journal import Contents, Entry, from_data
-from ..predictions.questions import Answer, Question
-from ..support.errors import LabError
-from ..support.files import read_json
+from ..lessons.catalogue import LESSONS, QUESTIONS
+from ..predictions.questions import Answer
+from ..predictions.records import Entry
+from .class_questions import OTHER, Asked, asked, of_any_model, topic
+from .roster import Student
 
-MAX_FILES = 20_000
+TEACH_AGAIN_BELOW = 0.7  # the share of first answers that matched
+_LESSON_ORDER = {title: place for place, title in enumerate([*(lesson.title for lesson in LESSONS), OTHER])}
+_QUESTION_ORDER = {name: place for place, name in enumerate(QUESTIONS)}
+
+
+@dataclass(frozen=True)
+class Response:
+    student: Student
+    asked: Asked
+    entry: Entry
+
+    @property
+    def answer(self) -> Answer:
+        return self.entry.first.answer
+
+    @property
+    def result(self) -> Answer | None:
+        """Their own. For a student who stopped before the reveal, the lesson's, if it has one."""
+        own = self.entry.earliest_result
+        return self.asked.question.expected if own is None and self.asked.question else own
+
+    @property
+    def correct(self) -> bool | None:
+        return None if self.result is None else self.answer == self.result
+
+
+class Row(NamedTuple):
+    """One answer has two rows if it was right for some students' builds and wrong for others'."""
+
+    answer: Answer
+    correct: bool | None
+    students: int
+    late: int
 
 
 @dataclass
-class Tally:
-    id: str
-    question: Question | None  # None for a student's own model, or another release's question
-    entries: list[tuple[str, Entry]] = field(default_factory=list)  # with each student's name or id
+class Score:
+    responses: list[Response]
+
+    @cached_property
+    def matched(self) -> int:
+        return sum(response.correct is True for response in self.responses)
+
+    @cached_property
+    def graded(self) -> int:
+        return sum(response.correct is not None for response in self.responses)
 
     @property
-    def prompt(self) -> str:
-        return self.question.prompt if self.question else "(not a question of the lessons)"
+    def share(self) -> float | None:
+        return self.matched / self.graded if self.graded else None
 
     @property
-    def correct(self) -> Answer | None:
-        if self.question and self.question.expected is not None:
-            return self.question.expected
-        results = Counter(entry.result for _, entry in self.entries if entry.result is not None)
-        return results.most_common(1)[0][0] if results else None
+    def late(self) -> int:
+        return sum(response.entry.first.late for response in self.responses)
 
-    def label(self, answer: Answer) -> str:
-        return self.question.label(answer) if self.question else str(answer)
+    @property
+    def students(self) -> int:
+        return len({response.student for response in self.responses})
 
-    def spread(self) -> dict[Answer, tuple[int, int]]:
-        """For each answer: how many gave it first, and how many of those had the result on screen."""
-        given = Counter(entry.first.answer for _, entry in self.entries)
-        late = Counter(entry.first.answer for _, entry in self.entries if entry.first.result_seen)
-        options: list[Answer] = [option.id for option in self.question.options] if self.question else []
-        others = sorted(given.keys() - set(options), key=lambda answer: (isinstance(answer, str), answer))
-        return {answer: (given[answer], late[answer]) for answer in [*options, *others]}
 
-    def misconceptions(self) -> list[Answer]:
+@dataclass
+class Tally(Score):
+    asked: Asked
+
+    @cached_property
+    def results(self) -> list[Answer]:
+        """Those that students got, the most common first."""
+        return [result for result, _ in Counter(r.result for r in self.responses).most_common() if result is not None]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        given = Counter((r.answer, r.correct) for r in self.responses)
+        late = Counter((r.answer, r.correct) for r in self.responses if r.entry.first.late)
+        rows = [Row(*key, count, late[key]) for key, count in given.items()]
+        for option in self.asked.labels.keys() - {row.answer for row in rows}:
+            verdicts = {option == result for result in self.results}
+            rows.append(Row(option, verdicts.pop() if len(verdicts) == 1 else None, 0, 0))
+        place: dict[Answer, int] = {option: n for n, option in enumerate(self.asked.labels)}
+        rows.sort(key=lambda row: (True, False, None).index(row.correct))
+        return sorted(rows, key=lambda r: (place.get(r.answer, len(place)), isinstance(r.answer, str), r.answer))
+
+    @cached_property
+    def misconceptions(self) -> list[Row]:
         """The most common wrong first answer; several if they tie."""
-        wrong = {answer: n for answer, (n, _) in self.spread().items() if n and answer != self.correct}
-        return [] if self.correct is None else [answer for answer, n in wrong.items() if n == max(wrong.values())]
+        wrong = [row for row in self.rows if row.students and row.correct is False]
+        most = max((row.students for row in wrong), default=0)
+        return [row for row in wrong if row.students == most]
+
+    def feedback(self, answer: Answer) -> str:
+        """What most of the students who gave this wrong answer were told."""
+        question = self.asked.question
+        if question is None:
+            return ""
+        results = (r.result for r in self.responses if r.answer == answer and r.correct is False)
+        told = Counter(
+            question.feedback(answer, result)
+            for result in results
+            if result is not None and question.expected in (None, result)
+        )
+        return told.most_common(1)[0][0] if told else ""
 
 
-def read_journals(folder: Path, ignore: set[Path]) -> tuple[list[Contents], list[tuple[str, str]]]:
-    """The journals, one for each student; and the name of every other file, with why it was skipped."""
-    if not folder.is_dir():
-        raise LabError(f"The folder `{folder}` does not exist. Give the folder that holds the students' journals.")
-    found, skipped = [], []
-    for path in _files(folder):
-        name = os.fsencode(path.relative_to(folder)).decode(errors="replace")
-        if path.resolve() in ignore:
-            continue
-        try:
-            if path.suffix.lower() not in (".json", ".txt", ""):
-                raise LabError("It is not a .json file.")
-            found.append((name, from_data(read_json(path, "file"), name)))
-        except LabError as error:
-            skipped.append((name, os.fsencode(str(error).replace(str(path), name)).decode(errors="replace")))
-    # Of one student's several hand-ins, the fullest and then the latest counts.
-    found.sort(key=lambda item: _completeness(item[1]), reverse=True)
-    kept: dict[str, tuple[str, Contents]] = {}
-    for name, journal in found:
-        if (other := kept.setdefault(journal.student_id, (name, journal))[0]) != name:
-            skipped.append((name, f"It is a duplicate: `{other}` has the same student id, and is as full or fuller."))
-    return [journal for _, journal in kept.values()], sorted(skipped)
+@dataclass
+class Section(Score):
+    """One lesson's part of the report."""
+
+    title: str
+    questions: list[Tally]
+    rounds: list[Tally]  # of the playground
+
+    @property
+    def teach_again(self) -> list[Tally]:
+        """The worst first. A round that one student got wrong says nothing about a class."""
+        tallies = [*self.questions, *(tally for tally in self.rounds if tally.graded > 1)]
+        weak = [tally for tally in tallies if tally.share is not None and tally.share < TEACH_AGAIN_BELOW]
+        return sorted(weak, key=lambda tally: (tally.share, -tally.graded))
 
 
-def tally(journals: list[Contents]) -> list[Tally]:
-    tallies: dict[str, Tally] = {}
-    for journal in journals:
-        for name, entry in journal.answers.items():
-            question = OUTCOMES if name.startswith(PREFIX) else QUESTIONS.get(name)
-            student = journal.name or journal.student_id[:8]
-            tallies.setdefault(name, Tally(name, question)).entries.append((student, entry))
-    return [tallies[name] for name in sorted(tallies)]
+def tally(students: list[Student]) -> list[Tally]:
+    """One for each question id, in course order."""
+    by_id = defaultdict(list)
+    for student in students:
+        for name, entry in student.journal.answers.items():
+            by_id[name].append((student, entry))
+    tallies = []
+    for name, answers in by_id.items():
+        question = asked(name, [entry for _, entry in answers])
+        tallies.append(Tally([Response(student, question, entry) for student, entry in answers], question))
+    return sorted(
+        tallies,
+        key=lambda t: (_LESSON_ORDER[t.asked.lesson], _QUESTION_ORDER.get(t.asked.id, len(QUESTIONS)), t.asked.id),
+    )
 
 
-def _completeness(journal: Contents) -> tuple[int, float]:
-    return len(journal.answers), max((entry.latest.at.timestamp() for entry in journal.answers.values()), default=0)
-
-
-def _files(folder: Path) -> list[Path]:
-    paths: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        paths += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-        if len(paths) > MAX_FILES:
-            raise LabError(
-                f"`{folder}` holds more than {MAX_FILES:,} files. Copy the journals into a folder of their own."
-            )
-    return paths
+def sections(tallies: list[Tally]) -> list[Section]:
+    """By lesson. A question about students' own models is one question, whatever they called them."""
+    lessons: dict[str, dict[str, Tally]] = defaultdict(dict)
+    for one in tallies:
+        topics, name = lessons[one.asked.lesson], topic(one.asked.id)
+        if name not in topics:
+            topics[name] = Tally([], of_any_model(one.asked))
+        topics[name].responses += one.responses
+    return [
+        Section(
+            [response for one in topics.values() for response in one.responses],
+            title,
+            [one for one in topics.values() if not one.asked.is_round],
+            [one for one in topics.values() if one.asked.is_round],
+        )
+        for title, topics in lessons.items()
+    ]

@@ -129,8 +129,8 @@ def parser() -> argparse.ArgumentParser:
     add("cache", course.cache).add_argument("action", nargs="?", choices=["info", "clear"], default="info")
 
     command = add("class-report", course.class_report)
-    command.add_argument("folder", type=_path, metavar="DIR", help="the students' journals, flat or nested")
-    command.add_argument("--out", type=_path, metavar="DIR", help="where the two files go (default: artifacts)")
+    command.add_argument("folder", type=_path, metavar="DIR", help="the students' journals: a folder, or a zip")
+    command.add_argument("--out", type=_path, metavar="DIR", help="where the four files go (default: artifacts)")
 
     add("export", course.export).add_argument("folder", type=_path, metavar="DIR")
     return top

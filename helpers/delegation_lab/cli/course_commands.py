@@ -58,21 +58,40 @@ def cache(args: Namespace) -> None:
 
 
 def class_report(args: Namespace) -> None:
-    """Summarize a class's first answers as an HTML page and a CSV file."""
-    from ..classroom import class_pages
-    from ..classroom.class_report import read_journals, tally
+    """Summarize a class's first answers as HTML pages and CSV files."""
+    from ..classroom import class_pages, class_sheets, hand_ins, roster
+    from ..classroom.class_report import tally
+    from ..predictions.merging import count
 
     root = args.out or places.artifacts()
-    html, csv = root / "class-report.html", root / "class-report.csv"
-    journals, skipped = read_journals(args.folder, ignore={html.resolve(), csv.resolve()})
-    for name, why in skipped:
-        print(f"skipped {name}: {why}", file=sys.stderr)
-    if not journals:
+    paths = [root / f"class-report{end}" for end in (".html", ".csv", "-anonymous.html", "-answers.csv")]
+    found = hand_ins.read(args.folder, ignore={path.resolve() for path in paths})
+    for name, why in found.skipped:
+        print(_printable(f"skipped {name}: {why}"), file=sys.stderr)
+    if not found.journals:
         raise LabError(f"`{args.folder}` holds no journal. Collect each student's predictions.json into it.")
-    tallies = tally(journals)
-    write_atomically(html, class_pages.to_html(tallies, len(journals), skipped))
-    write_atomically(csv, class_pages.to_csv(tallies))
-    print(f"{len(journals):,} journals, {len(tallies):,} questions, {len(skipped):,} files skipped.\n{html}\n{csv}")
+    students = roster.students(found.journals)
+    for doubt in roster.doubts(students):
+        print(_printable(f"check: {doubt}"), file=sys.stderr)
+    tallies = tally(students)
+    contents: list[str | bytes] = [
+        class_pages.named(tallies, students, found.skipped),
+        class_sheets.spread(tallies),
+        class_pages.anonymous(tallies, students),
+        class_sheets.answers(tallies, students),
+    ]
+    for path, content in zip(paths, contents, strict=True):
+        write_atomically(path, content)
+    print(
+        f"{count(len(found.journals), 'journal')} from {count(len(students), 'student')}, "
+        f"{count(len(tallies), 'question')}, {count(len(found.skipped), 'file')} skipped."
+    )
+    print(*paths, sep="\n")
+
+
+def _printable(line: str) -> str:
+    """Students choose their names and file names, and a terminal would obey an escape code in one."""
+    return "".join(character if character.isprintable() else " " for character in line)
 
 
 def export(args: Namespace) -> None:

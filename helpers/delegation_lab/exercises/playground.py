@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import ipywidgets as widgets
 import pandas as pd
-from IPython.display import DisplayHandle
 
 from .. import models
 from ..lessons.playground import OUTCOMES, PREFIX, round_quiz
@@ -14,12 +10,12 @@ from ..models.operators import OPERATORS, POSITIONS
 from ..predictions.guess import Guess
 from ..predictions.journal import Journal
 from ..settings.targets import NPUS, Target
-from ..support.errors import LabError
 from ..support.progress import Progress
 from ..views import flow, markup, tables
-from ..views.form import answer_field, html_widget, show_widget
 from ..views.markup import View
+from ..views.outputs import Output, show_widget, stand_in
 from ..views.reveal import comparison
+from ..views.widget import Widget, front
 from ..workflows.building import build
 
 
@@ -48,7 +44,7 @@ class Playground:
 
     def panel(self) -> None:
         """Play with menus and a button."""
-        _Panel(self).show()
+        _Panel(self)
 
     def _rounds(self) -> pd.DataFrame:
         rows = [
@@ -70,58 +66,24 @@ class Playground:
         return f"Score: {(rounds['Matched'] == 'yes').sum()} of {len(rounds)} on the first try."
 
 
-class _Panel:
+class _Panel(Widget):
+    _esm = front("kernel.js", "fields.js", "playground.js")
+    _css = front("form.css")
+
     def __init__(self, game: Playground) -> None:
-        self.game, self.output = game, DisplayHandle()
-        self.menus = [
-            widgets.Dropdown(
-                description="Operator",
-                options=[(code, name) for name, code in OPERATORS.items()],
-                value=None,
-                layout={"width": "32em"},
-            ),
-            widgets.Dropdown(description="Position", options=POSITIONS, value="middle"),
-            widgets.Dropdown(description="Target", options=NPUS, value=Target().npu),
-        ]
-        self.prediction = answer_field(OUTCOMES)
-        self.button = widgets.Button(
-            description="Lock in and compile", button_style="primary", layout={"width": "15em"}
+        menus = {"operators": OPERATORS, "positions": POSITIONS, "targets": NPUS, "target": Target().npu}
+        super().__init__(markup.render("playground.html", question=OUTCOMES, **menus))
+        self.game = game
+        instead = stand_in(
+            markup.note("In JupyterLab, the menus appear here."),
+            "**To play,** run the cells from the top of the notebook down to this one. Your score is kept.",
         )
-        self.message = widgets.HTML()
-        self.button.on_click(self._clicked)
-        for menu in self.menus:
-            menu.observe(self._new_round, "value")
+        show_widget(self, instead)
+        self.result = Output(View(markup.note("Each round's result appears here.")))
 
-    def show(self) -> None:
-        prompt = html_widget(markup.title(OUTCOMES.prompt))
-        rows = [
-            html_widget(markup.title("Set up a round")),
-            *self.menus,
-            prompt,
-            self.prediction,
-            self.button,
-            self.message,
-        ]
-        show_widget(widgets.VBox(rows).add_class("dl-form"), markup.note("In JupyterLab, the menus appear here."))
-        self.output.display(View(markup.note("Each round's result appears here.")))
+    def on_play(self, operator: str, position: str, target: str, prediction: str) -> None:
+        def say(message: str) -> None:
+            self.send({"progress": message})
 
-    def _new_round(self, _change: Any) -> None:
-        self.prediction.value = None
-
-    def _say(self, message: str) -> None:
-        self.message.value = markup.status(message)
-
-    def _clicked(self, _button: widgets.Button) -> None:
-        operator, position, target = (menu.value for menu in self.menus)
-        if operator is None or self.prediction.value is None:
-            self._say("Choose an operator and a prediction first.")
-            return
-        self.button.disabled = True
-        try:
-            self.output.update(self.game.play(operator, position, target, self.prediction.value, progress=self._say))
-        except LabError as error:
-            self._say(str(error))
-        except KeyboardInterrupt:
-            self._say("Stopped. Press the button to try again.")
-        finally:
-            self.button.disabled = False
+        self.result.update(View(markup.note("This round's result will appear here.")))
+        self.result.update(self.game.play(operator, position, target, prediction, progress=say))

@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from .journal import Entry, Journal
+from .journal import Journal
 from .questions import Answer, Grade, Quiz
-
-# What to redraw when a journal changes: forms, folded results and download links.
-_WATCHERS: dict[Path, list[tuple[str | None, Callable[[], None]]]] = {}
-
-
-def watch(journal: Journal, quiz_id: str | None, redraw: Callable[[], None]) -> None:
-    _WATCHERS.setdefault(journal.path, []).append((quiz_id, redraw))
-
-
-def announce(journal: Journal, quiz_id: str | None = None) -> None:
-    for watched, redraw in _WATCHERS.get(journal.path, []):
-        if quiz_id is None or watched in (None, quiz_id):
-            redraw()
+from .records import Entry
+from .watching import announce
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,12 +36,26 @@ class Guess:
     def locked(self) -> bool:
         return len(self.entries()) == len(self.quiz.questions)
 
+    @property
+    def fold_id(self) -> str:
+        """Names this student's folds of this quiz, in a browser that other students may use too."""
+        return f"{self.journal.read().student_id}/{self.quiz.id}"
+
     def lock(self, answers: Any, reason: str = "") -> None:
-        self.journal.lock(self.quiz.id, self.quiz.parse(answers), reason)
-        announce(self.journal, self.quiz.id)
+        self.journal.lock(self.quiz.id, self.quiz.parse(answers), reason, self.quiz.questions)
+        announce(self.journal.path)
 
     def grade(self, *results: object) -> list[Grade]:
         """Grade the latest answers, and note in the journal that the result has now been shown."""
         grades = self.quiz.grade(self.answers, *results)
-        self.journal.mark_seen(self.quiz.id, {grade.question.id: grade.result for grade in grades})
+        self.mark_seen({grade.question.id: grade.result for grade in grades})
         return grades
+
+    def mark_seen(self, results: Mapping[str, Answer]) -> None:
+        """A result is being displayed. It is folded unless this prediction is locked."""
+        self.journal.mark_seen(self.quiz.id, results, opened=self.locked)
+
+    def note_opened(self, fold_ids: Collection[str]) -> None:
+        """A browser says that these folds have been opened."""
+        if self.fold_id in fold_ids:
+            self.journal.mark_seen(self.quiz.id, {}, opened=True)

@@ -1,4 +1,4 @@
-"""A student's locked predictions, in one JSON file. docs/reference.md gives the format.
+"""A student's locked predictions, in one JSON file.
 
 Every change rereads the file under a lock and replaces it in one step, so several notebooks can
 share it and an interruption loses nothing. A file that cannot be read is never overwritten.
@@ -6,68 +6,34 @@ share it and an interruption loses nothing. A file that cannot be read is never 
 
 from __future__ import annotations
 
+import copy
+import itertools
+import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
 
-import msgspec
 from filelock import FileLock
+from msgspec import UNSET
 
 from ..support import places
 from ..support.errors import LabError
 from ..support.files import cannot_write, read_json, write_atomically
-from .questions import Answer
+from . import merging
+from .questions import Answer, Question
+from .records import Attempt, Contents, Entry, from_data
 
-KIND = "delegation-lab-journal"
-FORMAT = 1
 MAX_TEXT = 5000
 
 
-class Attempt(msgspec.Struct):
-    answer: Answer
-    at: Annotated[datetime, msgspec.Meta(tz=True)]
-    result_seen: bool  # a cell that shows the result had been run, even if its output was folded
-    reason: str = ""
-
-
-class Entry(msgspec.Struct):
-    first: Attempt
-    latest: Attempt
-    result: Answer | None = None  # from the latest reveal
-
-
-class Contents(msgspec.Struct, kw_only=True):
-    kind: str = KIND
-    format: int = FORMAT
-    student_id: Annotated[str, msgspec.Meta(min_length=1)]
-    name: str | None = None
-    answers: dict[str, Entry] = {}
-    seen: list[str] = []  # quiz ids
-
-    def to_json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
-
-
-def from_data(data: Any, source: str) -> Contents:
-    if not isinstance(data, dict) or data.get("kind") != KIND:
-        raise LabError(f"`{source}` is not a Delegation Lab journal. Choose a predictions.json.")
-    if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-        raise LabError(f"`{source}` was written by a newer Delegation Lab. Upgrade to open it.")
-    try:
-        contents = msgspec.convert(data, Contents)
-        contents.to_json()  # fails on text that is not valid Unicode
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise LabError(f"The journal `{source}` is damaged ({error}). Restore it from a copy.") from error
-    return contents
-
-
-def _checked(text: str, what: str) -> str:
+def checked_text(text: str, what: str) -> str:
+    if not isinstance(text, str):
+        raise LabError(f"The {what} is `{text!r}`, which is not text. Put it in quotes.")
     if len(text) > MAX_TEXT:
         raise LabError(f"The {what} has {len(text):,} characters. Shorten it to {MAX_TEXT:,} or fewer.")
-    return text.strip()
+    return text.strip().encode(errors="replace").decode()  # half an emoji cannot be saved
 
 
 class Journal:
@@ -82,43 +48,67 @@ class Journal:
         except LabError as error:
             raise LabError(f"{error} It is untouched; rename it to start a new journal.") from error
 
-    def lock(self, quiz_id: str, answers: Mapping[str, Answer], reason: str = "") -> None:
-        reason = _checked(reason, "reason")
+    def lock(
+        self, quiz_id: str, answers: Mapping[str, Answer], reason: str = "", questions: Iterable[Question] = ()
+    ) -> None:
+        """The wording of `questions` is kept too, for a reader who does not have them."""
+        reason = checked_text(reason, "reason")
         with self._editing() as contents:
+            opened = contents.was_opened(quiz_id)
             for question_id, answer in answers.items():
-                attempt = Attempt(answer, datetime.now(UTC), quiz_id in contents.seen, reason)
+                attempt = Attempt(
+                    answer, datetime.now(UTC), quiz_id in contents.seen, reason, UNSET if opened is None else opened
+                )
                 entry = contents.answers.setdefault(question_id, Entry(attempt, attempt))
                 if (entry.latest.answer, entry.latest.reason) != (answer, reason):
                     entry.latest = attempt
+            for question in questions:
+                entry = contents.answers[question.id]
+                entry.question = question.prompt
+                entry.labels = {option.id: option.label for option in question.options} or UNSET
 
-    def mark_seen(self, quiz_id: str, results: Mapping[str, Answer]) -> None:
+    def mark_seen(self, quiz_id: str, results: Mapping[str, Answer], opened: bool = False) -> None:
         with self._editing() as contents:
-            contents.seen = sorted({*contents.seen, quiz_id})
+            contents.note_result(quiz_id, opened)
             for question_id in results.keys() & contents.answers.keys():
-                contents.answers[question_id].result = results[question_id]
+                entry = contents.answers[question_id]
+                entry.set_results(entry.earliest_result, results[question_id])
 
     def set_name(self, name: str) -> None:
         with self._editing() as contents:
-            contents.name = _checked(name, "name") or None
+            contents.name = checked_text(name, "name") or None
 
-    def merge(self, other: Contents) -> None:
-        """Take in a downloaded journal, and its identity. The earliest attempt stays the first."""
+    def merge(self, other: Contents, confirmed: bool = False) -> str:
+        """Take in a downloaded journal, and its identity. Keep a copy of what was here, and say what changed."""
         with self._editing() as contents:
+            if not confirmed:
+                merging.check_same_student(contents, other)
+            before = copy.deepcopy(contents)
             contents.student_id, contents.name = other.student_id, other.name or contents.name
-            contents.seen = sorted({*contents.seen, *other.seen})
-            for question_id, theirs in other.answers.items():
-                ours = contents.answers.setdefault(question_id, theirs)
-                ours.first = min(ours.first, theirs.first, key=lambda attempt: attempt.at)
-                ours.latest = max(ours.latest, theirs.latest, key=lambda attempt: attempt.at)
-                ours.result = theirs.result if ours.result is None else ours.result
+            merging.absorb(contents, other)
+            if contents == before:
+                return "Everything in it was here already."
+            said = merging.changes(before, contents)
+            if self.path.exists():
+                said.append(f"What was here is kept beside the journal, as {self._keep_copy().name}.")
+        return " ".join(said)
+
+    def _keep_copy(self) -> Path:
+        names = (self.path.with_name(f"{self.path.stem}-before-load-{n}.json") for n in itertools.count(1))
+        free = next(path for path in names if not os.path.lexists(path))
+        write_atomically(free, self.path.read_bytes())
+        return free
 
     @contextmanager
     def _editing(self) -> Iterator[Contents]:
+        file = Path(os.path.realpath(self.path))  # replacing a symbolic link would cut it
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path.with_name(f".{self.path.name}.lock")):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(file.with_name(f".{file.name}.lock")):
                 contents = self.read()
+                before = contents.to_json()
                 yield contents
-                write_atomically(self.path, contents.to_json())
+                if (after := contents.to_json()) != before:
+                    write_atomically(file, after)
         except OSError as error:
             raise cannot_write(self.path, error) from error

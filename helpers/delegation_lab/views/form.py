@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import ipywidgets as widgets
-from IPython.display import display
-from markupsafe import Markup
-
-from ..predictions.guess import Guess, watch
+from ..predictions.guess import Guess
 from ..predictions.journal import Journal
-from ..predictions.questions import Question, Quiz
+from ..predictions.questions import Quiz
 from ..support.errors import LabError
 from . import markup
+from .markup import View
+from .outputs import show_widget, stand_in
+from .widget import Widget, front
 
 
 def predict(quiz: Quiz, answers: Any = None, *, reason: str = "") -> Guess:
@@ -22,82 +21,46 @@ def predict(quiz: Quiz, answers: Any = None, *, reason: str = "") -> Guess:
     guess = Guess(quiz, Journal())
     if answers is not None:
         guess.lock(answers, reason)
-    show_widget(Form(guess).box, _as_text(guess))
+    saved = _as_text(guess)
+    form = Form(guess)
+    output = show_widget(form, saved, guess)
+    output.follow(guess.journal, form.refresh)
+    output.follow(guess.journal, lambda: output.update(_as_text(guess)))
     return guess
 
 
-def show_widget(widget: widgets.Widget, fallback_html: Markup) -> None:
-    """Display a widget, with plain HTML for exported copies and viewers that have no kernel."""
-    bundle = {
-        **widget._repr_mimebundle_(),
-        "text/plain": "<a form>",
-        "text/html": str(markup.styled(fallback_html)),
-    }
-    display(bundle, raw=True)
+class Form(Widget):
+    _esm = front("kernel.js", "fields.js", "form.js")
+    _css = front("form.css")
 
-
-def html_widget(html: Markup) -> widgets.HTML:
-    return widgets.HTML(markup.styled(html))
-
-
-def answer_field(question: Question) -> widgets.ValueWidget:
-    if not question.options:  # a number field would start at 0, which is an answer
-        return widgets.Text(placeholder="a whole number", layout={"width": "11em"})
-    options = [(f"{letter}. {option.label}", option.id) for letter, option in question.lettered().items()]
-    return widgets.RadioButtons(options=options, value=None, layout={"width": "auto"})
-
-
-class Form:
     def __init__(self, guess: Guess) -> None:
+        draft = f"{guess.journal.path}/{guess.quiz.id}"
+        super().__init__(markup.render("form.html", questions=guess.quiz.questions, draft=draft))
         self.guess = guess
-        questions = guess.quiz.questions
-        self.fields = [answer_field(question) for question in questions]
-        self.reason = widgets.Textarea(
-            placeholder="Why do you think so? (Optional: kept, but not graded.)",
-            rows=2,
-            layout={"width": "auto", "margin": "12px 2px 6px"},
-        )
-        self.button = widgets.Button(layout={"width": "15em"})
-        self.button.on_click(self._clicked)
-        self.message = widgets.HTML()
-        rows = []
-        for number, (question, field) in enumerate(zip(questions, self.fields, strict=True), 1):
-            rows += [html_widget(markup.title(f"{number}. {question.prompt}")), field]
-        self.box = widgets.VBox([*rows, self.reason, self.button, self.message]).add_class("dl-form")
-        self._restore()
-        watch(guess.journal, guess.quiz.id, self._restore)
+        self.refresh()
 
-    def _restore(self) -> None:
-        answers, locked = self.guess.answers, self.guess.locked
-        for question, field in zip(self.guess.quiz.questions, self.fields, strict=True):
-            saved = answers.get(question.id)
-            if saved is not None and (not question.options or saved in [o.id for o in question.options]):
-                field.value = str(saved)
-        if locked:
-            self.reason.value = self.guess.reason
-        self._set_locked(locked, "Locked and saved. Now run the next cell." if locked else "")
+    def refresh(self) -> None:
+        try:
+            values = {**{name: str(answer) for name, answer in self.guess.answers.items()}, "reason": self.guess.reason}
+            self.state = {"values": values, "locked": self.guess.locked}
+        except LabError as error:
+            self.state = {"values": {}, "locked": False, "problem": str(error)}
 
-    def _set_locked(self, locked: bool, message: str) -> None:
-        for field in (*self.fields, self.reason):
-            field.disabled = locked
-        self.button.description = "Change my prediction" if locked else "Lock in my prediction"
-        self.button.button_style = "" if locked else "primary"
-        self._say(message)
-
-    def _say(self, message: str) -> None:
-        self.message.value = markup.status(message)
-
-    def _clicked(self, _button: widgets.Button) -> None:
-        if self.reason.disabled:
-            self._set_locked(False, "Your first attempt stays in the journal.")
-        elif blank := [str(n) for n, field in enumerate(self.fields, 1) if not (field.value or "").strip()]:
-            self._say(f"Still to answer: question {', '.join(blank)}. A guess is fine.")
-        else:
-            try:
-                self.guess.lock([field.value for field in self.fields], self.reason.value)
-            except LabError as error:  # raised in a callback, it would only reach the log console
-                self._say(str(error))
+    def on_lock(self, values: dict[str, str], folds: list[str]) -> None:
+        """`folds` had been opened when the button was pressed."""
+        questions = self.guess.quiz.questions
+        if blank := [str(n) for n, question in enumerate(questions, 1) if not values.get(question.id, "").strip()]:
+            raise LabError(f"Still to answer: question {', '.join(blank)}. A guess is fine.")
+        self.guess.note_opened(folds)
+        self.guess.lock([values[question.id] for question in questions], values.get("reason", ""))
+        self.refresh()
 
 
-def _as_text(guess: Guess) -> Markup:
-    return markup.render("questions.html", questions=guess.quiz.questions, answers=guess.answers)
+def _as_text(guess: Guess) -> View:
+    html = markup.render("questions.html", questions=guess.quiz.questions, answers=guess.answers, reason=guess.reason)
+    return stand_in(
+        html,
+        f"**This is a saved copy of the form.** To {'change your prediction' if guess.locked else 'answer'}, run the "
+        "cells from the top of the notebook down to this one. Whatever you have locked in will come back. "
+        "If no form appears, give `lab.predict` a letter or number for each question, as `answers=[...]`.",
+    )

@@ -2,63 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-import ipywidgets as widgets
-
-from ..predictions.guess import announce, watch
-from ..predictions.journal import Journal, from_data
+from ..predictions.journal import Journal, checked_text
+from ..predictions.merging import OtherStudent, count
+from ..predictions.records import from_data
+from ..predictions.watching import announce
 from ..support.errors import LabError
 from ..support.files import StrPath, parse_json, read_json
 from . import markup
-from .form import html_widget, show_widget
+from .outputs import show_widget, stand_in
+from .widget import Reply, Widget, front
+
+MAX_UPLOAD_MB = 5  # Jupyter's server drops the connection at a message of 10 MB
 
 
-def journal(*, load: StrPath | None = None, name: str | None = None) -> None:
-    """Show the panel. `load` merges in a downloaded journal, and `name` puts your name on yours."""
-    book = Journal()
+def journal(*, load: StrPath | None = None, name: str | None = None, merge: bool = False) -> None:
+    """Show the panel. `load` merges in a downloaded journal, and `name` puts your name on yours.
+
+    A journal that may be another student's is refused, unless `merge` is True.
+    """
+    book, said = Journal(), ""
+    if name is not None:
+        checked_text(name, "name")
     if load is not None:
-        book.merge(from_data(read_json(load, "journal"), str(load)))
+        said = f"Loaded. {book.merge(from_data(read_json(load, 'journal'), str(load)), confirmed=merge)}"
     if name is not None:
         book.set_name(name)
-    announce(book)
-    show_widget(Panel(book).box, markup.note("In JupyterLab, this is where you download or load your predictions."))
+    announce(book.path)
+    instead = stand_in(
+        markup.note("In JupyterLab, this is where you download or load your predictions."),
+        "**To do that now,** run the notebook's first code cell, and then this one.",
+    )
+    panel = Panel(book, said)
+    show_widget(panel, instead).follow(book, panel.refresh)
 
 
-class Panel:
-    def __init__(self, book: Journal) -> None:
+class Panel(Widget):
+    _esm = front("kernel.js", "fields.js", "journal.js")
+    _css = front("form.css")
+
+    def __init__(self, book: Journal, said: str = "") -> None:
+        super().__init__(markup.render("journal.html", said=said, limit_mb=MAX_UPLOAD_MB))
         self.book = book
-        self.name = widgets.Text(placeholder="Your name (optional)", continuous_update=False)
-        self.upload = widgets.FileUpload(description="Load saved predictions", layout={"width": "17em"})
-        self.link, self.message = widgets.HTML(), widgets.HTML()
-        heading = html_widget(markup.title("Your predictions"))
-        controls = widgets.HBox([self.name, self.upload], layout={"flex_flow": "row wrap"})
-        self.box = widgets.VBox([heading, self.link, controls, self.message]).add_class("dl-form")
-        self._redraw()
-        self.name.observe(lambda change: self._try(lambda: book.set_name(change.new), "Name saved."), "value")
-        self.upload.observe(self._uploaded, "value")
-        watch(book, None, self._redraw)
+        self.refresh()
 
-    def _redraw(self) -> None:
-        contents = self.book.read()
-        self.name.value = contents.name or ""
-        name = f"predictions-{contents.student_id[:8]}.json"
-        link = markup.download_link("Download them", name, contents.to_json())
-        self.link.value = f"Locked so far: {len(contents.answers)}. {link}" if contents.answers else "None locked yet."
-
-    def _uploaded(self, change: Any) -> None:
-        for file in change.new:
-
-            def load(file: Any = file) -> None:
-                self.book.merge(from_data(parse_json(bytes(file.content), f"file `{file.name}`"), file.name))
-
-            self._try(load, "Loaded. Predictions that were already here are kept too.")
-
-    def _try(self, action: Callable[[], None], success: str) -> None:
+    def refresh(self) -> None:
         try:
-            action()
-            announce(self.book)
-            self.message.value = markup.status(success)
+            contents = self.book.read()
+            summary = f"Locked so far: {count(len(contents.answers), 'answer')}."
+            self.state = {"name": contents.name or "", "summary": summary if contents.answers else "None locked yet."}
         except LabError as error:
-            self.message.value = markup.status(str(error))
+            self.state = {"name": "", "summary": str(error)}
+
+    def on_name(self, name: str) -> Reply:
+        self.book.set_name(name)
+        self._changed()
+        return {"message": "Name saved." if name.strip() else "Name removed."}
+
+    def on_download(self, name: str | None = None) -> Reply:
+        """The journal as it is on disk now. `name` has been typed, and may not be saved yet."""
+        if name is not None:
+            self.book.set_name(name)
+        self._changed()
+        contents = self.book.read()
+        if not contents.answers:
+            raise LabError("There is nothing to download yet. Lock in a prediction first.")
+        file = f"predictions-{contents.student_id[:8]}.json"
+        whose = f"the name “{contents.name}”" if contents.name else "no name"
+        message = f"Downloaded {file}, with {count(len(contents.answers), 'answer')} and {whose}."
+        return {"file": file, "text": contents.to_json().decode(), "message": message}
+
+    def on_load(self, file: str, data: bytes = b"", merge: bool = False) -> Reply:
+        try:
+            said = self.book.merge(from_data(parse_json(data, f"file `{file}`"), file), confirmed=merge)
+        except OtherStudent as error:
+            return {"question": f"{error.doubt} Is {file} yours?"}
+        self._changed()
+        return {"message": f"Loaded. {said}"}
+
+    def _changed(self) -> None:
+        announce(self.book.path)
+        self.refresh()

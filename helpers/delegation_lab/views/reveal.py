@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from IPython.display import DisplayHandle
 from markupsafe import Markup
 
-from ..predictions.guess import Guess, watch
+from ..predictions.guess import Guess
 from ..results.report import Report
 from ..support.errors import LabError
 from . import markup
 from .labels import small_print
 from .markup import View
+from .outputs import Output
 
 
 def reveal(guess: Guess, *results: object) -> None:
@@ -23,7 +23,7 @@ def reveal(guess: Guess, *results: object) -> None:
     _checked(guess)
     invitation = markup.callout(
         "**Predict first.** Lock in your answers in the form above, and the results will unfold here. "
-        "You learn more from a wrong guess than from none."
+        "You learn more from a wrong guess than from none. If they stay folded, run this cell again."
     )
     _gated(guess, lambda: comparison(guess, *results), invitation, "Show the results without predicting")
 
@@ -32,9 +32,13 @@ def show(*views: View, after: Guess) -> None:
     """Show views that would give a prediction away: folded until `after` is locked."""
     if not all(isinstance(view, View) for view in views):
         raise LabError("Give views, as in lab.show(views.summary(report), after=guess).")
-    _checked(after).journal.mark_seen(after.quiz.id, {})
-    html = markup.join(view.html for view in views)
-    _gated(after, lambda: html, markup.EMPTY, "Folded until you lock in your prediction above (or click to look now)")
+    _checked(after)
+
+    def render() -> Markup:
+        after.mark_seen({})
+        return markup.join(view.html for view in views)
+
+    _gated(after, render, markup.EMPTY, "Folded until you lock in your prediction above (or click to look now)")
 
 
 def _checked(guess: Guess) -> Guess:
@@ -45,16 +49,32 @@ def _checked(guess: Guess) -> Guess:
 
 def _gated(guess: Guess, render: Callable[[], Markup], invitation: Markup, summary: str) -> None:
     def current() -> View:
-        return View(render() if guess.locked else invitation + markup.folded(summary, render()))
+        html = render()
+        if guess.locked:
+            return View(html)
+        return View(invitation + markup.render("fold.html", fold_id=guess.fold_id, summary=summary, html=html))
 
-    handle = DisplayHandle()
-    handle.display(current())
-    watch(guess.journal, guess.quiz.id, lambda: handle.update(current()))
+    def basis() -> object:
+        # Not the results in the journal: two kernels that showed different ones would overwrite each other for ever.
+        return [(entry.first, entry.latest) for entry in guess.entries().values()] or guess.fold_id
+
+    output = Output(current(), guess)
+    drawn_for = basis()
+
+    def redraw() -> None:
+        nonlocal drawn_for
+        if guess.journal.path.exists() and (now := basis()) != drawn_for:
+            output.update(current())
+            drawn_for = now
+
+    output.follow(guess.journal, redraw)
 
 
 def comparison(guess: Guess, *results: object) -> Markup:
     grades = guess.grade(*results)
-    html = markup.render("reveal.html", grades=grades, entries=guess.entries(), reason=guess.reason)
+    entries = guess.entries()
+    at_first = sum(g.question.id in entries and entries[g.question.id].first.answer == g.result for g in grades)
+    html = markup.render("reveal.html", grades=grades, entries=entries, at_first=at_first, reason=guess.reason)
     given = [one for r in results for one in (r if isinstance(r, list) else [getattr(r, "report", r)])]
     reports = [one for one in given if isinstance(one, Report)]
     return html + small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))

@@ -1,0 +1,84 @@
+// Asking the kernel for something, and knowing when it is gone. The other end is views/widget.py.
+
+const OPENED = "delegation-lab:opened:"; // templates/fold.html writes these keys
+
+/** A browser can refuse storage. Then drafts are not kept, and everything else works. */
+function stored(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
+
+function openedFolds() {
+  const keys = stored(Object.keys) ?? [];
+  return keys.filter((key) => key.startsWith(OPENED)).map((key) => key.slice(OPENED.length));
+}
+
+/** Sends a "change" event whenever `state`, `gone` or `offline` changes. */
+class Link extends EventTarget {
+  gone = false;
+  offline = false;
+  #model;
+  #waiting = new Map();
+
+  constructor(model) {
+    super();
+    this.#model = model;
+    this.state = model.get("state");
+    model.on("change:state", () => this.#set({ state: model.get("state") }));
+    model.on("msg:custom", ({ id, reply }) => this.#settle(id, reply));
+    model.on("comm:close", () => this.lose());
+
+    // Only JupyterLab and Notebook have this. Elsewhere, a request that gets no reply shows the loss.
+    const kernel = model.widget_manager?.kernel;
+    kernel?.disposed?.connect(() => this.lose());
+    kernel?.statusChanged?.connect((_, status) => {
+      if (["starting", "restarting", "autorestarting", "terminating", "dead"].includes(status)) this.lose();
+    });
+    kernel?.connectionStatusChanged?.connect((_, status) => {
+      this.#set({ offline: status !== "connected" });
+      if (!this.offline) this.#waiting.forEach(({ send }) => send()); // the reply may have been lost
+    });
+  }
+
+  /** Resolves to the reply, however long the kernel is busy; or to `{lost: true}`. */
+  ask(action, args = {}, buffers = []) {
+    if (this.gone) return Promise.resolve({ lost: true });
+    const id = Math.random().toString(36).slice(2);
+    const status = ({ content }) => {
+      // A kernel that has finished with the request, and has not replied, is not the one that made this widget.
+      if (content.execution_state === "idle") setTimeout(() => this.#waiting.has(id) && this.lose(), 5000);
+    };
+    const send = () => {
+      try {
+        this.#model.send({ id, action, arguments: args }, { iopub: { status } }, buffers);
+      } catch {
+        this.lose();
+      }
+    };
+    return new Promise((resolve) => {
+      this.#waiting.set(id, { resolve, send });
+      send();
+    });
+  }
+
+  lose() {
+    this.#set({ gone: true });
+    for (const id of [...this.#waiting.keys()]) this.#settle(id, { lost: true });
+  }
+
+  #settle(id, reply) {
+    const request = this.#waiting.get(id);
+    if (!request) return;
+    this.#waiting.delete(id);
+    if (reply.state) this.#set({ state: reply.state });
+    request.resolve(reply);
+  }
+
+  #set(fields) {
+    Object.assign(this, fields);
+    this.dispatchEvent(new Event("change"));
+  }
+}
