@@ -175,6 +175,8 @@ def test_locking_is_answered_while_the_kernel_is_busy_and_is_harmless_to_repeat(
     quiz.button("Keep my locked prediction").click()
     expect(quiz.form.get_by_label("How many?")).to_have_value("3")
     quiz.button("Change my prediction").click()
+    quiz.run("lab.predict(")  # nothing was changed, so there is no draft to come back to
+    quiz.button("Change my prediction").click()
     lock(quiz, "2")
     expect(quiz.text("1 of your 2 predictions matched the result at the first attempt")).to_be_visible()
     expect(quiz.text("2 of your 2 match")).to_be_visible()

@@ -18,6 +18,7 @@ export default formWidget((form, link) => {
       const remedy = "To download or load them, run the notebook's first code cell, and then this one.";
       say(form, `The kernel behind this panel has stopped. What you had saved is still in the journal. ${remedy}`, true);
     } else if (working) say(form, `${working} as soon as ${waitingFor(link)}.`);
+    else if (link.offline) say(form, "There is no connection to the server, so nothing can be downloaded now.", true);
     else say(form, last.error ?? last.question ?? last.message ?? "", !last.message);
   }
 
