@@ -33,9 +33,12 @@ dependencies:
   - pyyaml=6.0.3
   - ruamel.yaml.clib=0.2.15
   - pip
-  # conda-forge has no build of the Arm toolchain.
+  # conda-forge has no build of the Arm toolchain. The compiler and emulator are the same here as with pip.
   - pip:
       - executorch[ethos-u]==1.5.1
       - ethos-u-vela==5.1.0
       - tosa-tools==2026.5.0
       - torchao==0.18.0
+      - ziglang==0.17.1
+      - unicorn==2.1.4
+      - pyelftools==0.33

@@ -17,7 +17,7 @@ import delegation_lab as lab
 from delegation_lab.models.recipe import Model
 from delegation_lab.results.agreement import cosine
 from delegation_lab.runners.checking import forward
-from delegation_lab.settings.options import BuildOptions
+from delegation_lab.settings.request import Request
 from delegation_lab.support.progress import silent
 from delegation_lab.workflows.job import with_job
 
@@ -41,7 +41,7 @@ class OneFlip(torch.fx.Interpreter):
 
 def row(name: str, model: Model, out: str) -> str:
     run = lab.run(model, out=out, progress=silent)
-    graph = with_job(model, BuildOptions(), True, silent, lambda job: job.converted(lab.Target()))
+    graph = with_job(model, Request.of({}), True, silent, lambda job: job.converted(lab.Target()))
     module = graph.program.module(check_guards=False)
     flipped = cosine(forward(OneFlip(module).run, run.inputs)[0], forward(module, run.inputs)[0])
     return f"| {name} | {run.cosine_vs_int8:.4f} | {flipped:.4f} | {run.outcome.nudged_cosine:.4f} | {run.verdict} |"

@@ -1,5 +1,7 @@
 """Tests run the real toolchain. They share one cache, and each has its own journal and artifacts."""
 
+import gc
+import importlib
 import os
 
 import pytest
@@ -19,6 +21,14 @@ def pytest_collection_modifyitems(items):
         if item.get_closest_marker("large"):
             item.add_marker(pytest.mark.xdist_group("large"))
     items.sort(key=lambda item: not item.get_closest_marker("first"))
+
+
+def pytest_collection_finish(session):
+    """Each build collects garbage, which takes a second if it has to look through the whole toolchain."""
+    if any(item.path.suffix == ".py" for item in session.items):
+        importlib.import_module("delegation_lab.toolchain.stages")
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -16,7 +16,9 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, Target, models
+from delegation_lab.settings import vela_ini
 from delegation_lab.settings.options import BuildOptions
+from delegation_lab.settings.request import Request
 from delegation_lab.support import places
 from delegation_lab.support.progress import silent
 from delegation_lab.workflows import cache, keys
@@ -26,11 +28,7 @@ KEY = "a" * 64
 
 
 def key(model, target=None, fp32=False):
-    return (
-        Job(model._recipe(), BuildOptions.from_keywords(fp32=fp32), True, silent)
-        .provenance("build", target or Target())
-        .key
-    )
+    return Job(model._recipe(), Request.of({}, fp32), True, silent).provenance("build", target or Target()).key
 
 
 def define_in_a_cell(body):
@@ -106,14 +104,16 @@ def test_every_part_of_a_recipe_is_in_the_key(tmp_path, monkeypatch):
 
 
 def test_editing_velas_configuration_changes_the_key(tmp_path, monkeypatch):
-    before, copy = key(models.small()), Path(shutil.copy(keys.vela_ini_path(), tmp_path))
-    monkeypatch.setattr(keys, "vela_ini_path", lambda: copy)
+    before, copy = key(models.small()), Path(shutil.copy(vela_ini.stock_path(), tmp_path))
+    monkeypatch.setattr(vela_ini, "stock_path", lambda: copy)
     assert key(models.small()) == before
     copy.write_text(copy.read_text().replace("core_clock=1e9", "core_clock=2e9"))
     assert key(models.small()) != before
 
 
-@pytest.mark.parametrize("file", ["models/networks.py", "toolchain/lower.py", "workflows/job.py", "runners/host.py"])
+@pytest.mark.parametrize(
+    "file", ["models/networks.py", "toolchain/lower.py", "workflows/job.py", "runners/cortex_m/kernels/lines.c"]
+)
 def test_editing_the_helpers_changes_the_key_and_asks_for_a_restart(tmp_path, file):
     shutil.copytree(places.PACKAGE, tmp_path / "delegation_lab")
     show = "from delegation_lab.workflows import keys; print(keys.key())"

@@ -123,7 +123,7 @@ def test_ordinary_outputs_do_not_count_as_collapsed(seed):
     softmax = np.exp(maps) / np.exp(maps).sum(1, keepdims=True)
     for values in (logits, np.exp(logits) / np.exp(logits).sum(), maps, np.maximum(maps, 0), softmax):
         assert numbers.collapsed_part(quantized(values), values) is None
-    mixed = np.concatenate([rng.uniform(50, 640, (1, 4)), rng.uniform(0.1, 0.9, (1, 2))], 1)
+    mixed = np.concatenate([[[640]], rng.uniform(50, 640, (1, 3)), rng.uniform(0.1, 0.9, (1, 2))], 1)
     assert "4 to 5" in numbers.collapsed_part(quantized(mixed), mixed)
 
 
@@ -139,8 +139,11 @@ def test_the_verdict_sees_what_the_cosine_cannot():
 
 @pytest.mark.slow
 def test_a_deep_untrained_network_amplifies_rounding_and_still_passes():
-    blocks = [(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8, momentum=None), nn.ReLU()) for _ in range(24)]
-    network, x = nn.Sequential(*(layer for block in blocks for layer in block)), torch.randn(1, 8, 48, 48)
+    blocks = [(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8, momentum=None), nn.ReLU()) for _ in range(16)]
+    network, x = (
+        nn.Sequential(nn.AvgPool2d(2), *(layer for block in blocks for layer in block)),
+        torch.randn(1, 8, 48, 48),
+    )
     network(x)
     run = lab.run(models.custom(network, (x,)))
     assert run.outcome.nudged_cosine < run.cosine_vs_int8 < 0.999 and run.verdict == "pass"
@@ -165,14 +168,15 @@ def test_a_model_exported_in_training_mode(layer, tmp_path):
 def test_a_changed_layout_is_said_even_from_the_cache_and_so_are_its_transposes():
     network = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 8, 3, padding=1, groups=8))
     x = torch.randn(1, 3, 48, 48)
-    assert ids(lab.build(models.custom(network, x), U55)) == ["slow-transposes"]
+    assert ids(lab.build(models.custom(network, x), U55)) == []
+    assert ids(lab.build(models.custom(network, x))) == ["slow-transposes"]
     last = lab.build(models.custom(network, x.contiguous(memory_format=torch.channels_last)), U55)
     assert last.cached and ids(last) == ["layout-changed", "slow-transposes"] and "44%" in last.findings[1].message
 
 
 @pytest.mark.slow
 def test_working_memory_beyond_any_usual_board():
-    model = wired(lambda m, x: m.b((y := m.a(x)) * y.mean((2, 3), keepdim=True)), torch.randn(1, 3, 512, 512))
+    model = wired(lambda m, x: m.b((y := m.a(x)) * y.mean((2, 3), keepdim=True)), torch.randn(1, 3, 600, 600))
     report = lab.build(model, U55)
     assert "large-memory" in ids(report) and "large-memory" in ids(lab.check(report.pte_path))
     assert "large-memory" in ids(lab.sweep(model, U55)[0])

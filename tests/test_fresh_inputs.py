@@ -14,7 +14,6 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, Target, models
-from delegation_lab.workflows import cache
 
 
 def project(folder, width, imports="from parts import WIDTH", file="net.py"):
@@ -63,7 +62,7 @@ def test_a_file_replaced_during_a_build_is_not_cached_under_its_old_hash(file, t
     model = models.mobilenet_v2(weights=tmp_path / "weights.pth", calibration=tmp_path / "photos")
     with pytest.raises(LabError, match="changed while it was being used"):
         lab.build(model, progress=lambda _stage: (tmp_path / file).write_bytes(b"other"))
-    assert not cache.sizes()
+    assert not list(empty_cache.glob("entries/*/*.pt[e2]"))
 
 
 class TwoInputs(nn.Module):

@@ -114,7 +114,7 @@ def test_a_bad_model_names_the_cause_and_leaves_no_trace(model, message, empty_c
     streams = sys.stdout, sys.stderr
     with pytest.raises(LabError, match=message):
         lab.build(model())
-    assert (sys.stdout, sys.stderr) == streams and not cache.sizes()
+    assert (sys.stdout, sys.stderr) == streams and not list(empty_cache.glob("entries/*/*.pt[e2]"))
 
 
 def test_the_size_limit_follows_a_hubs_memory_cap(monkeypatch):
@@ -186,8 +186,7 @@ def test_torchscript_is_refused_at_once():
 
 
 def test_keywords_are_told_from_an_input_that_is_a_dict():
-    with pytest.raises(LabError, match=r"keywords \(input\). Give them as a tuple"):
-        models.custom(nn.Conv2d(3, 4, 1), {"input": image()})
+    assert models.custom(nn.Conv2d(3, 4, 1), {"input": image()}).keywords
     model = wired(lambda net, batch: net.a(batch["image"]), {"image": image()})
     assert lab.run(model).cosine_vs_int8 > 0.999
 

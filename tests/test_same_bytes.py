@@ -180,12 +180,15 @@ def stock():
 
 
 def test_shortcuts_end_with_the_build_even_a_failed_one():
+    gc.unfreeze()
     before = stock()
     with pytest.raises(KeyboardInterrupt), shortcuts.taken():
         assert all(now != then for now, then in zip(stock(), before, strict=True))
         module = torch.fx.symbolic_trace(nn.Sequential(nn.ReLU()))
         raise KeyboardInterrupt
     assert stock() == before and not gc.get_freeze_count()
+    gc.collect()
+    gc.freeze()  # as conftest.py left it
     assert "def forward" in module.code and module(torch.tensor(-1.0)) == 0
 
 

@@ -17,5 +17,6 @@ from .views.reveal import show as show
 from .workflows.building import build as build
 from .workflows.inspecting import check as check
 from .workflows.running import run as run
+from .workflows.running import study_layers as study_layers
 from .workflows.studying import study_calibration as study_calibration
 from .workflows.sweeping import sweep as sweep

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..results.report import Layer, Report
+from ..results.report import CpuOp, Layer, Report
+from ..support.words import some_of
+from . import timing
 
 
 @dataclass(frozen=True)
@@ -74,3 +78,55 @@ def changes(before: Report, after: Report) -> list[Change]:
 def largest_change(before: Report, after: Report) -> str:
     found = changes(before, after)
     return f"The largest change is {found[0]}." if found else "No layer's estimated cycles changed."
+
+
+def new_cpu_ops(before: Report, after: Report) -> list[CpuOp]:
+    """The operators that `after` has more of. One that only moved to another module, as by a renaming, is not new."""
+    spare, known = Counter(op.op for op in after.cpu_ops), Counter((op.op, op.module) for op in before.cpu_ops)
+    spare.subtract(op.op for op in before.cpu_ops)
+    found = []
+    for op in after.cpu_ops:
+        known[op.op, op.module] -= 1
+        if known[op.op, op.module] < 0 < spare[op.op]:
+            spare[op.op] -= 1
+            found.append(op)
+    return found
+
+
+def listed(ops: Iterable[CpuOp]) -> str:
+    """As in `aten.exp.out, aten.tanh.out in act (Mish)`."""
+    by_module: dict[str, list[str]] = {}
+    for op in ops:
+        by_module.setdefault(op.module, []).append(op.op)
+    parts = [f"{some_of(names, 8)} in {module}" for module, names in by_module.items()]
+    return "; ".join(parts[:4]) + (f"; and more in {len(parts) - 4} other modules" if len(parts) > 4 else "")
+
+
+def cpu_changes(before: Report, after: Report) -> str:
+    added, gone = listed(new_cpu_ops(before, after)), listed(new_cpu_ops(after, before))
+    return " ".join([f"New on the CPU: {added}."] * bool(added) + [f"No longer on the CPU: {gone}."] * bool(gone))
+
+
+def same_system(a: Report, b: Report) -> bool:
+    """Whether Vela's estimates for the two are of the same chip."""
+    first, second = a.provenance, b.provenance
+    if first.system_digest and second.system_digest:
+        return (first.target, first.system_digest) == (second.target, second.system_digest)
+    return all(getattr(first, n) == getattr(second, n) for n in ("target", "system_config", "memory_mode", "vela_ini"))
+
+
+def largest_change_in_time(before: Report, after: Report) -> str:
+    """The NPU layer, or the module's work on the CPU, that changed the total most."""
+    if before.timeline is None or after.timeline is None:
+        return largest_change(before, after)
+    deltas: dict[str, float] = defaultdict(float)
+    for sign, report in ((-1, before), (1, after)):
+        for stretch in report.timeline or ():
+            if stretch.kind != "npu":
+                deltas[stretch.module or "the boundary conversions"] += sign * (stretch.ms or 0)
+    module = max(deltas, key=lambda name: abs(deltas[name]), default="")
+    clock_hz = next((region.clock_hz for region in after.regions + before.regions), 1)
+    if abs(deltas[module]) <= max((1e3 * abs(change.delta) / clock_hz for change in changes(before, after)), default=0):
+        return largest_change(before, after)
+    amount = f"{timing.milliseconds(abs(deltas[module]))} ms {'more' if deltas[module] > 0 else 'less'}"
+    return f"The largest change is on the CPU, in {module}: {amount}."

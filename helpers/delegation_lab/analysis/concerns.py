@@ -9,8 +9,8 @@ from ..results.report import Report
 
 # More than nearly every Ethos-U board gives its NPU. Arm's Corstone-320 has 4 MiB.
 USUAL_SRAM_KIB = 8 * 1024
-# Two transposes are much of any tiny model's time, and nothing to mend.
-TRANSPOSE_SHARE, TRANSPOSE_CYCLES = 0.4, 5_000
+TRANSPOSE_SHARE = 0.4
+TRANSPOSE_CYCLES = 15_000  # two transposes are much of any tiny model's time, and nothing to mend
 
 
 def of(report: Report) -> Iterator[Finding]:
@@ -39,18 +39,19 @@ def large_memory(kib: float) -> Iterator[Finding]:
             "large-memory",
             "warning",
             f"The NPU needs {kib / 1024:.1f} MiB of SRAM, and few boards have more than {USUAL_SRAM_KIB // 1024}. "
-            "Shrink the widest activations, with a smaller input or fewer channels at full size; or, on a system "
+            "Try --optimise size, a smaller input, or fewer channels at full size; or, on a system "
             "with DRAM, choose a memory mode such as Dedicated_Sram_384KB.",
         )
 
 
 def _transposes(report: Report) -> Iterator[Finding]:
     spent = sum(layer.cycles for region in report.regions for layer in region.layers if layer.op == "Transpose")
-    if spent >= max(TRANSPOSE_CYCLES, TRANSPOSE_SHARE * report.cycles):
+    needless = any(finding.id == "layout-changed" for finding in report.findings or ())
+    if spent >= max(1 if needless else TRANSPOSE_CYCLES, TRANSPOSE_SHARE * report.cycles):
         yield Finding(
             "slow-transposes",
             "warning",
             f"Transposes take {spent / report.cycles:.0%} of the NPU's estimated cycles. The NPU keeps each pixel's "
             "channels side by side, so it reorders every NCHW tensor that enters or leaves a region, and around "
-            "each `view` or `permute` that needs another order. Have fewer and smaller tensors cross.",
+            "each `view` or `permute` that needs another order. For an image input, try --channels-last.",
         )

@@ -9,11 +9,16 @@ from ..results.causes import Cause
 from ..results.inspection import Inspection
 from ..results.report import CpuOp, Report, Work
 from ..results.run import Run
+from ..results.study import LayerStudy
 from ..support.words import counted, some_of
 
 ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
 WORK: dict[Work, str] = {"model": "Model work", "boundary": "Boundary q/dq", "bookkeeping": "Bookkeeping"}
 NO_CLASS_NAMES = "The weights are untrained, so there are no class names to show."
+DECIBELS = (
+    "These are ratios of signal to noise: higher is better, and 6 dB is one bit. The first is at the module's output, "
+    "with all activations quantized. The second is at the model's output, with only that module's quantized."
+)
 REASON_COLUMN = "The partitioner's reason"
 CAUSES = {
     Cause.NO_LOWERING: ("No NPU lowering", "the Arm backend has no translation of this operator for this NPU."),
@@ -77,6 +82,13 @@ def boundary_rows(report: Report) -> list[dict[str, object]]:
     ]
 
 
+def layer_rows(study: LayerStudy) -> list[dict[str, object]]:
+    return [
+        {"Module": error.module, "At its output (dB)": error.sqnr_db, "Its own effect (dB)": error.alone_db}
+        for error in study.layer_errors
+    ]
+
+
 def kernel_list(report: Report) -> str:
     return ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels) or "none"
 
@@ -99,13 +111,22 @@ def across_systems(reports: Sequence[Report]) -> str:
     return "These builds are for different systems, and Vela's documentation warns against comparing their estimates."
 
 
+def interface(result: Report | Inspection) -> dict[str, str]:
+    """What the application has to supply, and what it gets back."""
+    sides = {"Input": result.inputs or (), "Output": result.outputs or ()}
+    return {f"{side} {n}": str(port) for side, ports in sides.items() for n, port in enumerate(ports, 1)}
+
+
 def settings(report: Report) -> dict[str, str]:
     about = report.provenance
     return {
         "Model": report.name,
         "Weights": about.weights,
         "Calibration": about.calibration,
-        "Target": f"{about.target}, {about.system_config}, {about.memory_mode}",
+        "Target": ", ".join(
+            filter(None, (about.target, about.vela_ini, about.system_config, about.memory_mode, about.vela_options))
+        ),
+        **(interface(report) if about.int8_io or about.channels_last else {}),
         "Toolchain": ", ".join(f"{name} {version}" for name, version in about.versions.items()),
         "Source": "the cache" if report.cached else "built just now",
     }

@@ -55,8 +55,20 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     add("--memory-mode", metavar="NAME", help=f"default: {Target.memory_mode}", **many)
     if not several_targets:
         add("--fp32", action="store_true", help="do not quantize")
+    add("--vela-ini", metavar="FILE", help="your board's Vela configuration, in place of Arm's")
+    add("--optimise", metavar="performance|size", help="what Vela aims for (default: performance)", **many)
+    add("--arena-cache-size", type=_count, metavar="BYTES", help="the SRAM that Vela tries to stay within", **many)
+    add("--int8-io", action="store_true", help="the application supplies and takes integers, so the CPU converts none")
+    add("--channels-last", action="store_true", help="the application supplies images as NHWC")
+    add("--activations", metavar="int8|int16", help="default: int8")
+    add("--int16-module", action="append", metavar="NAME", help="16-bit activations in this module (repeatable)")
+    _clock(command)
     add("--out", type=_path, metavar="DIR", help="where the build's folder goes (default: artifacts)")
     add("--no-cache", action="store_true", help="neither read nor write the cache")
+
+
+def _clock(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--cpu-mhz", type=float, metavar="N", help="the CPU's clock (default: the NPU's)")
 
 
 def _report_options(command: argparse.ArgumentParser) -> None:
@@ -80,6 +92,10 @@ def _gates(command: argparse.ArgumentParser) -> None:
         action="store_true",
         help="exit with status 3 if a CPU kernel is missing, or refuses its step",
     )
+    add("--max-cpu-ops", type=_count, metavar="N", help="exit with status 3 if more model work is on the CPU")
+    add("--sram-budget", type=float, metavar="KIB", help="exit with status 3 if more SRAM is needed")
+    add("--baseline", metavar="REPORT", help="exit with status 3 on a new CPU operator, a new error or a slowdown")
+    add("--max-slowdown", type=float, metavar="PERCENT", help="in total time, against the baseline (default: 5)")
 
 
 def parser() -> argparse.ArgumentParser:
@@ -102,12 +118,15 @@ def parser() -> argparse.ArgumentParser:
     command = add("lower", model.lower)
     _build_options(command)
     _report_options(command)
-    command.add_argument("--brief", action="store_true", help="leave out the slowest layer and the suggestions")
+    command.add_argument(
+        "--brief", action="store_true", help="leave out the timeline, the slowest layer and the advice"
+    )
 
     command = add("run", model.run)
     _build_options(command)
     _report_options(command)
     command.add_argument("--image", metavar="FILE", help="default: a sample photo, or the model's example inputs")
+    command.add_argument("--layers", action="store_true", help="also show the quantization error by module")
 
     command = add("sweep", model.sweep)
     _build_options(command, several_targets=True)
@@ -116,10 +135,13 @@ def parser() -> argparse.ArgumentParser:
 
     command = add("check", model.check)
     command.add_argument("program", type=_path, metavar="FILE.pte")
+    _clock(command)
     command.add_argument("--json", action="store_true", help="print JSON alone on stdout")
 
     command = add("compare", model.compare)
     command.add_argument("reports", nargs="+", metavar="REPORT", help="a report.json, or a build's folder")
+    command.add_argument("--json", action="store_true", help="print a JSON list alone on stdout")
+    _clock(command)
 
     command = add("explore", model.explore)
     _build_options(command)

@@ -6,64 +6,68 @@ import itertools
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .. import models
+from ..analysis import timing
 from ..handoff import corstone, explorer, fvp, fvp_output
 from ..handoff.archive import folder_of
 from ..models.recipe import Model
 from ..results.findings import errors
 from ..results.report import Report
 from ..results.run import Run
+from ..settings.request import Keywords, check_clock
 from ..settings.targets import Target
-from ..support.errors import LabError
+from ..support.errors import CheckFailed, LabError
 from ..support.words import as_spelt
 from ..workflows import building, inspecting, running, sweeping
-from . import gates, output, text
+from . import comparing, output, text
 
+CHECK_FAILED = 3
+_BOARD = ("vela_ini", "optimise", "arena_cache_size")
 _BUILT_IN = {"mobilenet_v2": models.mobilenet_v2, "resnet18": models.resnet18}
 
 
 def lower(args: Namespace) -> int:
     """Quantize, lower and compile a model, and report what runs where."""
-    report = _build(args)
-    output.show(report.to_json() if args.json else text.report(report, args.brief))
-    return _save_and_check(args, report, report)
+    return _present(args, lambda: _build(args), lambda report: text.report(report, args.brief))
 
 
 def check(args: Namespace) -> int:
     """Check any Ethos-U program, whoever built it. Exits with status 3 if it would not run."""
-    found = inspecting.check(args.program)
+    found = inspecting.check(args.program, cpu_mhz=args.cpu_mhz)
     output.show(found.to_json() if args.json else text.inspection(found))
-    return gates.CHECK_FAILED if errors(found.findings) else 0
+    return CHECK_FAILED if errors(found.findings) else 0
 
 
 def run(args: Namespace) -> int:
     """Run the lowered program on this computer, and compare it with FP32 and INT8."""
-    result = _run(args)
-    output.show(result.to_json() if args.json else text.run(result))
-    return _save_and_check(args, result, result.report)
+    return _present(args, lambda: _run(args), text.run)
 
 
 def sweep(args: Namespace) -> int:
-    """Compile for every combination of several targets, systems or memory modes, rerunning only Vela."""
-    choices = (
+    """Compile for every combination of several targets, systems, memory modes or Vela options, rerunning only Vela."""
+    axes = (
         args.target or [Target.npu],
         args.system_config or [""],
         args.memory_mode or [Target.memory_mode],
+        args.optimise or [Target.optimise],
+        args.arena_cache_size or [None],
     )
-    targets = [Target(*choice) for choice in itertools.product(*choices)]
-    with output.diverted():
-        reports = sweeping.sweep(_model(args), targets, **_options(args))
-    as_json = json.dumps([json.loads(report.to_json()) for report in reports], indent=1)
-    output.show(as_json if args.json else text.comparison(reports))
-    return gates.status(failure for report in reports for failure in gates.failures(args, report, report.findings))
+    targets = [
+        Target(*names, vela_ini=args.vela_ini, optimise=aim, arena_cache_size=size)
+        for *names, aim, size in itertools.product(*axes)
+    ]
+    return _present(args, lambda: sweeping.sweep(_model(args), targets, **_options(args)), comparing.as_text)
 
 
 def compare(args: Namespace) -> None:
-    """Compare saved reports, and name the layer behind each one's largest change."""
-    print(text.comparison([Report.load(path) for path in args.reports]))
+    """Compare saved reports by total time, and name what is behind each one's largest change."""
+    check_clock(args.cpu_mhz)
+    reports = [timing.at(Report.load(path), args.cpu_mhz) for path in args.reports]
+    output.show(json.dumps(comparing.as_data(reports), indent=1) if args.json else comparing.as_text(reports))
 
 
 def explore(args: Namespace) -> None:
@@ -92,27 +96,29 @@ def compare_output(args: Namespace) -> int:
     """Compare the FVP runner's raw output file with a bundle's expected output."""
     found = fvp_output.check_output(args.bundle, args.output, args.index)
     output.show(text.checked_output(found))
-    return 0 if found.agrees else gates.CHECK_FAILED
+    return 0 if found.agrees else CHECK_FAILED
 
 
-@output.diverted()
 def _build(args: Namespace) -> Report:
     target = _target(args)
     return building.build(_model(args), target, fp32=args.fp32, **_options(args))
 
 
-@output.diverted()
 def _run(args: Namespace) -> Run:
     target = _target(args)
-    return running.run(_model(args), args.image, target, fp32=args.fp32, **_options(args))
+    return running.run(
+        _model(args), args.image, target, fp32=args.fp32, layers=getattr(args, "layers", False), **_options(args)
+    )
 
 
 def _options(args: Namespace) -> dict[str, Any]:
-    return {"out": args.out, "use_cache": not args.no_cache}
+    keywords = {name: getattr(args, name, None) for name in Keywords.__annotations__ if name not in _BOARD}
+    return {"out": args.out, "use_cache": not args.no_cache, **keywords}
 
 
 def _target(args: Namespace) -> Target:
-    return Target(args.target or Target.npu, args.system_config or "", args.memory_mode or Target.memory_mode)
+    board = {name: value for name in _BOARD if (value := getattr(args, name)) is not None}
+    return Target(args.target or Target.npu, args.system_config or "", args.memory_mode or Target.memory_mode, **board)
 
 
 def _model(args: Namespace) -> Model:
@@ -130,9 +136,26 @@ def _model(args: Namespace) -> Model:
     return models.from_file(args.model, **{**data, "calibration": args.calibration_tensors or args.calibration_images})
 
 
-def _save_and_check(args: Namespace, result: Report | Run, report: Report) -> int:
-    if args.html:
+def _present(args: Namespace, work: Callable[[], Any], as_text: Callable[[Any], str]) -> int:
+    """Do the work and show its result, whether or not that passes the checks that were asked for."""
+    failure = None
+    try:
+        with output.diverted():
+            result = work()
+    except CheckFailed as error:
+        result, failure = error.result, error
+    if not args.json:
+        output.show(as_text(result))
+    else:
+        output.show(
+            json.dumps([json.loads(r.to_json()) for r in result], indent=1)
+            if isinstance(result, list)
+            else result.to_json()
+        )
+    if getattr(args, "html", None):
         from ..views.page import save_html
 
         print(f"Saved {save_html(result, args.html)}", file=sys.stderr)
-    return gates.status(gates.failures(args, report, result.findings))
+    if failure:
+        print(failure, file=sys.stderr)
+    return CHECK_FAILED if failure else 0

@@ -4,22 +4,32 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from tabulate import tabulate
 
-from ..analysis import explanations
-from ..analysis.comparison import largest_change, placed_layers
+from ..analysis import explanations, timing
+from ..analysis.comparison import placed_layers
 from ..handoff.fvp_output import Checked
 from ..results.agreement import Agreement
 from ..results.inspection import Inspection
 from ..results.report import Report, kind_of_work
 from ..results.run import Label, Run
+from ..results.timeline import Stretch
 from ..rewrites import advice
 from ..support.words import some_of
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
     return tabulate(rows, headers, intfmt=",", floatfmt=",.2f")
+
+
+def rows_as_table(rows: Sequence[dict[str, Any]], decimals: int = 2) -> str:
+    return tabulate(rows, "keys", intfmt=",", floatfmt=f",.{decimals}f", missingval="–")
+
+
+def _timeline(steps: Sequence[Stretch]) -> str:
+    return rows_as_table(timing.rows(steps, longest=24), 4)
 
 
 def _header(found: Report) -> str:
@@ -47,13 +57,14 @@ def report(found: Report, brief: bool) -> str:
         _regions(found) if found.regions else "There is no NPU region.",
     ]
     if crossings := explanations.boundary_rows(found):
-        parts.append(_table([list(row.values()) for row in crossings], list(crossings[0])))
+        parts.append(rows_as_table(crossings))
     for row in explanations.cpu_rows(found):
         parts.append(
             f"On the CPU: {row['Operator']}, from {row['Source module']}\n  {row['In plain words']}\n"
             f"  Partitioner: {row[explanations.REASON_COLUMN]}\n  CPU kernel: {row['CPU kernel']}"
         )
-    parts += [] if brief else _leads(found)
+    if not brief:
+        parts += [f"{_timeline(found.timeline or ())}\n{timing.summary(found)}\n{timing.METHOD}", *_leads(found)]
     parts.append(f"Kernels to link: {', '.join(kernel.op for kernel in found.kernels) or 'none'}")
     return "\n\n".join(parts)
 
@@ -104,6 +115,11 @@ def run(result: Run) -> str:
         parts.append(_labels(result.top5, "the lowered program"))
     elif result.report.provenance.untrained:
         parts.append(explanations.NO_CLASS_NAMES)
+    if result.layers:
+        parts += [
+            f"{rows_as_table(explanations.layer_rows(result.layers), 1)}\n{explanations.DECIBELS}",
+            result.layers.advice(),
+        ]
     return "\n\n".join([*parts, result.where_it_ran(), result.conclusion()])
 
 
@@ -124,43 +140,25 @@ def inspection(found: Inspection) -> str:
     facts = {
         "Program": f"{found.pte_path}, {found.pte_bytes:,} bytes",
         "Target": ", ".join(filter(None, (found.target, found.system_config, found.memory_mode))) or "not recorded",
-        "Inputs": "; ".join(map(str, found.inputs)),
-        "Outputs": "; ".join(map(str, found.outputs)),
+        **explanations.interface(found),
         "Memory": f"{found.scratch_bytes:,} bytes of NPU scratch, {found.planned_bytes:,} of the runtime's tensors",
     }
     rows = [(n, r.scratch_bytes, r.weight_bytes, r.command_bytes) for n, r in enumerate(found.regions, 1)]
     steps = Counter((trial.op, trial.state.replace("-", " ")) for trial in found.runtime_trials)
+    count = f"{'at least ' * bool(found.unpriced_ops)}{found.cpu_instructions:,}"
+    clock = (
+        f": {timing.milliseconds(found.ms_of('boundary', 'model'))} ms at {found.cpu_mhz:,g} MHz"
+        if found.cpu_mhz
+        else " (--cpu-mhz gives the time)"
+    )
     parts = [
         findings(found),
         "\n".join(f"{name + ':':13}{value}" for name, value in facts.items()),
         f"Delegate call sites: {found.delegate_call_sites}",
         rows and _table(rows, ["Region", "Scratch bytes", "Weight bytes", "Command bytes"]),
         steps and _table([(*step, n) for step, n in steps.items()], ["CPU step", "In ExecuTorch's runtime", "Count"]),
+        _timeline(found.timeline),
+        f"The CPU takes {count} instructions{clock}. {timing.METHOD}",
         found.unknown,
     ]
     return "\n\n".join(str(part) for part in parts if part)
-
-
-def comparison(reports: Sequence[Report]) -> str:
-    rows = [
-        [
-            n,
-            r.name + " untrained" * r.provenance.untrained,
-            explanations.settings(r)["Target"],
-            len(r.regions),
-        ]
-        + [r.sram_needed_kib, r.dram_traffic_bytes / 2**20, r.cycles]
-        for n, r in enumerate(reports, 1)
-    ]
-    table = _table(rows, ["#", "Model", "Target", "Regions", "SRAM KiB", "DRAM traffic MiB", "Est. cycles"])
-    lines = [f"#{n} against #1: {largest_change(reports[0], r)}" for n, r in enumerate(reports[1:], 2)]
-    found = [f"#{n}: {finding}" for n, r in enumerate(reports, 1) for finding in r.findings or ()]
-    return "\n".join(
-        [
-            *found,
-            *[""] * bool(found),
-            table,
-            f"{explanations.ESTIMATES} {explanations.across_systems(reports)}".strip(),
-            *lines,
-        ]
-    )

@@ -26,6 +26,8 @@ def unknown_system(name: str) -> Iterator[Finding]:
 def obstacles(report: Report) -> Iterator[Finding]:
     about = report.provenance
     yield from unknown_system(about.system_config)
+    if about.vela_ini:
+        yield _cannot(f"it models Arm's own systems, and not that of {about.vela_ini}. Build without --vela-ini.")
     if about.memory_mode.startswith("Dedicated_Sram"):
         fast = round(1024 * max((region.sram_kib for region in report.regions), default=0))
         if fast > FAST_SCRATCH_BYTES:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..analysis.explanations import kernel_list
 from ..results.findings import Finding, ranked
-from ..results.report import Report
+from ..results.report import Port, Report
 from ..results.run import Run
 from ..support.errors import LabError
 from ..support.files import StrPath, existing_file, slug, write_atomically
@@ -35,17 +35,24 @@ class TensorFile:
     dtype: str
     shape: tuple[int, ...]
     dim_order: tuple[int, ...] | None = None  # None in an older bundle, which is row-major
+    scale: float | None = None  # for a quantized one
+    zero_point: int | None = None
 
     @property
     def order(self) -> tuple[int, ...]:
         return self.dim_order or tuple(range(len(self.shape)))
 
+    @property
+    def port(self) -> Port:
+        return Port(self.dtype, self.shape, self.order, self.scale, self.zero_point)
+
     def encode(self, array: np.ndarray) -> bytes:
-        return array.astype(array.dtype.newbyteorder("<")).transpose(self.order).tobytes()
+        stored = self.port.stored(array)
+        return stored.astype(stored.dtype.newbyteorder("<")).transpose(self.order).tobytes()
 
     def read(self, path: Path) -> np.ndarray:
         stored = np.fromfile(path, np.dtype(self.dtype).newbyteorder("<"))
-        return stored.reshape([self.shape[axis] for axis in self.order]).transpose(np.argsort(self.order))
+        return self.port.real(stored.reshape([self.shape[a] for a in self.order]).transpose(np.argsort(self.order)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,9 +81,9 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     arrays = {f"input-{n}.bin": x for n, x in enumerate(run.inputs)}
     arrays |= {f"expected-{n}.bin": y for n, y in enumerate(run.outputs)}
     ports = [*(report.inputs or ()), *(report.outputs or ())[-len(run.outputs) :]]
-    files = [TensorFile(name, port.dtype, port.shape, port.dim_order) for name, port in zip(arrays, ports, strict=True)]
+    files = [TensorFile(name, **vars(port)) for name, port in zip(arrays, ports, strict=True)]
     findings = ranked([*run.findings, *corstone.obstacles(report)])
-    memory = _memory(report, sum(x.nbytes for x in run.inputs))
+    memory = _memory(report, sum(len(file.encode(x)) for file, x in zip(files, run.inputs, strict=False)))
     manifest = {
         "format": FORMAT,
         "findings": findings,

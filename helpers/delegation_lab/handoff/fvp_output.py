@@ -42,10 +42,11 @@ def check_output(bundle: StrPath, output: StrPath, index: int | None = None) -> 
         expected = wanted.read(existing_file(folder / wanted.file, "expected output"))
     except (msgspec.ValidationError, LookupError, TypeError, ValueError) as error:
         raise LabError(f"The bundle in `{folder}` is damaged ({error}). Write it again.") from error
-    if file.stat().st_size != expected.nbytes:
+    size = expected.size * np.dtype(wanted.dtype).itemsize
+    if file.stat().st_size != size:
         raise LabError(
             f"`{file}` has {file.stat().st_size:,} bytes, but output {index} is {wanted.dtype} {list(wanted.shape)}: "
-            f"{expected.nbytes:,} bytes. Give the runner's raw out-{index}.bin, not its log, from a run of this "
+            f"{size:,} bytes. Give the runner's raw out-{index}.bin, not its log, from a run of this "
             "bundle's model.pte that finished."
         )
     actual = wanted.read(file)

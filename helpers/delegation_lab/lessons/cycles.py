@@ -178,7 +178,8 @@ CLAIMS = (
             normalized.delegate_call_sites == 1
             and ratio(normalized.macs, plain.macs) < 1.25
             and normalized.cycles > 4 * plain.cycles
-            and 4 * sum(x.cycles for x in first_region(normalized).layers if x.module) < normalized.cycles
+            and 4 * sum(x.cycles for x in first_region(normalized).layers if x.path.startswith("conv") and x.macs)
+            < normalized.cycles
         ),
     ),
 )

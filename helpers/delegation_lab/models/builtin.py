@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..support.errors import DownloadError, LabError, unknown
+from ..support.errors import LabError, unknown
 from ..support.files import StrPath, existing_file, file_digest, read_unchanged
 from ..support.quiet import importing
 from ..support.words import as_spelt
@@ -64,7 +64,7 @@ class ImageClassifier:
         extra = self.insert if isinstance(self.insert, str) else type(self.insert).__name__
         return f"{title} + {'LRN' if extra == 'lrn' else extra}"
 
-    def _recipe(self) -> Recipe:
+    def _recipe(self, channels_last: bool = False) -> Recipe:
         if self.weights == "seeded":
             weights, digest = SEEDED, "seeded"
         elif self.weights in ("auto", "pretrained"):
@@ -83,16 +83,16 @@ class ImageClassifier:
                 else calibration.from_folder(self.images, self.preprocessing, self.num_calib)
             ),
             preprocessing=self.preprocessing,
-            export=lambda: self._export(digest),
+            export=lambda: self._export(digest, channels_last),
             fetch=self._weights_file,
             labels=self.labels,
             default_labels=_imagenet_labels,
-            without_download=self._untrained if self.weights == "auto" else None,
+            without_download=(lambda _: self._untrained(channels_last)) if self.weights == "auto" else None,
         )
 
-    def _untrained(self, _error: DownloadError) -> Recipe:
+    def _untrained(self, channels_last: bool) -> Recipe:
         note = "The pretrained weights could not be downloaded, so the weights are seeded and untrained."
-        return dataclasses.replace(dataclasses.replace(self, weights="seeded")._recipe(), notes=(note,))
+        return dataclasses.replace(dataclasses.replace(self, weights="seeded")._recipe(channels_last), notes=(note,))
 
     def _weights_file(self) -> Path | None:
         if self.weights in ("auto", "pretrained"):
@@ -109,7 +109,7 @@ class ImageClassifier:
         features = exporting.as_inputs(np.random.default_rng(0).random(shape, np.float32))
         return exporting.fingerprint(exporting.export(exporting.for_inference(self.insert), features))
 
-    def _export(self, digest: str) -> ExportedProgram:
+    def _export(self, digest: str, channels_last: bool) -> ExportedProgram:
         with importing():
             from . import exporting, layers, networks
         if self.insert is None or isinstance(self.insert, str):
@@ -127,7 +127,9 @@ class ImageClassifier:
                 f"There are {len(self.labels)} labels, but the weights have {classes} classes. Give the "
                 "labels that the model was trained with."
             )
-        return exporting.export(network, exporting.as_inputs(np.zeros(self.preprocessing.shape, np.float32)))
+        return exporting.export(
+            network, exporting.as_inputs(np.zeros(self.preprocessing.shape, np.float32)), channels_last
+        )
 
 
 def _imagenet_labels() -> Sequence[str]:
@@ -155,14 +157,16 @@ class SmallNetwork:
     def _name(self) -> str:
         return f"Small network + {self.operator}, {self.position}" if self.operator else "Small network"
 
-    def _recipe(self) -> Recipe:
+    def _recipe(self, channels_last: bool = False) -> Recipe:
         preprocessing = Preprocessing(shape=(1, 3, 16, 16), resize=16)
 
         def export() -> ExportedProgram:
             with importing():
                 from . import exporting, networks
             network = networks.small(self.operator and operators.expression(self.operator), self.position)
-            return exporting.export(network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)))
+            return exporting.export(
+                network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)), channels_last
+            )
 
         return Recipe(
             name=self._name(),

@@ -25,6 +25,7 @@ class Calibration:
     identity: object  # JSON data that changes whenever the samples do
     load: Callable[[], Iterable[Sample]]  # raises at once on bad data, then yields one sample at a time
     notes: tuple[str, ...] = ()
+    own_tensors: int = 0  # how many samples the user gave as tensors
 
 
 def checked_count(count: int | None) -> int:

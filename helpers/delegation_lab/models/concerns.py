@@ -48,7 +48,7 @@ def changed_layout(given: Any) -> Iterator[Finding]:
                 "warning",
                 f"Example input {number} is channels-last (NHWC), but the layout was changed: the program takes it "
                 "as NCHW, one channel after another. Fed NHWC bytes, it gives plausible, wrong results. Have the "
-                "application supply NCHW.",
+                "application supply NCHW, or keep the layout with --channels-last.",
             )
 
 

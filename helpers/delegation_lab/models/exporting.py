@@ -7,6 +7,7 @@ import hashlib
 import inspect
 import itertools
 import traceback
+from collections import UserDict
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -16,7 +17,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
-from torch.utils._pytree import tree_leaves, tree_map, treespec_dumps
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_unflatten, treespec_dumps
 
 from ..support.errors import LabError
 from ..support.quiet import stage
@@ -31,6 +32,8 @@ def as_inputs(inputs: Any) -> tuple[Any, ...]:
     """
 
     def plain(value: Any) -> Any:
+        if isinstance(value, UserDict):  # as a Hugging Face tokenizer returns
+            return tree_map(plain, dict(value))
         if isinstance(value, np.ndarray):
             value = torch.from_numpy(value.copy())
         if isinstance(value, Tensor):
@@ -44,6 +47,18 @@ def tensors(tree: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
 
 
+def call(module: Any, inputs: Any) -> Any:
+    """Call a module, handing the inputs over as it was exported to take them: by position, or by keyword."""
+    if (layout := getattr(module, "_in_spec", None)) is None:
+        return module(*as_inputs(inputs))
+    args, kwargs = tree_unflatten(tree_leaves(as_inputs(inputs)), layout)
+    return module(*args, **kwargs)
+
+
+def is_quantized(program: ExportedProgram) -> bool:
+    return any(getattr(node.target, "namespace", "") == "quantized_decomposed" for node in program.graph.nodes)
+
+
 def for_inference(module: nn.Module) -> nn.Module:
     """A copy in evaluation mode, so that building never changes the user's own module."""
     weights = itertools.chain(module.parameters(), module.buffers())
@@ -52,16 +67,31 @@ def for_inference(module: nn.Module) -> nn.Module:
         module = copy.deepcopy(module).cpu()
     with suppress(NotImplementedError):  # an exported module has its mode fixed already
         module.eval()
+    if any(hasattr(part, "calculate_qparams") for part in module.modules()):
+        raise LabError(
+            "The model is prepared for quantization, but still holds its observers. Give the result of "
+            "`convert_pt2e(model)`, or the float model that it came from."
+        )
     for weight in module.parameters():
         weight.data = weight.data.clone(memory_format=torch.contiguous_format)
     return module
 
 
-def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
+def export(
+    module: nn.Module, inputs: tuple[Any, ...], channels_last: bool = False, keywords: bool = False
+) -> ExportedProgram:
+    """With `keywords`, the last input is a dict of them."""
+    if channels_last:
+        if not any(tensor.ndim == 4 for tensor in tensors(inputs)):
+            raise LabError(
+                "--channels-last is for an image input, of four axes, and this model has none. Leave it out."
+            )
+        inputs = tree_map_only(Tensor, lambda x: x.to(memory_format=torch.channels_last) if x.ndim == 4 else x, inputs)
+    args, kwargs = (inputs[:-1], inputs[-1]) if keywords else (inputs, {})
     with stage("Export (torch.export)", "Check that model(*example_inputs) runs, using only PyTorch operations."):
         try:
             with sources.tracing_own_lines():
-                program = torch.export.export(module, inputs, strict=False)
+                program = torch.export.export(module, args, kwargs, strict=False)
         except GuardOnDataDependentSymNode as error:
             line = sources.own_line((f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__))
             raise LabError(
@@ -70,7 +100,7 @@ def export(module: nn.Module, inputs: tuple[Any, ...]) -> ExportedProgram:
                 "cannot. Use torch.where, or move that step out of the model."
             ) from error
         except Exception as error:
-            raise (mistakes.in_running(module, inputs) or error) from error.__cause__
+            raise (mistakes.in_running(module, args, kwargs) or error) from error.__cause__
     _check_outputs(module, program)
     values = tensors([node.meta.get("val") for node in program.graph.nodes])
     if not all(isinstance(size, int) for value in values for size in value.shape):
@@ -118,11 +148,11 @@ def fingerprint(program: ExportedProgram) -> str:
     parts: list[Any] = [graph.code for graph in graphs]
     parts += [(list(node.meta.get("nn_module_stack", {}).values()), node.meta.get("torch_fn")) for node in nodes]
     parts += [sources.of_node(node).line for node in nodes]
-    parts += [(v.dtype, v.shape) for v in tensors([node.meta.get("val") for node in nodes])]
+    parts += [(v.dtype, v.shape, v.stride()) for v in tensors([node.meta.get("val") for node in nodes])]
     parts += [str(program.graph_signature), str(program.call_spec)]
     parts += itertools.chain(*program.state_dict.items(), *program.constants.items())
     if any(getattr(node.target, "namespace", "aten") not in ("aten", "higher_order") for node in nodes):
         # A custom operator's code is not in the graph, so let its results speak for it.
         with stage("Running the model", "Check that model(*example_inputs) runs."):
-            parts += tensors(copy.deepcopy(program.module())(*program.example_inputs[0]))
+            parts += tensors(call(copy.deepcopy(program.module()), program.example_inputs))
     return tensor_digest(parts)

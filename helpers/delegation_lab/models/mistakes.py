@@ -15,7 +15,7 @@ _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTra
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
-def in_running(module: nn.Module, inputs: tuple[Any, ...]) -> LabError | None:
+def in_running(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> LabError | None:
     """The error for a model that plain PyTorch cannot run on these inputs."""
     names = {layer: name for name, layer in module.named_modules()}
     entered: list[tuple[nn.Module, tuple[Any, ...]]] = []
@@ -23,7 +23,7 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...]) -> LabError | None:
     hooks += [layer.register_forward_hook(lambda *_: entered.pop() and None) for layer in names]
     try:
         with torch.no_grad():
-            module(*inputs)
+            module(*inputs, **keywords)
     except Exception as error:
         if of_the_machine(error):
             return None
@@ -32,7 +32,7 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...]) -> LabError | None:
         place = f"`{names[layer] or 'forward'}` ({', '.join(filter(None, [type(layer).__name__, line]))})"
         shapes = [tuple(value.shape) for value in given if isinstance(value, torch.Tensor)]
         problem = _wrong_width(layer, shapes[0]) if shapes else None
-        listed = " and ".join("×".join(map(str, shape)) or "a scalar" for shape in shapes) or "no tensor"
+        listed = " and ".join("×".join(map(str, shape)) or "a scalar" for shape in shapes) or "its inputs"
         problem = problem or f"was given {listed}, and raised {cause(error)}. Correct it, or the example inputs."
         return LabError(f"Export failed, because the model does not run. {place} {problem}")
     finally:

@@ -30,13 +30,17 @@ def _from_pt2(path: Path) -> tuple[Any, Any, str]:
     check_size(path.stat().st_size, f"The file `{path}`")
     with importing():
         import torch
+        import torch.ao.quantization.fx._decomposed  # noqa: F401 - defines the operators of a quantized model
+
+        from .own_inputs import WithKeywords
     remedy = f"Save it again with torch.export.save, using torch {torch.__version__}."
     with stage(f"Loading `{path}`", remedy), path.open("rb") as file:
         program = torch.export.load(file)
         module = program.module()
-    if not program.example_inputs or program.example_inputs[1]:
-        raise LabError(f"`{path}` has no example inputs, or has keyword ones. Export with positional inputs.")
-    return module, program.example_inputs[0], path.stem
+    if not program.example_inputs:
+        raise LabError(f"`{path}` has no example inputs. Save it again, straight after torch.export.export.")
+    args, kwargs = program.example_inputs
+    return module, WithKeywords(args, kwargs) if kwargs else args, path.stem
 
 
 def _from_python(path: Path, name: str) -> tuple[Any, Any, str]:

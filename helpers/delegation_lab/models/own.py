@@ -35,6 +35,7 @@ class OwnModel:
     labels: tuple[str, ...] | None
     untrained: bool
     findings: tuple[Finding, ...]
+    keywords: bool  # the last of `inputs` is a dict of them
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
@@ -44,9 +45,9 @@ class OwnModel:
         _check_module(module)
         return dataclasses.replace(self, module=module, name=name or self.name)
 
-    def _recipe(self) -> Recipe:
+    def _recipe(self, channels_last: bool = False) -> Recipe:
         data = self._calibration()
-        program = exporting.export(exporting.for_inference(self.module), self.inputs)
+        program = exporting.export(exporting.for_inference(self.module), self.inputs, channels_last, self.keywords)
         self._check_labels(program)
         return Recipe(
             name=self.name,
@@ -56,11 +57,15 @@ class OwnModel:
             calibration=data,
             preprocessing=self.preprocessing,
             export=lambda: program,
-            input_names=own_inputs.names(self.module, self.inputs),
-            findings=self.findings,
+            input_names=self._names(),
+            findings=() if channels_last else self.findings,
+            already_quantized=exporting.is_quantized(program),
             labels=self.labels,
             example_inputs=self.inputs,
         )
+
+    def _names(self) -> tuple[str, ...]:
+        return own_inputs.names(self.module, self.inputs, self.keywords)
 
     def _check_labels(self, program: ExportedProgram) -> None:
         results = exporting.tensors([node.meta.get("val") for node in program.graph.output_node().all_input_nodes])
@@ -74,7 +79,9 @@ class OwnModel:
         """Files are read now, for each build, so an edit counts."""
         samples, notes = self.calibration, tuple[str, ...]()
         if own_inputs.is_tensor_file(samples):
-            data, notes = own_inputs.read_file(samples, own_inputs.names(self.module, self.inputs), len(self.inputs))
+            data, notes = own_inputs.read_file(
+                samples, self._names(), len(exporting.tensors(self.inputs)) if self.keywords else len(self.inputs)
+            )
             samples = own_inputs.from_data(data, self.inputs, self.num_calib)
         elif isinstance(samples, str | os.PathLike):
             if self.preprocessing is None:
@@ -89,6 +96,7 @@ class OwnModel:
             exporting.tensor_digest(tree_leaves(samples)),
             lambda: samples,
             calibration.shortfall(len(samples), self.num_calib, "samples") + notes,
+            0 if self.calibration is None else len(samples),
         )
 
 
@@ -104,8 +112,7 @@ def own_model(
     untrained: bool,
 ) -> OwnModel:
     _check_module(module)
-    inputs = exporting.as_inputs(example_inputs)
-    own_inputs.check_example(module, inputs)
+    inputs, keywords = own_inputs.example(module, example_inputs)
     calibration.checked_count(num_calib)
     if isinstance(data, str | os.PathLike):
         data = Path(data).expanduser().absolute()
@@ -121,6 +128,7 @@ def own_model(
         None if labels is None else label_forms.from_any(labels),
         untrained,
         tuple(concerns.changed_layout(example_inputs)),
+        keywords,
     )
     if own_inputs.is_tensor_file(data):
         model._calibration()  # so that a bad file is reported at once
@@ -139,9 +147,9 @@ def _check_module(module: nn.Module) -> None:
 def _image_preprocessing(
     inputs: Sample, mean: Sequence[float] | None, std: Sequence[float] | None
 ) -> Preprocessing | None:
-    image = inputs[0]
+    image, *others = tree_leaves(inputs)
     is_image = isinstance(image, torch.Tensor) and image.ndim == 4 and image.shape[1] in (1, 3)
-    if len(inputs) != 1 or not is_image or image.dtype != torch.float32:
+    if others or not is_image or image.dtype != torch.float32:
         return None
     channels, imagenet = image.shape[1], Preprocessing()
     mean = (imagenet.mean if channels == 3 else (0.0,)) if mean is None else tuple(map(float, mean))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
-from torch.utils._pytree import tree_leaves, tree_structure
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_structure
 
 from ..support.errors import LabError
 from ..support.files import existing_file
@@ -21,6 +21,13 @@ from .calibration import Sample
 from .limits import check_size
 
 FILE_TYPES = (".npy", ".npz", ".pt", ".pth")
+
+
+class WithKeywords(NamedTuple):
+    """The example inputs of an exported program."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
 
 
 def describe(inputs: Sample) -> str:
@@ -38,33 +45,39 @@ def matching(sample: Any, example: Sample, what: str) -> Sample:
         return value
 
     inputs = exporting.as_inputs(sample)
-    if len(inputs) == len(example):
-        inputs = tuple(map(fit, inputs, example))
+    if example and isinstance(named := example[-1], dict) and inputs:
+        if isinstance(inputs[-1], dict) and inputs[-1].keys() == named.keys():
+            inputs = (*inputs[:-1], {name: inputs[-1][name] for name in named})
+        elif tree_structure(inputs) == tree_structure((0,) * len(exporting.tensors(example))):  # its tensors, in order
+            given = iter(inputs)
+            inputs = tree_map_only(torch.Tensor, lambda _: next(given), example)
+    if tree_structure(inputs) == tree_structure(example):
+        inputs = tree_map(fit, inputs, example)
     if describe(inputs) != describe(example) or tree_structure(inputs) != tree_structure(example):
         raise LabError(
             f"{what} is {describe(inputs)}, but the model takes {describe(example)}. Give one tensor for "
             "each input, shaped like the example inputs, and no labels."
         )
-    for given, fixed in zip(tree_leaves(inputs), tree_leaves(example), strict=True):
-        if not isinstance(fixed, torch.Tensor) and given != fixed:
-            raise LabError(f"{what} has {given!r} where export fixed {fixed!r}. To let it vary, make it a tensor.")
+    for value, fixed in zip(tree_leaves(inputs), tree_leaves(example), strict=True):
+        if not isinstance(fixed, torch.Tensor) and value != fixed:
+            raise LabError(f"{what} has {value!r} where export fixed {fixed!r}. To let it vary, make it a tensor.")
     _check_finite(inputs, what)
     return inputs
 
 
-def check_example(module: nn.Module, inputs: Sample) -> None:
+def example(module: nn.Module, example_inputs: Any) -> tuple[Sample, bool]:
+    """The inputs, checked, and whether the last is a dict of keywords."""
+    mixed = isinstance(example_inputs, WithKeywords)
+    inputs = exporting.as_inputs((*example_inputs.args, example_inputs.kwargs) if mixed else example_inputs)
     if not (given := exporting.tensors(inputs)):
         raise LabError("The example inputs hold no tensor. Give, for instance, (torch.randn(1, 3, 32, 32),).")
     check_float32(given, "An example input", "Convert it with .float(), or .astype('float32') in NumPy.")
     _check_finite(inputs, "The example input")
-    # A dict is one argument. One whose keys are forward()'s own arguments was meant as keywords.
-    if len(inputs) == 1 and isinstance(inputs[0], dict):
-        names = list(inspect.signature(module.forward).parameters)
-        if inputs[0].keys() <= set(names):
-            raise LabError(
-                f"The example inputs are keywords ({', '.join(inputs[0])}). Give them as a tuple instead, in "
-                "the order that forward() takes them."
-            )
+    # A dict is one argument, unless its keys are forward()'s own parameters.
+    names = list(inspect.signature(module.forward).parameters)
+    if not mixed and len(inputs) == 1 and isinstance(inputs[0], dict) and inputs[0].keys() <= set(names):
+        return ({name: inputs[0][name] for name in names if name in inputs[0]},), True
+    return inputs, mixed
 
 
 def check_float32(values: Iterable[torch.Tensor], what: str, remedy: str) -> None:
@@ -79,7 +92,11 @@ def _check_finite(inputs: Sample, what: str) -> None:
 
 
 def from_data(data: Any, example: Sample, num_calib: int | None) -> list[Sample]:
-    if isinstance(data, torch.Tensor | np.ndarray) and data.shape == exporting.tensors(example)[0].shape:
+    if (
+        isinstance(data, torch.Tensor | np.ndarray)
+        and data.shape == exporting.tensors(example)[0].shape
+        or isinstance(data, Mapping)
+    ):
         data = [data]
     try:
         given = itertools.islice(iter(data), num_calib or calibration.MAX_COUNT + 1)
@@ -94,8 +111,12 @@ def from_data(data: Any, example: Sample, num_calib: int | None) -> list[Sample]
     return samples
 
 
-def names(module: nn.Module, inputs: Sample) -> tuple[str, ...]:
+def names(module: nn.Module, inputs: Sample, keywords: bool) -> tuple[str, ...]:
     """forward()'s name for each input, if each is one tensor and has one."""
+    if keywords:
+        first = names(module, inputs[:-1], False)
+        found = (*first, *(name for name, x in inputs[-1].items() if isinstance(x, torch.Tensor)))
+        return found if len(found) == len(exporting.tensors(inputs)) else ()
     parameters = inspect.signature(module.forward).parameters.values()
     found = tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))[: len(inputs)]
     return found if len(found) == len(inputs) and all(isinstance(x, torch.Tensor) for x in inputs) else ()

@@ -35,6 +35,7 @@ class Recipe:
     example_inputs: Sample | None = None  # None for a built-in model, which runs on a photo
     input_names: tuple[str, ...] = ()  # one for each input tensor, where they are known
     findings: tuple[Finding, ...] = ()  # about the request, and so no part of what is cached
+    already_quantized: bool = False
     notes: tuple[str, ...] = ()
     without_download: Callable[[DownloadError], Recipe] | None = None
 
@@ -42,17 +43,17 @@ class Recipe:
 class Model(Protocol):
     """What the functions of `delegation_lab.models` return."""
 
-    def _recipe(self) -> Recipe: ...
+    def _recipe(self, channels_last: bool = False) -> Recipe: ...
 
 
-def with_recipe(model: Model, action: Callable[[Recipe], T]) -> T:
+def with_recipe(model: Model, action: Callable[[Recipe], T], channels_last: bool = False) -> T:
     """Run `action`, again with untrained weights if a download fails and the model allows that."""
     if not hasattr(model, "_recipe"):
         raise LabError(
             f"Expected a model from `delegation_lab.models`, but got a {type(model).__name__}. Wrap your "
             "own network first: models.custom(module, example_inputs)."
         )
-    recipe = model._recipe()
+    recipe = model._recipe(channels_last)
     try:
         return action(recipe)
     except DownloadError as error:

@@ -9,6 +9,7 @@ import msgspec
 
 from .findings import Finding
 from .report import FORMAT, Kernel, Port, Trial
+from .timeline import Stretch, Timed
 
 UNKNOWN = (
     "Without the source, this cannot tell which layer a step comes from, why it is on the CPU, how many cycles the "
@@ -24,7 +25,7 @@ class CompiledRegion:
 
 
 @dataclass(frozen=True, repr=False)
-class Inspection:
+class Inspection(Timed):
     """The target's three names are None if there is no region, or if the program does not record them."""
 
     findings: tuple[Finding, ...]
@@ -39,6 +40,8 @@ class Inspection:
     runtime_trials: tuple[Trial, ...]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    timeline: tuple[Stretch, ...]
+    cpu_mhz: float | None  # None if it was not given, and the program does not tell the NPU's clock
     unknown: str = UNKNOWN
 
     def __repr__(self) -> str:
@@ -52,6 +55,11 @@ class Inspection:
     def scratch_bytes(self) -> int:
         return max((region.scratch_bytes for region in self.regions), default=0)
 
+    @property
+    def total_ms(self) -> float | None:
+        """None if there is a region, since a .pte does not hold Vela's estimate."""
+        return None if self.regions or not self.cpu_mhz else super().total_ms
+
     def to_json(self) -> str:
         totals = {"delegate_call_sites": self.delegate_call_sites, "scratch_bytes": self.scratch_bytes}
-        return json.dumps({"format": FORMAT, **msgspec.to_builtins(self), **totals}, indent=1)
+        return json.dumps({"format": FORMAT, **msgspec.to_builtins(self), **totals, **self.time_totals()}, indent=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import TYPE_CHECKING
 
 from .causes import Cause
@@ -19,8 +20,13 @@ def completed(report: Report) -> Report:
     def path(module: str) -> str:
         return module.rpartition(" (")[0]
 
+    about = report.provenance
+    if about.has_dram is None:  # they could only be for the systems of Vela's own file
+        has_dram = bool(re.search("_DRAM_|U65_(Mid_End|High_End|Client)", about.system_config))
+        about = replace(about, has_dram=has_dram, weights_in_sram=about.memory_mode == "Sram_Only")
     return replace(
         report,
+        provenance=about,
         cpu_ops=tuple(
             op if op.node else replace(op, cause=Cause.of(op.reason), path=path(op.module)) for op in report.cpu_ops
         ),

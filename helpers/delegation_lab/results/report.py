@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from ..support.errors import LabError
 from ..support.files import StrPath, read_json
 from .causes import Cause
 from .findings import Finding
 from .older import completed
+from .timeline import Stretch, Timed
 
 FORMAT = 1
 Work = Literal["model", "boundary", "bookkeeping"]
@@ -151,10 +153,28 @@ class Port:
     dtype: str
     shape: tuple[int, ...]
     dim_order: tuple[int, ...]  # its axes as they lie in memory, the slowest first
+    scale: float | None = None  # for a quantized one: a real value is scale * (integer - zero_point)
+    zero_point: int | None = None
+
+    def stored(self, real: np.ndarray) -> np.ndarray:
+        if self.scale is None:
+            return real
+        limits = np.iinfo(self.dtype)
+        steps = np.rint(real * np.float32(1 / self.scale)) + (self.zero_point or 0)
+        return steps.clip(limits.min, limits.max).astype(self.dtype)
+
+    def real(self, stored: np.ndarray) -> np.ndarray:
+        return (
+            stored
+            if self.scale is None
+            else (stored.astype(np.float32) - (self.zero_point or 0)) * np.float32(self.scale)
+        )
 
     def __str__(self) -> str:
         reordered = f", stored in axis order {list(self.dim_order)}" * (list(self.dim_order) != sorted(self.dim_order))
-        return f"{Tensor(self.dtype, self.shape, 0)}{reordered}"
+        return f"{Tensor(self.dtype, self.shape, 0)}{reordered}" + (
+            f", scale {self.scale:.9g}, zero point {self.zero_point}" if self.scale else ""
+        )
 
 
 @dataclass(frozen=True)
@@ -194,6 +214,32 @@ class Provenance:
     versions: dict[str, str]
     key: str
     notes: tuple[str, ...] = ()
+    activations: Literal["int8", "int16"] = "int8"
+    int16_modules: tuple[str, ...] = ()
+    int8_io: bool = False
+    channels_last: bool = False
+    already_quantized: bool = False
+    vela_ini: str | None = None  # the name of the user's own file
+    system_digest: str | None = None  # of what the configuration file says of this system and mode
+    optimise: Literal["performance", "size"] = "performance"
+    arena_cache_size: int | None = None
+    has_dram: bool | None = None
+    weights_in_sram: bool | None = None
+
+    @property
+    def variant(self) -> str:
+        """How it was built, as in `INT8, integer I/O`."""
+        parts = ["INT16 activations" if self.activations == "int16" else self.precision.upper()]
+        parts = ["already quantized"] if self.already_quantized else parts
+        parts += [f"INT16 in {', '.join(self.int16_modules)}"] * bool(self.int16_modules)
+        return ", ".join(parts + ["integer I/O"] * self.int8_io + ["channels-last"] * self.channels_last)
+
+    @property
+    def vela_options(self) -> str:
+        parts = ["optimised for size"] * (self.optimise == "size")
+        return ", ".join(
+            parts + ([f"arena cache {self.arena_cache_size / 1024:,g} KiB"] if self.arena_cache_size else [])
+        )
 
 
 def short_name(op: str) -> str:
@@ -209,7 +255,7 @@ def kind_of_work(op: str) -> Work:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
+class Report(Timed):
     """One model, built for one target. A sweep point has no .pte, so both `pte_` fields are None."""
 
     provenance: Provenance
@@ -228,6 +274,8 @@ class Report:
     runtime_trials: tuple[Trial, ...] | None = None
     inputs: tuple[Port, ...] | None = None
     outputs: tuple[Port, ...] | None = None
+    timeline: tuple[Stretch, ...] | None = None
+    cpu_mhz: float | None = None
 
     def __repr__(self) -> str:
         # No figures: a report left at the end of a cell must not give a prediction away.
@@ -235,7 +283,7 @@ class Report:
 
     @property
     def name(self) -> str:
-        return f"{self.provenance.model} ({self.provenance.precision.upper()})"
+        return f"{self.provenance.model} ({self.provenance.variant})"
 
     @property
     def delegate_call_sites(self) -> int:
@@ -266,15 +314,28 @@ class Report:
     def sram_needed_kib(self) -> float:
         """Regions take turns in one working buffer. `Sram_Only` keeps the weights in SRAM as well,
         although Vela lists them as on-chip flash."""
-        weights = sum(r.flash_kib for r in self.regions) if self.provenance.memory_mode == "Sram_Only" else 0
-        return max((region.sram_kib for region in self.regions), default=0) + weights
+        parts = self.sram_parts_kib
+        return parts["the NPU's working memory"] + parts["the weights"]
+
+    @property
+    def sram_parts_kib(self) -> dict[str, float]:
+        """All that has to live in SRAM. The runtime's tensors do only if there is no DRAM to hold them."""
+        return {
+            "the NPU's working memory": max((region.sram_kib for region in self.regions), default=0.0),
+            "the weights": sum(r.flash_kib for r in self.regions) if self.provenance.weights_in_sram else 0.0,
+            "the runtime's tensors": 0.0 if self.provenance.has_dram else self.planned_bytes / 1024,
+        }
+
+    @property
+    def sram_total_kib(self) -> float:
+        return sum(self.sram_parts_kib.values())
 
     def fallback_of(self, work: Work) -> dict[str, int]:
         return {op: count for op, count in self.fallback_ops.items() if kind_of_work(op) == work}
 
     def to_json(self) -> str:
         totals = {"delegate_call_sites": self.delegate_call_sites, "fallback_total": self.fallback_total}
-        return json.dumps({"format": FORMAT, **totals, **msgspec.to_builtins(self)}, indent=1)
+        return json.dumps({"format": FORMAT, **totals, **self.time_totals(), **msgspec.to_builtins(self)}, indent=1)
 
     @staticmethod
     def load(path: StrPath) -> Report:

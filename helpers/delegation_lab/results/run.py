@@ -15,6 +15,7 @@ from ..support.words import counted
 from .agreement import Agreement
 from .findings import Finding, errors, ranked
 from .report import FORMAT, Report
+from .study import LayerError, LayerStudy
 
 SCOPE = (
     "Each NPU region ran in Arm's TOSA reference model, which checks the numbers. It does not check Vela's "
@@ -48,7 +49,7 @@ def are_scores(shape: Sequence[int], classes: int) -> bool:
 class Outcome:
     """What the lowered program computed, against the two models that it came from."""
 
-    vs_fp32: Agreement
+    vs_fp32: Agreement | None  # None for a model that came quantized
     vs_int8: Agreement | None  # None for an FP32 build
     int8_vs_fp32: Agreement | None
     top5: dict[str, tuple[Label, ...]]  # for "fp32", "int8" and "lowered"; empty without trained labels
@@ -69,13 +70,14 @@ class Run:
     inputs: tuple[np.ndarray, ...] = field(compare=False)
     outputs: tuple[np.ndarray, ...] = field(compare=False)
     labels: tuple[str, ...] | None = None
+    layers: LayerStudy | None = None  # if it was asked for
 
     def __repr__(self) -> str:
         return f"<Run of {self.report.name} on {self.input}>"
 
     @property
     def cosine_vs_fp32(self) -> float | None:
-        return self.outcome.vs_fp32.cosine
+        return self.outcome.vs_fp32.cosine if self.outcome.vs_fp32 else None
 
     @property
     def cosine_vs_int8(self) -> float | None:
@@ -93,6 +95,14 @@ class Run:
     @property
     def verdict(self) -> Literal["pass", "fail"]:
         return "fail" if errors(self.findings) else "pass"
+
+    @property
+    def layer_errors(self) -> tuple[LayerError, ...] | None:
+        return self.layers.layer_errors if self.layers else None
+
+    @property
+    def worst_module(self) -> str | None:
+        return self.layers.worst_module if self.layers else None
 
     def conclusion(self) -> str:
         """The verdict in words."""
@@ -121,10 +131,11 @@ class Run:
             "Lowered program against FP32": self.outcome.vs_fp32,
             "Converted INT8 against FP32": self.outcome.int8_vs_fp32,
         }
-        return {name: agreement for name, agreement in pairs.items() if agreement}
+        kind = "16-bit" if self.report.provenance.activations == "int16" else "INT8"
+        return {name.replace("INT8", kind): agreement for name, agreement in pairs.items() if agreement}
 
     def to_json(self) -> str:
-        added = {
+        added: dict[str, object] = {
             "verdict": self.verdict,
             "findings": self.findings,
             "input": self.input,
@@ -134,5 +145,7 @@ class Run:
             "run": self.outcome,
             "run_cached": self.cached,
         }
+        if self.layers:
+            added |= {"layer_errors": self.layer_errors, "worst_module": self.worst_module}
         report = json.loads(self.report.to_json())
         return json.dumps({"format": FORMAT, **report, **msgspec.to_builtins(added)}, indent=1)

@@ -6,7 +6,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ..results.findings import Finding
 from ..results.report import CpuOp, Port, Report, Trial
@@ -41,10 +41,19 @@ def sources_of(calls: Sequence[Call], report: Report | None) -> list[CpuOp | Non
     return [waiting[call.op].pop() if waiting[call.op] else None for call in calls]
 
 
-def ports(program: Program, indices: Sequence[int]) -> tuple[Port, ...]:
+def ports(program: Program, side: Literal["input", "output"]) -> tuple[Port, ...]:
     """The tensors among the program's inputs or outputs."""
-    slots = (slot for index in indices if isinstance(slot := program.values[index], Slot))
-    return tuple(Port(slot.tensor.dtype, slot.shape, slot.dim_order) for slot in slots)
+    values = [program.values[index] for index in (program.inputs if side == "input" else program.outputs)]
+    return tuple(
+        Port(
+            slot.tensor.dtype,
+            slot.shape,
+            slot.dim_order,
+            *map(program.constants.get, (f"{side}{n}_scale", f"{side}{n}_zp")),
+        )
+        for n, slot in enumerate(values)
+        if isinstance(slot, Slot)
+    )
 
 
 def signature(program: Program, call: Call) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.fx import GraphModule, Interpreter
+from torch.utils._pytree import tree_leaves
 
 from ..results.agreement import cosine
 from ..results.findings import Finding
@@ -34,7 +35,7 @@ class Nudged(Interpreter):
         self.random = torch.Generator().manual_seed(seed)
 
     def __call__(self, *inputs: Any) -> Any:
-        return self.run(*inputs)
+        return self.run(*tree_leaves(inputs), enable_io_processing=False)
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         ops = torch.ops.quantized_decomposed
@@ -59,11 +60,11 @@ def distance(actual: np.ndarray, expected: np.ndarray) -> float:
 
 
 def findings(
-    lowered: Outputs, fp32: Outputs, converted: Outputs | None, nudged: Sequence[Outputs]
+    lowered: Outputs, fp32: Outputs | None, converted: Outputs | None, nudged: Sequence[Outputs]
 ) -> Iterator[Finding]:
     for index, actual in enumerate(lowered):
         name = f"Output {index + 1}" if len(lowered) > 1 else "The output"
-        expected = (converted or fp32)[index]
+        expected = (converted or fp32 or ())[index]
         strays = max((distance(other[index], expected) for other in nudged), default=0)
         fair = max(LEEWAY * strays, ALWAYS_FAIR["fp32" if converted is None else "quantized"])
         if (found := distance(actual, expected)) > fair and not (converted and _one_step_apart(actual, expected)):
@@ -75,7 +76,7 @@ def findings(
                 f"{fair:.1%} at most. Mend any other error first. If there is none, remove layers from the end "
                 "until the two agree: the last one removed is lowered wrongly.",
             )
-        if converted is not None and expected.dtype.kind == "f":
+        if converted and fp32 and expected.dtype.kind == "f":
             yield from _lost_in_quantization(name, expected, fp32[index])
 
 
@@ -102,7 +103,7 @@ def _lost_in_quantization(name: str, quantized: np.ndarray, fp32: np.ndarray) ->
             "poor-quantization",
             "warning",
             f"{name} is far from FP32 once quantized: the cosine is {found:.3f}. Calibrate on inputs like this one, "
-            "and measure the accuracy on labelled data.",
+            "and see which module loses most with `run --layers`.",
         )
 
 

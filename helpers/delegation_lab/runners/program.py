@@ -102,6 +102,7 @@ class Program:
     outputs: tuple[int, ...]
     buffers: tuple[int, ...]  # the size of each planned buffer
     methods: tuple[str, ...]  # the one that was read comes first
+    constants: dict[str, Any]  # the methods that only return a number, such as `input0_scale`
 
     @property
     def calls(self) -> list[Call]:
@@ -142,12 +143,18 @@ def _numbers(vector: Any) -> tuple[Any, ...]:
     return () if vector is None else tuple(vector.tolist())
 
 
+def _is_number(plan: Any) -> bool:
+    return [schema.kind_of(value.val) for value in plan.values or ()] in (["Int"], ["Double"])
+
+
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self.data, self.root = memoryview(data), schema.parse(data)
         self.base = struct.unpack_from("<Q", data, 24)[0] if data[8:12] == HEADER else 0
         plans = sorted(self.root.executionPlan or (), key=lambda plan: plan.name != b"forward")
-        self.methods, self.plan = tuple(plan.name.decode() for plan in plans), plans[0]
+        self.plan = plans[0]
+        self.constants = {plan.name.decode(): self.value(plan.values[0].val) for plan in plans[1:] if _is_number(plan)}
+        self.methods = tuple(name for plan in plans if (name := plan.name.decode()) not in self.constants)
         self.buffers = _numbers(self.plan.nonConstBufferSizes)
 
     def program(self) -> Program:
@@ -156,7 +163,13 @@ class _Reader:
         chains = self.plan.chains or ()
         steps = tuple(self.step(step.instrArgs, delegates) for chain in chains for step in chain.instructions or ())
         found = Program(
-            values, steps, _numbers(self.plan.inputs), _numbers(self.plan.outputs), self.buffers, self.methods
+            values,
+            steps,
+            _numbers(self.plan.inputs),
+            _numbers(self.plan.outputs),
+            self.buffers,
+            self.methods,
+            self.constants,
         )
         listed = [i for held in values if isinstance(held, Items) for i in held.indices]
         moved = [i for step in steps if isinstance(step, Move) for i in (step.source, step.destination)]

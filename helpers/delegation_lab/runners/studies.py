@@ -9,16 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 from torch.export import ExportedProgram
+from torch.utils._pytree import tree_map_only
 
 from ..models import calibration, digits, exporting, photos
 from ..models.calibration import Sample
+from ..models.exporting import as_inputs
 from ..models.images import Preprocessing, open_image
 from ..models.recipe import Recipe
-from ..results.agreement import cosine
+from ..results.agreement import compare, cosine
 from ..results.study import Study, Trial
+from ..settings.options import BuildOptions
 from ..settings.targets import Target
 from ..support import memory
+from ..support.errors import LabError
 from ..support.progress import Progress
+from ..support.words import counted
 from ..toolchain.quantize import quantize
 from .checking import forward
 
@@ -61,6 +66,38 @@ def on_photos(recipe: Recipe, preprocessing: Preprocessing, progress: Progress) 
     return Study(recipe.name, measure, 1.0, _trials(lambda: program, ways, similarity, progress), recipe.untrained)
 
 
+def on_samples(recipe: Recipe, progress: Progress) -> Study:
+    """For any model: the last quarter of its own calibration samples are kept apart to test on."""
+    samples, program = [as_inputs(sample) for sample in recipe.calibration.load()], recipe.export()
+    if len(samples) < 4:
+        raise LabError(
+            f"A study needs samples to calibrate on and others to test on, and {recipe.name} has {len(samples)}. "
+            "Give 4 or more real ones, with `calibration=`."
+        )
+    held_out = min(len(samples) // 4, 8)
+    real, tests = samples[:-held_out], samples[-held_out:]
+    expected = [forward(program.module(), test) for test in tests]
+
+    def similarity(module: Any) -> float:
+        cosines = [compare(forward(module, test), fp32).cosine for test, fp32 in zip(tests, expected, strict=True)]
+        if None in cosines:
+            raise LabError(f"{recipe.name} has no floating-point output to compare. Have it return its scores too.")
+        return min(cosine for cosine in cosines if cosine is not None)
+
+    generator = torch.Generator().manual_seed(0)
+
+    def random(x: torch.Tensor) -> torch.Tensor:
+        return torch.randn(x.shape, generator=generator) if x.is_floating_point() else x
+
+    ways = {
+        "noise": (f"{len(real)} samples of torch.randn noise", (tree_map_only(torch.Tensor, random, x) for x in real)),
+        "one": ("1 sample", real[:1]),
+        "many": (f"{len(real)} samples", real),
+    }
+    measure = f"lowest cosine against FP32 on {counted(held_out, 'held-out sample')}"
+    return Study(recipe.name, measure, 1.0, _trials(lambda: program, ways, similarity, progress), recipe.untrained)
+
+
 def _noise(shape: tuple[int, ...], count: int) -> Iterable[Sample]:
     generator = torch.Generator().manual_seed(0)
     return ((torch.randn(shape, generator=generator),) for _ in range(count))
@@ -75,6 +112,6 @@ def _trials(
     trials = {}
     for name, (description, samples) in ways.items():
         progress(f"Calibrating on {description}")
-        trials[name] = Trial(description, score(quantize(export(), samples, Target())))
+        trials[name] = Trial(description, score(quantize(export(), samples, Target(), BuildOptions())))
         memory.release()
     return trials

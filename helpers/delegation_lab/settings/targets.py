@@ -1,21 +1,25 @@
-"""The chip to compile for, checked against Vela's own configuration file before any work starts.
+"""The chip to compile for, checked against Vela's configuration file before any work starts.
 
 Vela itself accepts a system of the wrong family, and rejects the rest only at the end of lowering.
 """
 
 from __future__ import annotations
 
-import configparser
-import functools
-from dataclasses import dataclass
+import dataclasses
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from typing import Any, Literal
 
 from ..support.errors import LabError, unknown
-from ..support.places import package_file
+from ..support.files import StrPath, existing_file, read_text, slug
 from ..support.words import as_spelt
+from . import vela_ini
+from .vela_ini import MODE, SYSTEM, Ini
 
 _MACS = {"u55": (32, 64, 128, 256), "u65": (256, 512), "u85": (128, 256, 512, 1024, 2048)}
 NPUS = tuple(f"ethos-{family}-{macs}" for family, sizes in _MACS.items() for macs in sizes)
+OPTIMISE = ("performance", "size")
+STOCK_INI = "Arm/vela.ini"
 _DEFAULT_SYSTEM = {
     "u55": "Ethos_U55_High_End_Embedded",
     "u65": "Ethos_U65_High_End",
@@ -23,76 +27,126 @@ _DEFAULT_SYSTEM = {
 }
 
 
-def vela_ini_path() -> Path:
-    return package_file("ethosu", "config_files/Arm/vela.ini")
-
-
-@functools.cache
-def _vela_ini(kind: str) -> dict[str, dict[str, str]]:
-    ini = configparser.ConfigParser()
-    ini.read(vela_ini_path(), encoding="utf-8")
-    return {name.split(".")[1]: dict(ini[name]) for name in ini.sections() if name.startswith(kind)}
-
-
-def _arena_port(memory_mode: str) -> str:
-    mode = _vela_ini("Memory_Mode")[memory_mode]
-    return mode.get("arena_mem_area") or _arena_port(mode["inherit"].split(".")[1])
-
-
 @dataclass(frozen=True)
 class Target:
-    """An NPU, the memory system around it, and what goes into which memory."""
+    """An NPU, the memory system around it, what goes into which memory, and what Vela is to aim for.
+
+    Every field is part of the cache key.
+    """
 
     npu: str = "ethos-u85-256"
-    system_config: str = ""  # empty: one that suits the NPU's family
+    system_config: str = ""  # empty: one that suits the NPU's family, or the only one in `vela_ini`
     memory_mode: str = "Shared_Sram"
+    _: KW_ONLY
+    vela_ini: StrPath | None = None  # your board's own file, in place of Vela's
+    optimise: Literal["performance", "size"] = "performance"
+    arena_cache_size: int | None = None  # the SRAM, in bytes, that Vela should try to stay within
+    sections: str = field(init=False, repr=False, default="")  # what that file says of this system and mode
 
     def __post_init__(self) -> None:
-        names = {"npu": NPUS, "system_config": _vela_ini("System_Config"), "memory_mode": _vela_ini("Memory_Mode")}
-        for name, choices in names.items():
-            object.__setattr__(self, name, as_spelt(getattr(self, name), choices))
-        if self.npu not in NPUS:
-            raise unknown("target", self.npu, NPUS)
-        if not self.system_config:
-            object.__setattr__(self, "system_config", _DEFAULT_SYSTEM[self.family])
-        self._check_system()
-        self._check_memory_mode()
+        self._set("npu", NPUS, "target")
+        self._set("optimise", OPTIMISE, "thing to optimise for")
+        size = self.arena_cache_size
+        if size is not None and (type(size) is not int or not 0 < size < 2**32):
+            raise LabError(f"The arena cache size is {size!r}. Give a whole number of bytes, such as 524288.")
+        if self.vela_ini is not None:
+            object.__setattr__(self, "vela_ini", str(existing_file(self.vela_ini, "Vela configuration").absolute()))
+        ini = self._ini()
+        self._choose_system(ini)
+        self._choose_mode(ini)
+        object.__setattr__(self, "sections", ini.plain_text(self.system_config, self.memory_mode))
 
     @property
     def family(self) -> str:
         return self.npu.split("-")[1]
 
-    def vela_flags(self) -> list[str]:
-        return [
-            f"--accelerator-config={self.npu}",
-            "--config=Arm/vela.ini",
-            f"--system-config={self.system_config}",
-            f"--memory-mode={self.memory_mode}",
-        ]
+    @property
+    def ini_name(self) -> str:
+        """As the .pte records it: with no folder, and nothing that ExecuTorch would split."""
+        return STOCK_INI if self.vela_ini is None else f"{slug(Path(self.vela_ini).stem)}.ini"
 
-    def _check_system(self) -> None:
-        systems = _vela_ini("System_Config")
-        suitable = [name for name in systems if f"_{self.family.upper()}_" in name]
-        if self.system_config not in systems:
-            raise unknown("system configuration", self.system_config, suitable)
+    @property
+    def clock_hz(self) -> float:
+        return float(self._values()["core_clock"])
+
+    @property
+    def has_dram(self) -> bool:
+        return "Dram" in (self._values()["axi0_port"], self._values()["axi1_port"])
+
+    def memory_of(self, area: Literal["const", "arena", "cache"]) -> str:
+        """Which memory holds the weights, the activations, or the cache."""
+        return _memory(self._values(), area)
+
+    def extra_flags(self) -> list[str]:
+        size = [f"--arena-cache-size={self.arena_cache_size}"] if self.arena_cache_size else []
+        return ["--optimise=Size"] * (self.optimise == "size") + size
+
+    def vela_flags(self, ini: Path) -> list[str]:
+        """`ini` is a file that holds `sections`."""
+        system = [f"--config={ini}", f"--system-config={self.system_config}", f"--memory-mode={self.memory_mode}"]
+        return [f"--accelerator-config={self.npu}", *system, *self.extra_flags()]
+
+    def _ini(self) -> Ini:
+        path = Path(self.vela_ini or vela_ini.stock_path())
+        return vela_ini.parse(read_text(path, "Vela configuration"), path.name)
+
+    def _values(self) -> dict[str, str]:
+        return {
+            key: value for part in vela_ini.parse(self.sections, "").sections.values() for key, value in part.items()
+        }
+
+    def _set(self, name: str, choices: Any, what: str, offered: Any = None) -> None:
+        if (value := as_spelt(getattr(self, name), choices)) not in choices:
+            raise unknown(what, value, offered or choices)
+        object.__setattr__(self, name, value)
+
+    def _choose_system(self, ini: Ini) -> None:
+        systems, default = _names(ini, SYSTEM), _DEFAULT_SYSTEM[self.family]
+        others = [f"Ethos_{family.upper()}_" for family in _MACS if family != self.family]
+        suitable = [name for name in systems if not name.startswith(tuple(others))]
+        if not self.system_config:
+            if default not in systems and len(systems) > 1:
+                raise LabError(f"`{ini.name}` has several systems. Give --system-config, one of: {', '.join(systems)}.")
+            object.__setattr__(self, "system_config", default if default in systems else systems[0])
+        self._set("system_config", systems, "system configuration", suitable)
         if self.system_config not in suitable:
             raise LabError(
                 f"`{self.system_config}` describes an Ethos-{self.system_config.split('_')[1]} system, "
-                f"but the target is `{self.npu}`. Choose one of: {', '.join(suitable)}."
+                f"but the target is `{self.npu}`. Choose one of: {', '.join(suitable) or 'another target'}."
             )
 
-    def _check_memory_mode(self) -> None:
-        modes, system = _vela_ini("Memory_Mode"), _vela_ini("System_Config")[self.system_config]
-        if self.memory_mode not in modes:
-            raise unknown("memory mode", self.memory_mode, modes)
-        possible = [m for m in modes if system[f"{_arena_port(m).lower()}_port"] in ("Sram", "Dram")]
-        if self.memory_mode not in possible:
+    def _choose_mode(self, ini: Ini) -> None:
+        modes, system = _names(ini, MODE), ini.section(SYSTEM, self.system_config)
+        if self.memory_mode == Target.memory_mode and len(modes) == 1:
+            object.__setattr__(self, "memory_mode", modes[0])
+        self._set("memory_mode", modes, "memory mode")
+        values = system | ini.section(MODE, self.memory_mode)
+        if _memory(values, "arena") not in ("Sram", "Dram"):
+            possible = [m for m in modes if _memory(system | ini.section(MODE, m), "arena") in ("Sram", "Dram")]
             raise LabError(
                 f"`{self.memory_mode}` writes activations to external memory, but that of "
                 f"`{self.system_config}` is read-only flash. Choose one of: {', '.join(possible)}; "
                 "or a system with DRAM."
             )
+        if _memory(values, "cache") != "Sram":
+            raise LabError(
+                f"In `{ini.name}`, the cache of [{MODE}.{self.memory_mode}] is in {_memory(values, 'cache')}. "
+                "Set `cache_mem_area` to the port that has Sram."
+            )
 
 
-def as_target(target: Target | str | None) -> Target:
-    return target if isinstance(target, Target) else Target() if target is None else Target(target)
+def _names(ini: Ini, kind: str) -> list[str]:
+    if not (names := ini.names(kind)):
+        raise LabError(f"`{ini.name}` has no [{kind}.NAME] section. Add one; {vela_ini.stock_path()} has examples.")
+    return names
+
+
+def _memory(values: dict[str, str], area: str) -> str:
+    return values[f"{values[f'{area}_mem_area'].lower()}_port"]
+
+
+def as_target(target: Target | str | None, **changes: Any) -> Target:
+    """Made afresh, so that an edit to its configuration file counts."""
+    if not isinstance(target, Target):
+        return Target(Target.npu if target is None else target, **changes)
+    return dataclasses.replace(target, **changes)

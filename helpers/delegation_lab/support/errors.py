@@ -24,6 +24,14 @@ class ClaimError(LabError):
     """An outcome that a lesson states is not true of the live result."""
 
 
+class CheckFailed(LabError):
+    """The work is done, and is in `result`, but it fails a check that was asked for."""
+
+    def __init__(self, failures: list[str], result: object) -> None:
+        super().__init__("\n".join(f"check failed: {failure}." for failure in failures))
+        self.result = result
+
+
 def unknown(what: str, given: object, choices: Iterable[str]) -> LabError:
     choices = list(choices)
     close = difflib.get_close_matches(str(given), choices, n=1)

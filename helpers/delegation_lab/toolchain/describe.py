@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from ..models import sources
@@ -150,6 +150,20 @@ def weighted_layers(delegate: Any) -> dict[str, list[tuple[str, str]]]:
         for macs, tied in by_macs.items()
         if all(before in ancestors[after] for before, after in zip(tied, tied[1:], strict=False))
     }
+
+
+def modules_by_node(module: GraphModule) -> dict[str, tuple[str, str]]:
+    """A node that a pass added belongs with its first input, or failing that with its reader."""
+    found: dict[str, tuple[str, str]] = {}
+    calls = [node for node in module.graph.nodes if node.op == "call_function"]
+    for node in calls:
+        own, first = sources.of_node(node), node.all_input_nodes[:1]
+        if inherited := (own.path, own.module) if own.path else first and found.get(first[0].name):
+            found[node.name] = inherited
+    for node in reversed(calls):
+        if reader := next((user.name for user in node.users if user.name in found), None):
+            found.setdefault(node.name, found[reader])
+    return found
 
 
 def _kind(node: Node) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 from executorch.backends.arm import arm_vela
+from executorch.backends.arm._passes import ArmPassManager
 from executorch.backends.arm.ethosu import EthosUBackend, EthosUCompileSpec
 from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
@@ -49,6 +50,19 @@ def recording_reasons() -> Iterator[None]:
             super().report_reject(node, reason)
 
     with patch.object(partitioner, "WhyNoPartitionReporter", Recorder):
+        yield
+
+
+@contextmanager
+def watching_tosa_graphs(seen: Callable[[GraphModule], None]) -> Iterator[None]:
+    """Show each region's graph just before it is written as TOSA, whose tensors take its nodes' names."""
+    stock = ArmPassManager.transform_to_backend_pipeline
+
+    def transform(manager: ArmPassManager, *args: Any, **kwargs: Any) -> GraphModule:
+        seen(module := stock(manager, *args, **kwargs))
+        return module
+
+    with patch.object(ArmPassManager, "transform_to_backend_pipeline", transform):
         yield
 
 

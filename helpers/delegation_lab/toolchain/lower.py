@@ -8,6 +8,7 @@ graph by one delegate call. Whatever is left runs on the CPU.
 from __future__ import annotations
 
 import itertools
+import json
 from pathlib import Path
 
 from executorch.backends.arm.ethosu import EthosUPartitioner
@@ -21,20 +22,25 @@ from executorch.exir import (
 from torch.export import ExportedProgram
 
 from ..settings.targets import Target
-from . import blame, internals, vela
+from . import blame, describe, internals, regions, vela
 from .quantize import compile_spec
 
 
 def lower(program: ExportedProgram, target: Target, work: Path) -> tuple[EdgeProgramManager, dict[bytes, Path]]:
     """The partitioned program, and the folder under `work` with each delegate payload's Vela files."""
     numbers = itertools.count()
+    names: dict[str, tuple[str, str]] = {}
 
     def compile_tosa(tosa: bytes) -> Path:
-        return vela.compile_region(tosa, target, work / str(next(numbers)))
+        folder = vela.compile_region(tosa, target, work / str(next(numbers)))
+        (folder / regions.NODES).write_text(json.dumps(names))
+        names.clear()
+        return folder
 
     with (
         blame.working_on("Lowering", program.graph_module),
         internals.recording_reasons(),
+        internals.watching_tosa_graphs(lambda graph: names.update(describe.modules_by_node(graph))),
         internals.running_vela_with(compile_tosa) as folders,
     ):
         edge = to_edge_transform_and_lower(

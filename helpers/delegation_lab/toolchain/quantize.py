@@ -7,17 +7,23 @@ operator in quantize and dequantize (q/dq) nodes that carry those ranges.
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterable
 
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec
-from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+from executorch.backends.arm.quantizer import (
+    EthosUQuantizer,
+    get_symmetric_a16w8_quantization_config,
+    get_symmetric_quantization_config,
+)
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from ..models import exporting
 from ..models.calibration import Sample
 from ..models.concerns import training_nodes
-from ..models.exporting import as_inputs
+from ..settings.options import BuildOptions
 from ..settings.targets import Target
 from ..support import memory
 from ..support.errors import LabError
@@ -27,23 +33,30 @@ _NOT_FINITE = "Check that the model gives finite values on these inputs."
 
 
 def compile_spec(target: Target) -> EthosUCompileSpec:
-    spec = EthosUCompileSpec(target.npu, system_config=target.system_config, memory_mode=target.memory_mode)
+    spec = EthosUCompileSpec(
+        target.npu,
+        system_config=target.system_config,
+        memory_mode=target.memory_mode,
+        extra_flags=target.extra_flags(),
+        config_ini=target.ini_name,
+    )
     internals.settle_pass_pipeline(spec)
     return spec
 
 
 @shortcuts.taken()
-def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target) -> torch.fx.GraphModule:
+def quantize(
+    program: ExportedProgram, samples: Iterable[Sample], target: Target, options: BuildOptions
+) -> torch.fx.GraphModule:
     """The converted model. It still runs in PyTorch, imitating INT8 arithmetic in floating point."""
     with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
         graph = program.module(check_guards=False)
-        _refuse_state(graph, program.example_inputs[0])
-        quantizer = EthosUQuantizer(compile_spec(target))
-        quantizer.set_global(get_symmetric_quantization_config())
+        quantizer = _quantizer(graph, target, options)
+        _refuse_state(graph, program)
         observed = prepare_pt2e(graph, quantizer)
     with blame.working_on("Calibration", observed, _NOT_FINITE), torch.no_grad():
         for sample in samples:
-            observed(*as_inputs(sample))
+            exporting.call(observed, sample)
             memory.release(collect=False)
     with blame.working_on("Quantization", observed):
         converted = convert_pt2e(observed)
@@ -55,15 +68,29 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
 @shortcuts.taken()
 def exported(converted: torch.fx.GraphModule, original: ExportedProgram) -> ExportedProgram:
     with blame.working_on("Export of the quantized model", converted):
-        return torch.export.export(converted, original.example_inputs[0], strict=False)
+        return torch.export.export(converted, *original.example_inputs, strict=False)
 
 
-def _refuse_state(graph: torch.fx.GraphModule, example: Sample) -> None:
+def _quantizer(graph: torch.fx.GraphModule, target: Target, options: BuildOptions) -> EthosUQuantizer:
+    quantizer, wide = EthosUQuantizer(compile_spec(target)), get_symmetric_a16w8_quantization_config()
+    quantizer.set_global(wide if options.activations == "int16" else get_symmetric_quantization_config())
+    stacks = (node.meta.get("nn_module_stack", {}).values() for node in graph.graph.nodes)
+    known = list(dict.fromkeys(path for stack in stacks for path, _ in stack if path))
+    for name in options.int16_modules:
+        if name not in known:
+            near = difflib.get_close_matches(name, known, 6, 0.3) or known[:6]
+            choices = f"The nearest are: {', '.join(near)}." if near else "It has none: use --activations int16."
+            raise LabError(f"The model has no module `{name}` to give 16 bits. {choices}")
+        quantizer.set_module_name(name, wide)
+    return quantizer
+
+
+def _refuse_state(graph: torch.fx.GraphModule, program: ExportedProgram) -> None:
     if any("batch_norm" in str(node.target) for node in training_nodes(graph)):
         return  # its statistics change, and the training-mode finding says what to do about that
     writes = {name: buffer._version for name, buffer in graph.named_buffers()}  # PyTorch counts in-place writes
     with torch.no_grad():
-        graph(*as_inputs(example))
+        exporting.call(graph, program.example_inputs)
     for name, buffer in graph.named_buffers():
         if buffer._version != writes[name]:
             raise LabError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -12,7 +13,7 @@ from ..results.report import Layer, Region
 from ..settings.targets import Target
 from . import vela
 
-MODULES = "modules.json"
+MODULES, NODES = "modules.json", "nodes.json"
 FILES = (vela.TOSA, "vela.log", "summary.csv", "per-layer.csv")
 _WEIGHTED = ("Conv2D", "DepthwiseConv2D", "FullyConnected")
 
@@ -25,14 +26,19 @@ def keep(compiled: Path, modules: dict[str, list[tuple[str, str]]], destination:
     """Save one region's files, and return Vela's figures with the layers' source modules added."""
     vela.keep_files(compiled, destination)
     (destination / MODULES).write_text(json.dumps(modules))
+    by_node = json.loads(Path(shutil.copy(compiled / NODES, destination)).read_text())
     region = vela.read_region(compiled)
     seen = Counter(str(layer.macs) for layer in region.layers if layer.op in _WEIGHTED)
     names = {macs: iter(tied) for macs, tied in modules.items() if seen[macs] == len(tied)}
 
     def named(layer: Layer) -> Layer:
-        if layer.op not in _WEIGHTED or str(layer.macs) not in names:
-            return layer
-        path, module = next(names[str(layer.macs)])
+        """Vela names a layer after the last tensor that it writes, with suffixes of its own. That tensor may be
+        of a neighbour that was fused in, so a MAC count is the better evidence where there is one."""
+        node = layer.name
+        while node and node not in by_node:
+            node = node.rpartition("_")[0]
+        by_macs = layer.op in _WEIGHTED and str(layer.macs) in names
+        path, module = next(names[str(layer.macs)]) if by_macs else by_node.get(node, ("", ""))
         return dataclasses.replace(layer, path=path, module=module)
 
     return dataclasses.replace(region, layers=tuple(map(named, region.layers)))
@@ -42,4 +48,5 @@ def recompile(saved: Path, target: Target, destination: Path) -> Region:
     """TOSA does not depend on the MAC count or the memory system, so only Vela has to run again."""
     with tempfile.TemporaryDirectory() as work:
         compiled = vela.compile_region((saved / vela.TOSA).read_bytes(), target, Path(work, "region"))
+        shutil.copy(saved / NODES, compiled)
         return keep(compiled, json.loads((saved / MODULES).read_text()), destination)

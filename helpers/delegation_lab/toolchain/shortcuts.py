@@ -66,17 +66,16 @@ def taken() -> Iterator[None]:
 @contextmanager
 def _rare_collections() -> Iterator[None]:
     """Keep the collector from scanning the millions of objects that importing the toolchain made."""
-    if gc.get_freeze_count():  # somebody else's to thaw
-        yield
-        return
-    thresholds = gc.get_threshold()
-    gc.freeze()
+    thresholds, ours = gc.get_threshold(), not gc.get_freeze_count()  # what somebody else froze stays frozen
+    if ours:
+        gc.freeze()
     gc.set_threshold(20_000, 5, 5)
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
-        gc.unfreeze()
+        if ours:
+            gc.unfreeze()
 
 
 class _OnFirstUse:

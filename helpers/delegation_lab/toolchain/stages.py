@@ -9,9 +9,10 @@ from pathlib import Path
 from executorch.exir import EdgeProgramManager
 from torch.export import ExportedProgram
 
+from ..results.findings import Finding
 from ..results.report import Provenance, Region, Report
 from ..settings.targets import Target
-from . import describe, internals, lower, regions, shortcuts
+from . import blame, describe, integer_io, internals, lower, regions, shortcuts
 
 PTE = "model.pte"
 
@@ -39,10 +40,17 @@ def lowered(program: ExportedProgram, target: Target, folder: Path) -> Lowered:
 @shortcuts.taken()
 def packaged(program: Lowered, provenance: Provenance, folder: Path) -> Report:
     """The .pte goes into `folder`."""
-    done = lower.package(program.edge)
+    edge, findings = program.edge, list[Finding]()
+    if provenance.int8_io:
+        with blame.working_on("Removing the conversions", edge.exported_program().graph_module):
+            edge, findings = integer_io.apply(edge)
+    done = lower.package(edge)
     internals.forget_delegates()
     (folder / PTE).write_bytes(done.buffer)
-    final, execution_plan = done.exported_program(), done.executorch_program.execution_plan[0]
+    final, execution_plan = (
+        done.exported_program(),
+        next(p for p in done.executorch_program.execution_plan if p.name == "forward"),
+    )
     flow = describe.steps(final)
     return Report(
         provenance=provenance,
@@ -55,4 +63,5 @@ def packaged(program: Lowered, provenance: Provenance, folder: Path) -> Report:
         boundaries=describe.boundaries(flow),
         steps=flow,
         planned_bytes=sum(execution_plan.non_const_buffer_sizes),
+        findings=tuple(findings),
     )

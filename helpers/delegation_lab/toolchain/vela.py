@@ -26,9 +26,10 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
     """Run Vela in `folder`, under the file names that ExecuTorch expects to find there."""
     folder.mkdir(parents=True)
     (folder / "out.tosa").write_bytes(tosa)
+    (ini := folder.absolute() / "board.ini").write_text(target.sections, encoding="utf-8")
     options = ["--output-format=raw", "--verbose-performance", "--output-dir=output", "out.tosa"]
     done = subprocess.run(
-        [sys.executable, "-m", "ethosu.vela", *target.vela_flags(), *options],
+        [sys.executable, "-m", "ethosu.vela", *target.vela_flags(ini), *options],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

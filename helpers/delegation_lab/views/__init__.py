@@ -1,12 +1,14 @@
 """Tables, charts and diagrams of reports. Each returns a View, which a notebook displays."""
 
-from .charts import layers, node_chart, region_chart, sram_fit
+from .charts import layers, node_chart, region_chart
 from .code import source, vela_log
+from .fitting import sram_and_time, sram_fit
 from .flow import diagram
 from .judgements import findings, runtime
 from .notices import notice
-from .runs import agreement, calibration
+from .runs import agreement, calibration, layer_errors
 from .tables import boundaries, compare, files, reasons, regions, settings, suggestions, summary
+from .timeline import timeline
 
 __all__ = [
     "agreement",
@@ -16,6 +18,7 @@ __all__ = [
     "diagram",
     "files",
     "findings",
+    "layer_errors",
     "layers",
     "node_chart",
     "notice",
@@ -25,8 +28,10 @@ __all__ = [
     "runtime",
     "settings",
     "source",
+    "sram_and_time",
     "sram_fit",
     "suggestions",
     "summary",
+    "timeline",
     "vela_log",
 ]

@@ -59,14 +59,25 @@ class Chart:
         for row, (end, text) in enumerate(zip(self.ends, texts, strict=True)):
             self.axes.annotate(text, (max(end, reach), row), (4, 0), textcoords="offset points", va="center")
         self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * 1.3)
-        if self.axes.get_legend_handles_labels()[1]:
-            self.figure.set_figheight(self.figure.get_figheight() + 0.5)
-            self.figure.legend(loc="outside lower center", ncols=2)
-        file = io.StringIO()
-        self.figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
         alt = f"Bar chart. {title}. " + "; ".join(map(": ".join, zip(self.labels, texts, strict=True)))
-        body = file.getvalue().split("<svg", 1)[1].replace(INK, "currentColor")
-        return markup.title(title) + Markup('<svg role="img" aria-label="{}"').format(alt) + Markup(body)
+        return as_svg(self.axes, title, alt)
+
+
+def as_svg(axes: Axes, title: str, alt: str, columns: int = 2) -> Markup:
+    figure, file = axes.figure, io.StringIO()
+    assert isinstance(figure, Figure)
+    if entries := len(axes.get_legend_handles_labels()[1]):
+        figure.set_figheight(figure.get_figheight() + 0.1 + 0.22 * -(-entries // columns))
+        figure.legend(loc="outside lower center", ncols=columns)
+    figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
+    body = file.getvalue().split("<svg", 1)[1].replace(INK, "currentColor")
+    return markup.title(title) + Markup('<svg role="img" aria-label="{}"').format(alt) + Markup(body)
+
+
+@contextmanager
+def plot(across: str, up: str) -> Iterator[Axes]:
+    with matplotlib.rc_context(_THEME):
+        yield Figure(figsize=(WIDTH_INCHES, 3), layout="constrained").add_subplot(xlabel=across, ylabel=up)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from ..results.report import Report
 from ..support.errors import LabError
 from ..support.words import counted
 from . import markup
-from .bar_chart import COMPUTE, INK, MEMORY, bars, drawing, scaled, with_data
+from .bar_chart import COMPUTE, MEMORY, bars, drawing, scaled, with_data
 from .labels import checked, names, small_print
 from .markup import COLOURS, View
 from .tables import region_frame
@@ -107,28 +107,3 @@ def _layer_chart(rows: list[comparison.Placed], top: int, prefix: str) -> Markup
         chart.stack([value / scale for value in compute], "bound by compute", **COMPUTE)
         chart.stack([(s - c) / scale for s, c in zip(sums, compute, strict=True)], "bound by memory", **MEMORY)
         return chart.html(title[0].upper() + title[1:], [f"{value / sum(sums):.1%}" for value in sums])
-
-
-def sram_fit(*reports: Report, budget_kib: float) -> View:
-    """The SRAM that each build's regions need, against what the chip has."""
-    found = checked(reports)
-    if not isinstance(budget_kib, int | float) or not budget_kib > 0:
-        raise LabError(f"`budget_kib` is {budget_kib!r}. Give the SRAM size in KiB, such as 512.")
-    needs = [report.sram_needed_kib for report in found]
-    fits = [need <= budget_kib for need in needs]
-    frame = pd.DataFrame(
-        {
-            "SRAM needed (KiB)": needs,
-            "Fits": ["yes" if fit else "no" for fit in fits],
-            "Runtime's own tensors (KiB)": [report.planned_bytes / 1024 for report in found],
-            "Estimated cycles": [report.cycles for report in found],
-        },
-        names(found),
-    ).rename_axis("Build")
-    with drawing(list(frame.index), "SRAM that the NPU needs (KiB)") as chart:
-        chart.stack(needs, **COMPUTE)
-        chart.axes.axvline(budget_kib, color=INK, linestyle="--", linewidth=1, label=f"{budget_kib:,.0f} KiB")
-        texts = [f"{need:,.0f}: {'fits' if fit else 'too big'}" for need, fit in zip(needs, fits, strict=True)]
-        html = chart.html(f"Builds that fit in {budget_kib:,.0f} KiB: {sum(fits)} of {len(fits)}", texts, budget_kib)
-    caveat = "This is the NPU's share alone. The runtime's own tensors, its stack and your application come on top."
-    return View(html + markup.table(frame, 0) + markup.note(caveat) + small_print(found), frame)

@@ -24,10 +24,11 @@ def checked(reports: Sequence[object]) -> list[Report]:
 
 def names(reports: Sequence[Report]) -> list[str]:
     about = [report.provenance for report in reports]
-    fields = [[a.model for a in about], [a.precision.upper() for a in about], [a.target for a in about]]
+    fields = [[a.model for a in about], [a.variant for a in about], [a.target for a in about]]
     if len({a.target[:9] for a in about}) == 1:  # each family has systems of its own anyway
         fields.append([a.system_config for a in about])
     fields.append([a.memory_mode for a in about])
+    fields.append([a.vela_options or "optimised for speed" for a in about])
     differing = [field for field in fields if len(set(field)) > 1] or fields[:1]
     found = [", ".join(parts) for parts in zip(*differing, strict=True)]
     return [f"{name} ({n})" if found.count(name) > 1 else name for n, name in enumerate(found, 1)]

@@ -12,6 +12,7 @@ from ..results.run import Run
 from ..support.files import StrPath, write_atomically
 from . import charts, flow, judgements, markup, runs, tables
 from .labels import checked
+from .timeline import timeline
 
 
 def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = True) -> str:
@@ -25,6 +26,7 @@ def save_html(result: Report | Run, path: StrPath | None = None) -> Path:
         judgements.findings(result),
         tables.settings(report),
         tables.node_counts([report]),
+        timeline(report),
         tables.reasons(report),
         tables.suggestions(report),
         flow.diagram(report),
@@ -32,6 +34,7 @@ def save_html(result: Report | Run, path: StrPath | None = None) -> Path:
         tables.regions(report),
         charts.layers(report),
         *([runs.numbers(result)] if isinstance(result, Run) else []),
+        *([runs.layer_errors(result)] if isinstance(result, Run) and result.layers else []),
     ]
     title = f"{report.name} on {report.provenance.target}"
     file = folder_of(report) / "report.html" if path is None else Path(path).expanduser()

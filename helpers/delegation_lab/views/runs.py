@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import pandas as pd
 
+from ..analysis import explanations
 from ..analysis.explanations import NO_CLASS_NAMES
 from ..results.findings import ranked
 from ..results.run import Run
-from ..results.study import Study
+from ..results.study import LayerStudy, Study
 from ..support.errors import LabError
 from . import judgements, markup
 from .bar_chart import bars
@@ -59,3 +60,22 @@ def calibration(study: Study) -> View:
     view = bars(title, {name: 100 * error for name, error in errors.items()}, f"100% minus the {study.measure} (%)")
     caveat = "Shorter is better. Measured on the converted INT8 model, in PyTorch."
     return View(view.html + markup.note(caveat + " Weights: untrained." * study.untrained), view.frame)
+
+
+def layer_errors(result: Run | LayerStudy, top: int = 8) -> View:
+    """The modules whose quantization costs the model's output most."""
+    study = result.layers if isinstance(result, Run) else result
+    if not isinstance(study, LayerStudy):
+        raise LabError("Give the result of lab.study_layers(model), or of lab.run(model, layers=True).")
+    frame = pd.DataFrame(explanations.layer_rows(study))
+    worst = sorted(study.layer_errors, key=lambda error: error.alone_db)[: max(top, 1)]
+    if not worst:
+        return View(markup.paragraph(study.advice()), frame)
+    noise = {error.module: 100 * 10 ** (-error.alone_db / 20) for error in worst}
+    chart = bars(
+        f"{study.subject} loses most in `{study.worst_module}`",
+        noise,
+        "error in the output, from that module alone (%)",
+    )
+    table = markup.folded("Every module, in order", markup.table(frame, 1) + markup.note(explanations.DECIBELS))
+    return View(chart.html + table + markup.callout(study.advice()), frame)

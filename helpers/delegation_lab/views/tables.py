@@ -102,14 +102,18 @@ def compare(*reports: Report) -> View:
             "CPU operators": [len(report.cpu_ops) for report in found],
             "SRAM needed (KiB)": [round(report.sram_needed_kib) for report in found],
             "DRAM traffic (MiB)": [report.dram_traffic_bytes / 2**20 for report in found],
+            "Flash traffic (MiB)": [sum(r.flash_traffic_bytes for r in report.regions) / 2**20 for report in found],
             "Estimated cycles": [report.cycles for report in found],
             "Against the first": [report.cycles / base.cycles if base.cycles else None for report in found],
         },
         labels,
     ).rename_axis("Build")
-    html = markup.title("Side by side") + markup.table(frame)
+    unused = [name for name in frame if name.endswith("traffic (MiB)") and not frame[name].any()]
+    html = markup.title("Side by side") + markup.table(frame.drop(columns=unused))
     for label, report in list(zip(labels, found, strict=True))[1:]:
-        html += markup.paragraph(f"**{label}.** {comparison.largest_change(base, report)}")
+        html += markup.paragraph(
+            f"**{label}.** {comparison.largest_change(base, report)} {comparison.cpu_changes(base, report)}"
+        )
     return View(html + small_print(found), frame)
 
 
@@ -138,8 +142,8 @@ def boundaries(report: Report) -> View:
     if frame.empty:
         return View(markup.paragraph("There is no NPU region, so nothing crosses a boundary."), frame)
     caveat = (
-        "The CPU converts each of those elements to or from float32, which takes 4 bytes. No CPU time is "
-        "estimated here, and Vela's total leaves it out."
+        "The CPU converts each of those elements to or from float32, which takes 4 bytes. Vela's total leaves "
+        "that time out; lesson 7 puts a price on it."
     )
     return View(markup.title("What crosses each boundary") + markup.table(frame) + markup.note(caveat), frame)
 

@@ -30,9 +30,12 @@ _MANIFEST = "manifest.json"
 
 @contextmanager
 def entry(
-    key: str, make: Callable[[Path], None], progress: Progress, enabled: bool = True
+    key: str, make: Callable[[Path], None], progress: Progress, enabled: bool = True, tidy: bool = True
 ) -> Iterator[tuple[Path, bool]]:
-    """Yield the entry's folder and whether it was already there. `make` fills an empty folder."""
+    """Yield the entry's folder and whether it was already there. `make` fills an empty folder.
+
+    With `tidy`, the memory that it used is handed back afterwards.
+    """
     if not enabled:
         with tempfile.TemporaryDirectory(prefix="delegation-lab-") as scratch:
             make(Path(scratch))
@@ -49,6 +52,8 @@ def entry(
             os.utime(folder)
         else:
             _fill(folder, make)
+            if tidy and "torch" in sys.modules:
+                memory.release()
             shrink(limit)
         yield folder, hit
 
@@ -110,8 +115,6 @@ def _fill(folder: Path, make: Callable[[Path], None]) -> None:
     folder.mkdir()
     try:
         make(folder)
-        if "torch" in sys.modules:
-            memory.release()
         files = (path for path in folder.rglob("*") if path.is_file())
         digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
         write_atomically(folder / _MANIFEST, json.dumps({"key": folder.name, "files": digests}))

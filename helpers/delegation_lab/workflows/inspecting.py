@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
-from ..analysis import concerns
+from contextlib import suppress
+
+from ..analysis import concerns, timing
 from ..results.findings import Finding, ranked
 from ..results.inspection import CompiledRegion, Inspection
 from ..results.report import Kernel
 from ..runners import judging, payload, program
+from ..runners.cortex_m import pricing
 from ..runners.runtime import Runtime
+from ..settings.request import check_clock
+from ..settings.targets import STOCK_INI, Target
 from ..support.errors import LabError
 from ..support.files import StrPath, existing_file
 from ..toolchain.kernels import library_of
+from . import cpu_kernels
 
 MAX_BYTES = 500_000_000
 
 
-def check(path: StrPath) -> Inspection:
-    """The findings, target, regions and memory of any Ethos-U program."""
+def check(path: StrPath, *, cpu_mhz: float | None = None) -> Inspection:
+    """The findings, target, regions, memory and CPU cost of any Ethos-U program."""
+    check_clock(cpu_mhz)
     file = existing_file(path, "program")
     if (size := file.stat().st_size) > MAX_BYTES:
         raise LabError(f"`{file}` has {size / 1e6:,.0f} MB, over the limit of 500 MB. Check that it is the right file.")
@@ -30,6 +37,7 @@ def check(path: StrPath) -> Inspection:
     payloads = [payload.read(d.payload, f"In `{file}`, region {n}") for n, d in enumerate(delegates, 1)]
     words = delegates[0].settings.get("compile_flags", "").split() if delegates else []
     flags = {name: value for name, _, value in (word.partition("=") for word in words)}
+    cpu_mhz, kernels = cpu_mhz or _npu_mhz(flags), cpu_kernels.compiling(use_cache=True)
     with Runtime() as runtime:
         judgement = judging.judge(found, runtime)
     findings = list(judgement.findings)
@@ -52,6 +60,16 @@ def check(path: StrPath) -> Inspection:
         planned_bytes=sum(found.buffers),
         kernels=tuple(Kernel(op, library_of(op)) for op in sorted({call.op for call in found.calls} - {""})),
         runtime_trials=judgement.trials,
-        inputs=judging.ports(found, found.inputs),
-        outputs=judging.ports(found, found.outputs),
+        inputs=judging.ports(found, "input"),
+        outputs=judging.ports(found, "output"),
+        timeline=tuple(timing.in_ms(pricing.timeline(found, kernels(), judgement.trials), (), cpu_mhz)),
+        cpu_mhz=cpu_mhz,
     )
+
+
+def _npu_mhz(flags: dict[str, str]) -> float | None:
+    """Known only for a system of Vela's own configuration file."""
+    with suppress(KeyError, LabError):
+        if flags["--config"] == STOCK_INI:
+            return Target(flags["--accelerator-config"], flags["--system-config"]).clock_hz / 1e6
+    return None

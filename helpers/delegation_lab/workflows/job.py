@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -11,18 +12,20 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from ..analysis import concerns
+from ..analysis import concerns, gates, timing
 from ..models.recipe import Model, Recipe, with_recipe
 from ..results.findings import Finding, ranked
 from ..results.report import Provenance, Report
 from ..settings.options import BuildOptions
+from ..settings.request import Request
 from ..settings.targets import Target
-from ..support import memory
+from ..support.errors import LabError
 from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.quiet import importing
 from ..toolchain import regions
-from . import cache, keys
+from . import cache, cpu_kernels, keys, making
+from .making import Graph
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -36,27 +39,38 @@ class Built:
     report: Report
 
 
-@dataclass(frozen=True)
-class Graph:
-    program: ExportedProgram
-    findings: tuple[Finding, ...]  # about the model and its data
-
-
 @dataclass
 class Job:
     recipe: Recipe
-    options: BuildOptions
+    request: Request
     use_cache: bool
     progress: Progress
     _held: ExitStack = field(default_factory=ExitStack)
     _uncached: dict[str, Path] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.recipe.already_quantized and (self.options.has_int16 or not self.options.quantized):
+            raise LabError(
+                f"{self.recipe.name} is already quantized, and is lowered as it is. Leave out --fp32 and the 16-bit "
+                "options, or give the float model."
+            )
+
+    @property
+    def options(self) -> BuildOptions:
+        return self.request.options
+
+    @property
+    def calibrates(self) -> bool:
+        return self.options.quantized and not self.recipe.already_quantized
 
     def product(self, key: str, make: Callable[[Path], None]) -> tuple[Path, bool]:
         """A stage's folder, which lasts until the job ends, and whether it was already in the cache."""
         return self._held.enter_context(cache.entry(key, make, self.progress, self.use_cache))
 
     def converted(self, target: Target) -> Graph:
-        """The quantized graph. Every member of a family shares it, and so does every input that is run."""
+        """The graph to lower. Every member of a family shares a quantized one, and so does every input that is run."""
+        if not self.calibrates:
+            return self._exported()
         made: list[ExportedProgram] = []
 
         def make(folder: Path) -> None:
@@ -69,7 +83,7 @@ class Job:
                 from ..toolchain import converted, quantize
             self.progress("Calibrating and quantizing")
             ranges = Ranges(self.recipe.input_names)
-            module = quantize.quantize(original.program, ranges.watching(samples), target)
+            module = quantize.quantize(original.program, ranges.watching(samples), target, self.options)
             made.append(quantize.exported(module, original.program))
             converted.save(made[0], folder)
             (folder / "findings.json").write_bytes(msgspec.json.encode([*original.findings, *ranges.findings()]))
@@ -83,7 +97,7 @@ class Job:
                 from ..toolchain import converted
             return Graph(converted.load(folder), findings)
 
-        key = self._key("converted", target.family)
+        key = self.converted_key(target)
         if not self.use_cache:
             if key not in self._uncached:
                 self._uncached[key] = self.product(key, make)[0]
@@ -92,34 +106,17 @@ class Job:
         with cache.entry(key, make, self.progress) as (folder, _):
             return load(folder)
 
+    def converted_key(self, target: Target) -> str:
+        return self._key("converted", self.options.before_lowering(), target.family)
+
     def built(self, target: Target) -> Built:
         provenance = self.provenance("build", target)
 
         def make(folder: Path) -> Report:
-            graph = self.converted(target) if self.options.quantized else self._exported()
-            with importing():
-                from ..runners import judging, program
-                from ..runners.runtime import Runtime
-                from ..toolchain import stages
-            memory.release()
-            self.progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
-            lowered = stages.lowered(graph.program, target, folder)
-            memory.release(collect=False)
-            with Runtime() as runtime:  # it loads on another core meanwhile
-                self.progress("Packaging the .pte")
-                report = stages.packaged(lowered, provenance, folder)
-                self.progress("Checking the .pte")
-                packaged = program.read((folder / stages.PTE).read_bytes())
-                judgement = judging.judge(packaged, runtime, report)
-            return dataclasses.replace(
-                report,
-                findings=judgement.findings + graph.findings,
-                runtime_trials=judgement.trials,
-                inputs=judging.ports(packaged, packaged.inputs),
-                outputs=judging.ports(packaged, packaged.outputs),
-            )
+            kernels = cpu_kernels.compiling(self.use_cache)
+            return making.program(self.converted(target), target, provenance, folder, kernels, self.progress)
 
-        return self._report(provenance, make)
+        return self._report(provenance, target, make)
 
     def recompiled(self, base: Built, target: Target) -> Built:
         """`base` is a build for the same family. Only Vela runs, so there is no .pte."""
@@ -130,27 +127,40 @@ class Job:
             found = tuple(regions.recompile(base.folder / name, target, folder / name) for name in names)
             return dataclasses.replace(Report.load(base.folder), regions=found, pte_path=None, pte_bytes=None)
 
-        return self._report(self.provenance("sweep", target), make)
+        return self._report(self.provenance("sweep", target), target, make)
 
     def provenance(self, kind: str, target: Target) -> Provenance:
-        recipe, quantized = self.recipe, self.options.quantized
+        recipe, options, quantized = self.recipe, self.options, self.calibrates
         return Provenance(
             model=recipe.name,
             weights=recipe.weights,
             untrained=recipe.untrained,
             precision=self.options.precision,
-            calibration=recipe.calibration.description if quantized else "none",
+            calibration=recipe.calibration.description
+            if quantized
+            else "none" + ": it came quantized" * recipe.already_quantized,
             target=target.npu,
             system_config=target.system_config,
             memory_mode=target.memory_mode,
             versions=dict(keys.versions()),
-            key=self._key(kind, target),
+            key=self._key(kind, options, target),
             notes=recipe.notes + (recipe.calibration.notes if quantized else ()),
+            activations=options.activations,
+            int16_modules=options.int16_modules,
+            int8_io=options.int8_io,
+            channels_last=options.channels_last,
+            already_quantized=recipe.already_quantized,
+            vela_ini=target.vela_ini and Path(target.vela_ini).name or None,
+            system_digest=hashlib.sha256(target.sections.encode()).hexdigest()[:16],
+            optimise=target.optimise,
+            arena_cache_size=target.arena_cache_size,
+            has_dram=target.has_dram,
+            weights_in_sram=target.memory_of("const") == "Sram",
         )
 
-    def _key(self, kind: str, target: Target | str) -> str:
-        data = self.recipe.calibration.identity if self.options.quantized else None
-        return keys.key(kind, self.recipe.identity, data, self.options, target)
+    def _key(self, kind: str, options: BuildOptions, target: Target | str) -> str:
+        data = self.recipe.calibration.identity if self.calibrates else None
+        return keys.key(kind, self.recipe.identity, data, options, target)
 
     def _exported(self) -> Graph:
         self.recipe.fetch()
@@ -161,20 +171,22 @@ class Job:
 
         return Graph(program, tuple(training_mode(program)))
 
-    def _report(self, provenance: Provenance, make: Callable[[Path], Report]) -> Built:
+    def _report(self, provenance: Provenance, target: Target, make: Callable[[Path], Report]) -> Built:
         def save(folder: Path) -> None:
             write_atomically(folder / "report.json", make(folder).to_json())
 
         folder, hit = self.product(provenance.key, save)
-        # Names, notes and the example's layout are no part of the key, so they come from this request.
+        # Names, notes, the example's layout, the clock and the budget are no part of the key.
         report = dataclasses.replace(Report.load(folder), provenance=provenance, cached=hit)
-        findings = ranked([*(report.findings or ()), *self.recipe.findings, *concerns.of(report)])
-        return Built(folder, dataclasses.replace(report, findings=findings))
+        report = dataclasses.replace(report, findings=(*(report.findings or ()), *self.recipe.findings))
+        report = dataclasses.replace(report, findings=ranked([*(report.findings or ()), *concerns.of(report)]))
+        report = timing.at(report, self.request.cpu_mhz or target.clock_hz / 1e6)
+        return Built(folder, gates.with_budget(report, self.request.gates.sram_budget))
 
 
-def with_job(model: Model, options: BuildOptions, use_cache: bool, progress: Progress, action: Callable[[Job], T]) -> T:
+def with_job(model: Model, request: Request, use_cache: bool, progress: Progress, action: Callable[[Job], T]) -> T:
     def attempt(recipe: Recipe) -> T:
         with ExitStack() as held:
-            return action(Job(recipe, options, use_cache, progress, held))
+            return action(Job(recipe, request, use_cache, progress, held))
 
-    return with_recipe(model, attempt)
+    return with_recipe(model, attempt, request.options.channels_last)

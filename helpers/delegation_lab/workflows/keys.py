@@ -8,12 +8,22 @@ from importlib import metadata
 
 import msgspec
 
-from ..settings.targets import vela_ini_path
 from ..support.errors import LabError
 from ..support.files import file_digest
 from ..support.places import PACKAGE
 
-TOOLS = ("executorch", "ethos-u-vela", "tosa-tools", "torch", "torchvision", "torchao", "numpy", "pillow")
+TOOLS = (
+    "executorch",
+    "ethos-u-vela",
+    "tosa-tools",
+    "torch",
+    "torchvision",
+    "torchao",
+    "numpy",
+    "pillow",
+    "ziglang",
+    "unicorn",
+)
 # A key covers all of the package's source, at any depth, except these parts. They only present what is
 # cached (the import rules in pyproject.toml keep it so), and rewording a lesson should rebuild nothing.
 _UNKEYED = ("classroom", "cli", "course", "exercises", "handoff", "lessons", "predictions", "views")
@@ -28,7 +38,7 @@ def versions() -> dict[str, str]:
 
 
 def _source_digests() -> dict[str, str]:
-    names = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
+    names = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*") if path.suffix in (".py", ".c", ".h"))
     return {
         name.as_posix(): file_digest(PACKAGE / name)
         for name in names
@@ -40,13 +50,13 @@ _AT_IMPORT = _source_digests()
 
 
 def key(*parts: object) -> str:
-    """`parts` is JSON data, or dataclasses, of which every field counts. The helpers' own source,
-    the tool versions and Vela's configuration are added."""
+    """`parts` is JSON data, or dataclasses, of which every field counts. The helpers' own source
+    and the tool versions are added."""
     if _source_digests() != _AT_IMPORT:
         # Python is still running the old code, so neither the old key nor a new one would be true.
         raise LabError(
             "The helper modules have changed on disk since they were imported. Restart the kernel "
             "(Kernel > Restart Kernel) so that the new code runs."
         )
-    setup = [_AT_IMPORT, versions(), file_digest(vela_ini_path())]  # people edit vela.ini to model their own chip
+    setup = [_AT_IMPORT, versions()]
     return hashlib.sha256(msgspec.json.encode([setup, parts], order="sorted")).hexdigest()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
@@ -15,13 +16,14 @@ from ..models import photos
 from ..models.images import open_image
 from ..models.recipe import Model, Recipe
 from ..results.run import Outcome, Run
-from ..settings.options import BuildOptions
-from ..settings.targets import Target, as_target
+from ..results.study import LayerStudy
+from ..settings.request import Keywords
+from ..settings.targets import Target
 from ..support.errors import LabError
 from ..support.files import StrPath, existing_file
 from ..support.progress import Progress, task
 from ..support.quiet import importing
-from . import keys
+from . import gating, keys
 from .artifacts import output_root, publish
 from .job import Job, with_job
 
@@ -35,20 +37,67 @@ def run(
     out: StrPath | None = None,
     use_cache: bool = True,
     progress: Progress | None = None,
+    layers: bool = False,
+    **keywords: Unpack[Keywords],
 ) -> Run:
     """Build `model`, run the lowered program on the host, and compare it with FP32 and INT8.
 
     `input` is an image file, a sample photo ("cat", "coffee", "rocket"), or tensors. The default is
-    the cat, or your own model's example inputs.
+    the cat, or your own model's example inputs. `layers` adds the quantization error by module.
     """
-    chip, options, root = as_target(target), BuildOptions.from_keywords(fp32=fp32), output_root(out)
+    request = gating.requested(keywords, fp32)
+    chip, root = request.target(target), output_root(out)
+
+    def work(job: Job) -> Run:
+        study = _layers(job, input, chip)[0] if layers else None
+        return dataclasses.replace(run_job(job, input, chip, root), layers=study)
+
     with task(progress) as step:
-        result = with_job(model, options, use_cache, step, lambda job: _run(job, input, chip, root))
-        step.done(f"{result.report.name}, run on the host", result.cached, result.report.provenance.notes)
+        result = with_job(model, request, use_cache, step, work)
+        checks = gating.checked(request, [result])
+        step.done(
+            f"{result.report.name}, run on the host", result.cached, (*result.report.provenance.notes, *checks.notes)
+        )
+    gating.enforce(checks, result)
     return result
 
 
-def _run(job: Job, given: Any, target: Target, root: Path) -> Run:
+def study_layers(
+    model: Model,
+    input: Any = None,
+    target: Target | str | None = None,
+    *,
+    progress: Progress | None = None,
+    **keywords: Unpack[Keywords],
+) -> LayerStudy:
+    """Where quantization loses accuracy on `input`, by module. Nothing is lowered."""
+    request = gating.requested(keywords)
+    chip = request.target(target)
+    with task(progress) as step:
+        study, cached = with_job(model, request, True, step, lambda job: _layers(job, input, chip))
+        step.done(f"Study of the layers of {study.subject}", cached)
+    return study
+
+
+def _layers(job: Job, given: Any, target: Target) -> tuple[LayerStudy, bool]:
+    if not job.options.quantized:
+        raise LabError("--layers measures what quantization loses, and --fp32 quantizes nothing. Leave one out.")
+    recipe, (_, inputs, _) = job.recipe, _input(job.recipe, given)
+
+    def make(folder: Path) -> None:
+        converted = job.converted(target).program
+        with importing():
+            from ..runners import checking, layer_study
+        job.progress("Quantizing one module at a time")
+        fp32 = checking.forward(recipe.export().module(check_guards=False), inputs) if job.calibrates else None
+        (folder / "layers.json").write_bytes(msgspec.json.encode(layer_study.study("", converted, inputs, fp32)))
+
+    folder, hit = job.product(keys.key("layers", job.converted_key(target), _as_arrays(inputs)[1]), make)
+    study = msgspec.json.decode((folder / "layers.json").read_bytes(), type=LayerStudy)
+    return dataclasses.replace(study, subject=recipe.name), hit
+
+
+def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
     recipe = job.recipe
     description, inputs, picture = _input(recipe, given)
     arrays, digest = _as_arrays(inputs)
@@ -62,7 +111,7 @@ def _run(job: Job, given: Any, target: Target, root: Path) -> Run:
             from ..runners import checking
         converted = job.converted(target).program if job.options.quantized else None
         job.progress("Running the model in PyTorch")
-        expected = checking.in_pytorch(recipe.export(), converted, inputs)
+        expected = checking.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, inputs)
         del converted
         labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
         outcome, outputs = checking.against_the_program(*expected, build.folder, report, arrays, labels, job.progress)

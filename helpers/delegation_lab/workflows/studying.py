@@ -23,10 +23,11 @@ from . import cache, keys
 def study_calibration(subject: Model | Literal["digits"], *, progress: Progress | None = None) -> Study:
     """Calibrate on noise, on one image and on many, and score each on data kept apart.
 
-    `subject` is "digits" (accuracy on labelled data), or an image model (cosine on sample photos).
+    `subject` is "digits" (accuracy on labelled data), or any model (cosine against FP32): on the
+    samples that you gave it, or for an image model without them on the sample photos.
     """
     with task(progress) as step:
-        study = _on_digits(step) if subject == "digits" else with_recipe(subject, lambda r: _on_photos(r, step))
+        study = _on_digits(step) if subject == "digits" else with_recipe(subject, lambda r: _on_model(r, step))
         step.done(f"Calibration study of {study.subject}", study.cached)
     return study
 
@@ -43,19 +44,24 @@ def _on_digits(step: Progress) -> Study:
     return _cached(file_digest(data), measure, step)
 
 
-def _on_photos(recipe: Recipe, step: Progress) -> Study:
-    if (preprocessing := recipe.preprocessing) is None:
-        raise LabError(f"{recipe.name} does not take one image, so photos cannot test it.")
+def _on_model(recipe: Recipe, step: Progress) -> Study:
+    if recipe.already_quantized:
+        raise LabError(f"{recipe.name} is already quantized, so there is nothing to calibrate. Give the float model.")
+    preprocessing = None if recipe.calibration.own_tensors >= 4 else recipe.preprocessing
 
     def measure() -> Study:
         recipe.fetch()
         step("Loading ExecuTorch")
         with importing():
             from ..runners import studies
-        return studies.on_photos(recipe, preprocessing, step)
+        return studies.on_photos(recipe, preprocessing, step) if preprocessing else studies.on_samples(recipe, step)
 
     files = [file_digest(photo.path) for photo in (photos.FOR_CALIBRATION | photos.HELD_OUT).values()]
-    return _cached([recipe.name, recipe.identity, recipe.untrained, repr(preprocessing), files], measure, step)
+    return _cached(
+        [recipe.name, recipe.identity, recipe.untrained, repr(preprocessing), files, recipe.calibration.identity],
+        measure,
+        step,
+    )
 
 
 def _cached(identity: object, measure: Callable[[], Study], step: Progress) -> Study:

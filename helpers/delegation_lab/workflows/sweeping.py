@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Unpack
 
 from ..models.recipe import Model
 from ..results.report import Report
-from ..settings.options import BuildOptions
-from ..settings.targets import Target, as_target
+from ..settings.request import Keywords
+from ..settings.targets import Target
 from ..support.errors import LabError
 from ..support.files import StrPath
 from ..support.progress import Progress, task
+from . import gating
 from .artifacts import output_root, publish
 from .job import Job, with_job
 
@@ -22,9 +24,11 @@ def sweep(
     out: StrPath | None = None,
     use_cache: bool = True,
     progress: Progress | None = None,
+    **keywords: Unpack[Keywords],
 ) -> list[Report]:
     """Vela's figures for each target, from one full build for each NPU family. The reports have no .pte."""
-    chips = [as_target(target) for target in ([targets] if isinstance(targets, str | Target) else targets)]
+    request = gating.requested(keywords)
+    chips = [request.target(target) for target in ([targets] if isinstance(targets, str | Target) else targets)]
     if not chips:
         raise LabError('A sweep needs at least one target, as in ["ethos-u85-128", "ethos-u85-256"].')
     root = output_root(out)
@@ -40,7 +44,11 @@ def sweep(
         return [reports[chip] for chip in chips]
 
     with task(progress) as step:
-        reports = with_job(model, BuildOptions(), use_cache, step, points)
+        reports = with_job(model, request, use_cache, step, points)
         cached = all(report.cached for report in reports)
-        step.done(f"{reports[0].name} for {len(reports)} targets", cached, reports[0].provenance.notes)
+        checks = gating.checked(request, reports)
+        step.done(
+            f"{reports[0].name} for {len(reports)} targets", cached, (*reports[0].provenance.notes, *checks.notes)
+        )
+    gating.enforce(checks, reports)
     return reports

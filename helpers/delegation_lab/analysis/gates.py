@@ -1,0 +1,123 @@
+"""Applying a CI job's checks to a finished report. A failure says what changed, and in which module."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ..results.findings import Finding, errors, ranked
+from ..results.report import Report
+from ..settings.request import DEFAULT_SLOWDOWN, Gates
+from . import comparison, timing
+
+
+@dataclass
+class Gated:
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was not compared, and why
+
+
+def with_baseline_open(gates: Gates) -> Gates:
+    """Before the slow work, so that a wrong path is reported at once."""
+    if gates.baseline is None or isinstance(gates.baseline, Report):
+        return gates
+    return dataclasses.replace(gates, baseline=Report.load(gates.baseline))
+
+
+def with_budget(report: Report, kib: float | None) -> Report:
+    if kib is None or report.sram_total_kib <= kib:
+        return report
+    parts = ", ".join(f"{size:,.1f} for {part}" for part, size in report.sram_parts_kib.items() if size)
+    message = (
+        f"This needs {report.sram_total_kib:,.1f} KiB of SRAM, and the budget is {kib:,g}: {parts}. --optimise size "
+        "shrinks the NPU's working memory, --int8-io the runtime's tensors, and a smaller input both."
+    )
+    return dataclasses.replace(
+        report, findings=ranked([Finding("over-budget", "error", message), *(report.findings or ())])
+    )
+
+
+def applied(gates: Gates, report: Report, findings: Iterable[Finding] | None) -> Gated:
+    """`findings` are the report's, or those of a run of it."""
+    fatal = errors(findings)
+    result = Gated(
+        [*_limits(gates, report), *(f"--sram-budget: {f.message[:-1]}" for f in fatal if f.id == "over-budget")]
+    )
+    if gates.strict:
+        result.failures += [f"--strict is set, and there is the error {_named(finding)}" for finding in fatal]
+    if gates.baseline is not None:
+        _against(gates.baseline, report, fatal, result)
+        _time_against(
+            gates.baseline, report, DEFAULT_SLOWDOWN if gates.max_slowdown is None else gates.max_slowdown, result
+        )
+    return result
+
+
+def _limits(gates: Gates, report: Report) -> Iterator[str]:
+    work = comparison.listed(report.cpu_ops)
+    if gates.max_delegates is not None and report.delegate_call_sites > gates.max_delegates:
+        cause = f"; on the CPU: {work}" if work else ""
+        yield f"{report.delegate_call_sites} delegate calls, but --max-delegates is {gates.max_delegates}{cause}"
+    if gates.max_cpu_ops is not None and len(report.cpu_ops) > gates.max_cpu_ops:
+        yield f"{len(report.cpu_ops)} CPU operators, but --max-cpu-ops is {gates.max_cpu_ops}: {work}"
+    if gates.require_kernels:
+        if report.missing_kernels:
+            yield f"--require-kernels is set, and there is no kernel for {', '.join(report.missing_kernels)}"
+        refused = {trial.op for trial in report.runtime_trials or () if trial.state == "refused"}
+        if refused := refused - set(report.missing_kernels):
+            yield f"--require-kernels is set, and ExecuTorch's runtime refuses {', '.join(sorted(refused))}"
+
+
+def _named(finding: Finding) -> str:
+    return finding.id + (f" in {finding.module}" if finding.module else "")
+
+
+def _against(baseline: Report, report: Report, fatal: list[Finding], result: Gated) -> None:
+    before, now = baseline.provenance, report.provenance
+    if before.target.split("-")[1] != now.target.split("-")[1]:
+        result.notes.append(
+            f"The baseline is for {before.target}, whose family supports other operators, so neither CPU operators "
+            "nor findings were compared."
+        )
+        return
+    if added := comparison.new_cpu_ops(baseline, report):
+        result.failures.append(f"new on the CPU since the baseline: {comparison.listed(added)}")
+    if baseline.findings is None:
+        result.notes.append("The baseline is from before findings existed, so only missing kernels were compared.")
+        if kernels := [op for op in report.missing_kernels if op not in baseline.missing_kernels]:
+            result.failures.append(f"newly without a kernel since the baseline: {', '.join(kernels)}")
+        return
+    known = {_named(finding) for finding in errors(baseline.findings)}
+    result.failures += [f"a new error since the baseline: {_named(f)}" for f in fatal if _named(f) not in known]
+
+
+def _time_against(baseline: Report, report: Report, percent: float, result: Gated) -> None:
+    if not comparison.same_system(baseline, report):
+        about = baseline.provenance
+        result.notes.append(
+            f"The baseline is for another system ({about.target}, {about.system_config}, {about.memory_mode}), so "
+            "times were not compared."
+        )
+        return
+    baseline = timing.at(baseline, report.cpu_mhz)
+    if baseline.total_ms is None or report.total_ms is None:
+        result.notes.append(
+            "The baseline is from before the CPU's time was measured, so only NPU cycles were compared."
+        )
+        if not baseline.regions:
+            return
+        what, before, now = "the NPU's cycles", float(baseline.cycles), float(report.cycles)
+        figures = f"{baseline.cycles:,} to {report.cycles:,}"
+    elif unknown := [op for op in baseline.unpriced_ops or () if op not in (report.unpriced_ops or ())]:
+        result.notes.append(f"The baseline's total leaves out {', '.join(unknown)}, so times were not compared.")
+        return
+    else:
+        if report.unpriced_ops:
+            result.notes.append(f"The times that were compared leave out {', '.join(report.unpriced_ops)}.")
+        what, before, now = "the total time", baseline.total_ms, report.total_ms
+        figures = f"{timing.total(baseline)} to {timing.total(report)}"
+    if now > before * (1 + percent / 100):
+        rise = f" ({now / before - 1:+.0%})" if before else ""
+        cause = comparison.largest_change_in_time(baseline, report).rstrip(".")
+        result.failures.append(f"{what} went from {figures}{rise}, and --max-slowdown is {percent:g}%. {cause}")

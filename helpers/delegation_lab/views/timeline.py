@@ -1,0 +1,67 @@
+"""One inference in milliseconds: the NPU's regions, the boundary conversions and the CPU's operators."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from ..analysis import explanations, timing
+from ..results.report import Report, short_name
+from ..settings.request import check_clock
+from . import markup
+from .labels import checked, names
+from .markup import View
+
+MAX_ROWS = 24
+
+
+def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
+    """Each program's steps on one scale of time, with a table. `cpu_mhz` shows them for a CPU of another clock."""
+    check_clock(cpu_mhz)
+    found = [timing.at(report, cpu_mhz) for report in checked(reports)]
+    named = {name: report for name, report in zip(names(found), found, strict=True) if report.timeline is not None}
+    older = markup.paragraph(timing.NOT_MEASURED) if len(named) < len(found) else markup.EMPTY
+    if not named:
+        return View(older)
+    longest = max(report.total_ms or 0 for report in named.values()) or 1e-6
+    ticks = [(f"{t:,g}", 100 * t / longest) for t in MaxNLocator(5).tick_values(0, longest) if 0 <= t < 0.95 * longest]
+    bars = [_bar(name, report, longest) for name, report in named.items()]
+    html = markup.title(_title(named)) + markup.render("timeline.html", bars=bars, ticks=ticks)
+    frames = {name: _frame(report, None) for name, report in named.items()}
+    for name, report in named.items():
+        table = markup.table(_frame(report, MAX_ROWS), 3)
+        html += table if len(named) == 1 else markup.folded(f"The steps of {name}", table)
+    method = f"{timing.METHOD} {explanations.across_systems(found)}".strip()
+    return View(html + older + markup.note(method), pd.concat(frames, names=["Program", "Order"]))
+
+
+def _frame(report: Report, longest: int | None) -> pd.DataFrame:
+    return pd.DataFrame(timing.rows(report.timeline or (), longest), dtype=object)
+
+
+def _title(named: dict[str, Report]) -> str:
+    (first_name, first), *others = named.items()
+    if not others:
+        return timing.summary(first)
+    last_name, last = others[-1]
+    if first.unpriced_ops or last.unpriced_ops or not first.total_ms or not last.total_ms:
+        return "Some steps are left out, so these totals are lower bounds"
+    clock = f"With the CPU at {last.cpu_mhz:,g} MHz, " if len({r.cpu_mhz for r in named.values()}) == 1 else ""
+    return f"{clock}“{last_name}” takes {last.total_ms / first.total_ms:.2f}× the time of “{first_name}”"
+
+
+def _bar(name: str, report: Report, longest: float) -> dict[str, Any]:
+    parts = []
+    timed = (stretch for stretch in report.timeline or () if stretch.ms)
+    for kind, group in itertools.groupby(timed, lambda stretch: stretch.kind):
+        steps = list(group)
+        ms = sum(stretch.ms or 0 for stretch in steps)
+        text = short_name(steps[0].op).removesuffix("_per_tensor") if len(steps) == 1 else f"{len(steps)} steps"
+        fits = 100 * ms / longest > 1.7 * len(text) + 3
+        title = f"{text}: {timing.milliseconds(ms)} ms"
+        parts.append({"kind": kind, "percent": 100 * ms / longest, "text": text * fits, "title": title})
+    alt = f"Timeline of {name}. " + "; ".join(str(part["title"]) for part in parts[:MAX_ROWS])
+    return {"name": name, "total": timing.total(report), "parts": parts, "alt": alt}

@@ -1,0 +1,28 @@
+"""Ending a piece of work with the checks that were asked for."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+
+from ..analysis import gates
+from ..results.report import Report
+from ..results.run import Run
+from ..settings.request import Keywords, Request
+from ..support.errors import CheckFailed
+
+
+def requested(keywords: Keywords, fp32: bool = False) -> Request:
+    request = Request.of(keywords, fp32)
+    return dataclasses.replace(request, gates=gates.with_baseline_open(request.gates))
+
+
+def checked(request: Request, judged: Sequence[Report | Run]) -> gates.Gated:
+    outcomes = [gates.applied(request.gates, r.report if isinstance(r, Run) else r, r.findings) for r in judged]
+    failures = dict.fromkeys(failure for outcome in outcomes for failure in outcome.failures)
+    return gates.Gated(list(failures), list(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)))
+
+
+def enforce(outcome: gates.Gated, result: object) -> None:
+    if outcome.failures:
+        raise CheckFailed(outcome.failures, result)
