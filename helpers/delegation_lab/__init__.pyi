@@ -16,6 +16,7 @@ from .views.reveal import reveal as reveal
 from .views.reveal import show as show
 from .workflows.building import build as build
 from .workflows.inspecting import check as check
+from .workflows.repairing import repair as repair
 from .workflows.running import run as run
 from .workflows.running import study_layers as study_layers
 from .workflows.studying import study_calibration as study_calibration

@@ -24,7 +24,7 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _build_options(command: argparse.ArgumentParser, several_targets: bool = False) -> None:
+def _build_options(command: argparse.ArgumentParser, several_targets: bool = False, fp32: bool = True) -> None:
     add = command.add_argument
     add(
         "model",
@@ -53,7 +53,7 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     add("--target", metavar="NPU", help=f"default: {Target.npu}", **many)
     add("--system-config", metavar="NAME", help="default: one that suits the target", **many)
     add("--memory-mode", metavar="NAME", help=f"default: {Target.memory_mode}", **many)
-    if not several_targets:
+    if fp32:
         add("--fp32", action="store_true", help="do not quantize")
     add("--vela-ini", metavar="FILE", help="your board's Vela configuration, in place of Arm's")
     add("--optimise", metavar="performance|size", help="what Vela aims for (default: performance)", **many)
@@ -128,8 +128,12 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--image", metavar="FILE", help="default: a sample photo, or the model's example inputs")
     command.add_argument("--layers", action="store_true", help="also show the quantization error by module")
 
+    command = add("repair", model.repair)
+    _build_options(command, fp32=False)
+    _report_options(command)
+
     command = add("sweep", model.sweep)
-    _build_options(command, several_targets=True)
+    _build_options(command, several_targets=True, fp32=False)
     command.add_argument("--json", action="store_true", help="print a JSON list of reports alone on stdout")
     _gates(command)
 

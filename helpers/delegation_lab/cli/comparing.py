@@ -19,7 +19,7 @@ def as_text(reports: Sequence[Report]) -> str:
     table = [_compared(n, report) for n, report in enumerate(reports, 1)]
     unused = [name for name in table[0] if name.endswith("MiB") and not any(row[name] for row in table)]
     lines = [rows_as_table([{name: value for name, value in row.items() if name not in unused} for row in table]), ""]
-    lines += [*_bars(reports), f"{timing.METHOD} {explanations.across_systems(reports)}".strip()]
+    lines += [*bars(reports), f"{timing.METHOD} {explanations.across_systems(reports)}".strip()]
     for n, other in enumerate(reports[1:], 2):
         base = reports[0]
         known = base.total_ms and other.total_ms and not base.unpriced_ops and not other.unpriced_ops
@@ -49,7 +49,7 @@ def _compared(number: int, found: Report) -> dict[str, Any]:
     }
 
 
-def _bars(reports: Sequence[Report], width: int = 60) -> list[str]:
+def bars(reports: Sequence[Report], width: int = 60) -> list[str]:
     """Each timeline in characters, on one scale."""
     longest, lines = max(report.total_ms or 0 for report in reports), []
     for number, report in enumerate(reports if longest else (), 1):

@@ -22,8 +22,8 @@ from ..settings.request import Keywords, check_clock
 from ..settings.targets import Target
 from ..support.errors import CheckFailed, LabError
 from ..support.words import as_spelt
-from ..workflows import building, inspecting, running, sweeping
-from . import comparing, output, text
+from ..workflows import building, inspecting, repairing, running, sweeping
+from . import comparing, output, repair_text, text
 
 CHECK_FAILED = 3
 _BOARD = ("vela_ini", "optimise", "arena_cache_size")
@@ -45,6 +45,12 @@ def check(args: Namespace) -> int:
 def run(args: Namespace) -> int:
     """Run the lowered program on this computer, and compare it with FP32 and INT8."""
     return _present(args, lambda: _run(args), text.run)
+
+
+def repair(args: Namespace) -> int:
+    """Rewrite what stays on the CPU or breaks the program, prove it equal, and keep what pays."""
+    target = _target(args)
+    return _present(args, lambda: repairing.repair(_model(args), target, **_options(args)), repair_text.as_text)
 
 
 def sweep(args: Namespace) -> int:

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tabulate import tabulate
 
-from ..analysis import explanations, timing
+from ..analysis import explanations, repairs, timing
 from ..analysis.comparison import placed_layers
 from ..handoff.fvp_output import Checked
+from ..results.advice import Advice
 from ..results.agreement import Agreement
 from ..results.inspection import Inspection
 from ..results.report import Report, kind_of_work
 from ..results.run import Label, Run
 from ..results.timeline import Stretch
-from ..rewrites import advice
-from ..support.words import some_of
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
@@ -32,7 +31,7 @@ def _timeline(steps: Sequence[Stretch]) -> str:
     return rows_as_table(timing.rows(steps, longest=24), 4)
 
 
-def _header(found: Report) -> str:
+def header(found: Report) -> str:
     lines = [f"{name + ':':13}{value}" for name, value in explanations.settings(found).items()]
     lines += [f"{'Note:':13}{note}" for note in found.provenance.notes]
     return "\n".join([*lines, f"{'Program:':13}{found.pte_path}"])
@@ -46,7 +45,7 @@ def report(found: Report, brief: bool) -> str:
     size = found.pte_bytes or 0
     parts = [
         findings(found),
-        _header(found),
+        header(found),
         f".pte size: {size:,} bytes ({size / 1e6:.2f} MB)\n"
         f"Delegate call sites: {found.delegate_call_sites}\n"
         f"Fallback nodes: {found.fallback_total}",
@@ -91,12 +90,17 @@ def _leads(found: Report) -> list[str]:
         slowest = max(placed_layers(found), key=lambda placed: placed.layer.cycles)
         share = slowest.layer.cycles / found.cycles
         parts.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
-    for suggestion, modules in advice.for_report(found).items():
-        parts.append(
-            f"Try, for {some_of(modules)} ({suggestion.verdict}):\n"
-            f"  {suggestion.instead}\n  {suggestion.note} {advice.NOTATION}"
-        )
-    return parts
+    exact = any(item.kind == "exact" for item in found.advice or ())
+    return [*parts, *advice(found.advice or ()), *[repairs.NEXT] * exact]
+
+
+def advice(items: Iterable[Advice]) -> list[str]:
+    return [f"{repairs.heading(group)}.\n{group[0].why}{listing(group[0])}" for group in repairs.alike(items)]
+
+
+def listing(item: Advice) -> str:
+    """Not indented, so that it can be pasted."""
+    return item.listing and f"\n\n```python\n{item.listing}\n```"
 
 
 def agreement(found: Agreement) -> str:
@@ -110,7 +114,7 @@ def agreement(found: Agreement) -> str:
 def run(result: Run) -> str:
     lines = [f"{name}: {agreement(found)}" for name, found in result.agreements().items()]
     about = f"{'Input:':13}{result.input}{' (run from the cache)' * result.cached}"
-    parts = [findings(result), f"{_header(result.report)}\n{about}", "\n".join(lines)]
+    parts = [findings(result), f"{header(result.report)}\n{about}", "\n".join(lines)]
     if result.top5:
         parts.append(_labels(result.top5, "the lowered program"))
     elif result.report.provenance.untrained:

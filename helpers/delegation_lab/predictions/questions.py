@@ -80,7 +80,9 @@ class Grade:
 def check_results(lead: str, needs: Mapping[str, type], results: Sequence[object]) -> None:
     if len(results) != len(needs) or not all(map(isinstance, results, needs.values())):
         wanted = ", ".join(f"{name} (a {kind.__name__})" for name, kind in needs.items())
-        raise LabError(f"{lead}: {wanted}. Give exactly those, in that order.")
+        failed = any(result is None for result in results)
+        remedy = "One is None: did the cell that makes it fail?" if failed else "Give exactly those, in that order."
+        raise LabError(f"{lead}: {wanted}. {remedy}")
 
 
 @dataclass(frozen=True, repr=False)

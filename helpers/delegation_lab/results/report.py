@@ -16,6 +16,7 @@ import numpy as np
 
 from ..support.errors import LabError
 from ..support.files import StrPath, read_json
+from .advice import Advice
 from .causes import Cause
 from .findings import Finding
 from .older import completed
@@ -276,6 +277,7 @@ class Report(Timed):
     outputs: tuple[Port, ...] | None = None
     timeline: tuple[Stretch, ...] | None = None
     cpu_mhz: float | None = None
+    advice: tuple[Advice, ...] | None = None
 
     def __repr__(self) -> str:
         # No figures: a report left at the end of a cell must not give a prediction away.

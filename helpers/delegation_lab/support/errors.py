@@ -20,6 +20,10 @@ class DownloadError(LabError):
     """Pretrained weights could not be fetched."""
 
 
+class MachineError(LabError):
+    """The disk or the memory ran out, which says nothing of the model."""
+
+
 class ClaimError(LabError):
     """An outcome that a lesson states is not true of the live result."""
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from .errors import LabError, of_the_machine
+from .errors import MachineError, of_the_machine
 
 Progress = Callable[[str], None]
 # Where progress goes when a call names no place. Unset, that is the notebook or the terminal.
@@ -76,5 +76,5 @@ def task(progress: Progress | None) -> Iterator[Task]:
             if isinstance(error, KeyboardInterrupt):  # without pages of the compiler's call stack
                 raise KeyboardInterrupt from None
         if isinstance(error, OSError | MemoryError) and (trouble := of_the_machine(error)):
-            raise LabError(trouble) from error
+            raise MachineError(trouble) from error
         raise

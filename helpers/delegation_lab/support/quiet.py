@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
-from .errors import LabError, cause, chain, of_the_machine
+from .errors import LabError, MachineError, cause, chain, of_the_machine
 
 
 class _Muted(io.TextIOBase):
@@ -49,7 +49,7 @@ def stage(name: str, remedy: str | Callable[[BaseException], str]) -> Iterator[N
             if isinstance(inner, LabError):  # ours, perhaps wrapped by the toolchain
                 raise inner from inner.__cause__
         if trouble := of_the_machine(error):
-            raise LabError(f"{name} could not finish. {trouble}") from error
+            raise MachineError(f"{name} could not finish. {trouble}") from error
         raise LabError(
             f"{name} failed. {cause(error)}. {remedy if isinstance(remedy, str) else remedy(error)}"
         ) from error

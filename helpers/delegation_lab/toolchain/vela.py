@@ -17,7 +17,7 @@ import numpy as np
 
 from ..results.report import Layer, Region
 from ..settings.targets import Target
-from ..support.errors import LabError, of_the_machine
+from ..support.errors import LabError, MachineError, of_the_machine
 
 TOSA = "region.tosa"
 
@@ -40,7 +40,7 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
     if done.returncode != 0 or not (folder / "output" / "out_vela.npz").exists():
         lines = [line.strip() for line in done.stdout.decode(errors="replace").splitlines() if line.strip()]
         if trouble := of_the_machine(RuntimeError(*lines[-3:])):
-            raise LabError(f"Vela could not finish. {trouble}")
+            raise MachineError(f"Vela could not finish. {trouble}")
         telling = [line for line in lines if re.search("error|warning|unsupported", line, re.IGNORECASE)]
         raise LabError(
             f"Vela could not compile a region for {target.npu} (exit status {done.returncode}). It said: "

@@ -6,8 +6,9 @@ from .fitting import sram_and_time, sram_fit
 from .flow import diagram
 from .judgements import findings, runtime
 from .notices import notice
+from .repairs import repair, rewrites, suggestions
 from .runs import agreement, calibration, layer_errors
-from .tables import boundaries, compare, files, reasons, regions, settings, suggestions, summary
+from .tables import boundaries, compare, files, reasons, regions, settings, summary
 from .timeline import timeline
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "reasons",
     "region_chart",
     "regions",
+    "repair",
+    "rewrites",
     "runtime",
     "settings",
     "source",

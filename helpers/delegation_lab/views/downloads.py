@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..handoff import archive, fvp
+from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath
@@ -26,9 +27,9 @@ def fvp_bundle(run: Run, *, out: StrPath | None = None) -> Bundle:
     return Bundle(**vars(fvp.write_bundle(run, out)))
 
 
-def download(result: Report | Run | fvp.Bundle) -> View:
-    """Zip a build, a run's build or a bundle, and offer it for download."""
-    file = archive.zip_folder(archive.folder_of(result))
+def download(result: Report | Run | Repair | fvp.Bundle) -> View:
+    """Zip a build, a run's or a repair's build, or a bundle, and offer it for download."""
+    file = archive.zip_folder(archive.folder_of(result.after if isinstance(result, Repair) else result))
     if (size := file.stat().st_size) > MAX_LINK_BYTES:
         return View(markup.paragraph(archive.how_to_download(file)))
     amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"

@@ -7,10 +7,11 @@ from pathlib import Path
 from markupsafe import Markup
 
 from ..handoff.archive import folder_of
+from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath, write_atomically
-from . import charts, flow, judgements, markup, runs, tables
+from . import charts, flow, judgements, markup, repairs, runs, tables
 from .labels import checked
 from .timeline import timeline
 
@@ -19,16 +20,16 @@ def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = T
     return str(markup.render("page.html", title=title, body=body, css=css, heading=heading))
 
 
-def save_html(result: Report | Run, path: StrPath | None = None) -> Path:
-    """Write a report, or a run with its report, as one HTML file: by default, beside the .pte."""
-    report = checked([result.report if isinstance(result, Run) else result])[0]
+def save_html(result: Report | Run | Repair, path: StrPath | None = None) -> Path:
+    """Write a report, or a run or a repair with its report, as one HTML file: by default, beside the .pte."""
+    report = checked([result.after if isinstance(result, Repair) else getattr(result, "report", result)])[0]
     parts = [
-        judgements.findings(result),
+        repairs.repair(result) if isinstance(result, Repair) else judgements.findings(result),
         tables.settings(report),
         tables.node_counts([report]),
-        timeline(report),
+        *([] if isinstance(result, Repair) else [timeline(report)]),
         tables.reasons(report),
-        tables.suggestions(report),
+        repairs.suggestions(report),
         flow.diagram(report),
         tables.boundaries(report),
         tables.regions(report),

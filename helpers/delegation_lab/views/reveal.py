@@ -75,6 +75,8 @@ def comparison(guess: Guess, *results: object) -> Markup:
     entries = guess.entries()
     at_first = sum(g.question.id in entries and entries[g.question.id].first.answer == g.result for g in grades)
     html = markup.render("reveal.html", grades=grades, entries=entries, at_first=at_first, reason=guess.reason)
-    given = [one for r in results for one in (r if isinstance(r, list) else [getattr(r, "report", r)])]
+    given = [
+        one for r in results for one in (r if isinstance(r, list) else [getattr(r, "report", getattr(r, "after", r))])
+    ]
     reports = [one for one in given if isinstance(one, Report)]
     return html + small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))

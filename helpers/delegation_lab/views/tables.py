@@ -10,8 +10,6 @@ from ..analysis.explanations import WORK
 from ..handoff.archive import folder_of
 from ..results.findings import errors
 from ..results.report import Report
-from ..rewrites import advice
-from ..support.words import some_of
 from . import judgements, markup
 from .labels import checked, names, small_print
 from .markup import View
@@ -148,20 +146,6 @@ def boundaries(report: Report) -> View:
     return View(markup.title("What crosses each boundary") + markup.table(frame) + markup.note(caveat), frame)
 
 
-def suggestions(report: Report) -> View:
-    """Replacements for the operators that stayed on the CPU."""
-    checked([report])
-    parts = [
-        markup.paragraph(f"For `{some_of(modules)}`: **{found.verdict}**. {found.note}")
-        + markup.code(f"# In place of {found.example} {advice.NOTATION}\n{found.instead}")
-        for found, modules in advice.for_report(report).items()
-    ]
-    if report.provenance.precision == "fp32":
-        parts = [markup.paragraph("Quantize the model first: an Ethos-U runs no floating-point operator.")]
-    nothing = "No tested replacement is known for these operators." if report.cpu_ops else "None needed."
-    return View(markup.title("Suggested replacements") + (markup.join(parts) or markup.paragraph(nothing)))
-
-
 def settings(report: Report) -> View:
     """The versions and settings behind a report."""
     checked([report])
@@ -174,6 +158,7 @@ def files(report: Report) -> View:
     """The files that a build wrote, and what each is for."""
     purposes = {
         "model.pte": "The program that the device loads",
+        "repaired.pt2": "The repaired model, in floating point",
         "report.json": "This report",
         "region.tosa": "Vela's input: the region as a TOSA graph",
         "summary.csv": "Vela's totals",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -16,13 +16,14 @@ from ..analysis import concerns, gates, timing
 from ..models.recipe import Model, Recipe, with_recipe
 from ..results.findings import Finding, ranked
 from ..results.report import Provenance, Report
+from ..rewrites.candidates import Candidate
 from ..settings.options import BuildOptions
 from ..settings.request import Request
 from ..settings.targets import Target
 from ..support.errors import LabError
 from ..support.files import write_atomically
 from ..support.progress import Progress
-from ..support.quiet import importing
+from ..support.quiet import importing, stage
 from ..toolchain import regions
 from . import cache, cpu_kernels, keys, making
 from .making import Graph
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
 T = TypeVar("T")
+_Notes = tuple[tuple[Finding, ...], tuple[Candidate, ...]]
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,12 @@ class Job:
         """A stage's folder, which lasts until the job ends, and whether it was already in the cache."""
         return self._held.enter_context(cache.entry(key, make, self.progress, self.use_cache))
 
+    @contextmanager
+    def on(self, recipe: Recipe) -> Iterator[Job]:
+        """The same request, for another model."""
+        with ExitStack() as held:
+            yield Job(recipe, self.request, self.use_cache, self.progress, held)
+
     def converted(self, target: Target) -> Graph:
         """The graph to lower. Every member of a family shares a quantized one, and so does every input that is run."""
         if not self.calibrates:
@@ -80,22 +88,26 @@ class Job:
             samples, original = self.recipe.calibration.load(), self._exported()
             with importing():
                 from ..models.concerns import Ranges
+                from ..rewrites.matching import matches
                 from ..toolchain import converted, quantize
             self.progress("Calibrating and quantizing")
             ranges = Ranges(self.recipe.input_names)
             module = quantize.quantize(original.program, ranges.watching(samples), target, self.options)
             made.append(quantize.exported(module, original.program))
             converted.save(made[0], folder)
-            (folder / "findings.json").write_bytes(msgspec.json.encode([*original.findings, *ranges.findings()]))
+            with stage("Looking for rewrites", "Build with --fp32 to see whether the model itself is at fault."):
+                candidates = list(matches(original.program.module(check_guards=False)))
+            notes = [*original.findings, *ranges.findings()], candidates
+            (folder / "notes.json").write_bytes(msgspec.json.encode(notes))
 
         def load(folder: Path) -> Graph:
-            findings = msgspec.json.decode((folder / "findings.json").read_bytes(), type=tuple[Finding, ...])
+            notes = msgspec.json.decode((folder / "notes.json").read_bytes(), type=_Notes)
             if made:
-                return Graph(made.pop(), findings)
+                return Graph(made.pop(), *notes)
             self.progress("Loading the quantized model")
             with importing():
                 from ..toolchain import converted
-            return Graph(converted.load(folder), findings)
+            return Graph(converted.load(folder), *notes)
 
         key = self.converted_key(target)
         if not self.use_cache:

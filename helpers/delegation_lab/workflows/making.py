@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..results.findings import Finding
 from ..results.report import Provenance, Report
+from ..rewrites.candidates import Candidate, advice_for
 from ..settings.targets import Target
 from ..support import memory
 from ..support.progress import Progress
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 class Graph:
     program: ExportedProgram
     findings: tuple[Finding, ...]  # about the model and its data
+    candidates: tuple[Candidate, ...] = ()  # what the rules could rewrite in the float graph
 
 
 def program(
@@ -45,7 +47,7 @@ def program(
         packaged = read((folder / stages.PTE).read_bytes())
         judgement = judging.judge(packaged, runtime, report)
     progress("Counting the CPU's work")
-    return dataclasses.replace(
+    report = dataclasses.replace(
         report,
         findings=(*judgement.findings, *graph.findings, *(report.findings or ())),
         runtime_trials=judgement.trials,
@@ -53,3 +55,4 @@ def program(
         outputs=judging.ports(packaged, "output"),
         timeline=tuple(pricing.timeline(packaged, kernels(), judgement.trials, report)),
     )
+    return dataclasses.replace(report, advice=advice_for(graph.candidates, report))

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...support.errors import LabError, of_the_machine
+from ...support.errors import LabError, MachineError, of_the_machine
 
 ELF = "kernels.elf"
 FLAGS = ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m33+fp_armv8d16sp", "-O2", "-g0", "-fno-math-errno")
@@ -33,7 +33,7 @@ def compile_c(sources: Sequence[Path], output: Path, *flags: str, timeout: float
     if done.returncode != 0:
         said = re.sub(r"\x1b\[[\d;]*m", "", done.stderr.decode(errors="replace")).strip()
         trouble = of_the_machine(RuntimeError(said))
-        raise LabError(f"The C compiler could not finish. {trouble}") if trouble else CompileError(said)
+        raise MachineError(f"The C compiler could not finish. {trouble}") if trouble else CompileError(said)
 
 
 def compile_kernels(folder: Path) -> None:

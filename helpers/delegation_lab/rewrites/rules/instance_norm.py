@@ -1,0 +1,38 @@
+"""InstanceNorm, with the statistics of its input or with stored ones."""
+
+from collections.abc import Iterator
+
+from ..rule import Call, Match, form, rule, shape
+
+
+@rule("instance_norm", why="The quantizer does not know InstanceNorm, but it knows the same sum by other names.")
+def instance_norm(call: Call) -> Iterator[Match]:
+    weights = call.weights(weight="weight", bias="bias", running_mean="running_mean", running_var="running_var")
+    if weights is None or (weights["weight"] is None) != (weights["bias"] is None):
+        return
+    (_, channels, *space), eps, affine = shape(call.x), call["eps"], weights["weight"] is not None
+    per_channel = (1, channels, *[1] * len(space))
+    if not call["use_input_stats"]:
+        init = (
+            f"scale = {'old.weight' if affine else 1} / (old.running_var + {eps}).sqrt()",
+            f"self.scale = nn.Parameter(scale.view{per_channel})",
+            f"self.shift = nn.Parameter(({'old.bias ' * affine}- old.running_mean * scale).view{per_channel})",
+        )
+        yield Match(
+            call.node, [call.x], [form("ScaleAndShift", "return x * self.scale + self.shift", init=init)], weights
+        )
+        return
+    init_affine = ["self.weight, self.bias = old.weight, old.bias"] * affine
+    grouped = f"return F.group_norm(x, {channels}{', self.weight, self.bias' * affine}, eps={eps})"
+    forms = [form("GroupPerChannel", grouped, init=init_affine)]
+    if len(space) == 2:
+        shaped = [f"self.{name} = nn.Parameter(old.{name}.view{per_channel})" for name in ("weight", "bias")] * affine
+        pooled = form(
+            "PooledNorm",
+            "centred = x - F.adaptive_avg_pool2d(x, 1)",
+            "variance = F.adaptive_avg_pool2d(centred * centred, 1)",
+            f"return centred * torch.rsqrt(variance + {eps}){' * self.weight + self.bias' * affine}",
+            init=shaped,
+        )
+        forms.append(pooled)
+    yield Match(call.node, [call.x], forms, weights)

@@ -1,0 +1,79 @@
+"""Pools with a long stride, and adaptive max pools."""
+
+from collections.abc import Iterator, Sequence
+
+from ..candidates import Form
+from ..rule import Call, Match, both_sides, form, rule, shape
+
+LONGEST_STRIDE = 3  # on an Ethos-U55 or U65
+_MOST_SLICES = 8  # along one axis
+
+
+@rule(
+    "avg_pool1d",
+    "avg_pool2d",
+    "max_pool1d",
+    "max_pool2d",
+    why=f"An Ethos-U55 or U65 pools with a stride of at most {LONGEST_STRIDE}.",
+)
+def long_stride_pool(call: Call) -> Iterator[Match]:
+    axes, average = int(call.op[-2]), call.op.startswith("avg")
+    kernel, padding = call.each_axis("kernel_size", axes), call.each_axis("padding", axes)
+    stride = call.each_axis("stride", axes) or kernel
+    sizes = [size + 2 * pad for size, pad in zip(shape(call.x)[-axes:], padding, strict=True)]
+    whole_windows = tuple((size - k) // s + 1 for size, k, s in zip(sizes, kernel, stride, strict=True))
+    if average:
+        plain = not call.get("divisor_override") and (call["count_include_pad"] or not any(padding))
+    else:
+        plain = set(call.each_axis("dilation", axes)) == {1}
+    if plain and max(stride) > LONGEST_STRIDE and whole_windows == shape(call.node)[-axes:]:
+        # A repeated edge changes no maximum, since every window that reaches the padding holds that edge.
+        mode = "" if average else ', mode="replicate"'
+        first = [f"x = F.pad(x, {both_sides(padding)}{mode})"] * any(padding)
+        yield Match(call.node, [call.x], [_pool(call.op, sizes, kernel, stride, first)])
+
+
+@rule(
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    why="There is no NPU lowering of an adaptive max pool. With fixed shapes, its windows are known beforehand.",
+)
+def adaptive_max_pool(call: Call) -> Iterator[Match]:
+    if (values := call.only_result()) is None:
+        return
+    axes = int(call.op[-2])
+    sizes, outputs = shape(call.x)[-axes:], shape(values)[-axes:]
+    if not all(outputs):
+        return
+    if not any(size % count for size, count in zip(sizes, outputs, strict=True)):
+        window = tuple(size // count for size, count in zip(sizes, outputs, strict=True))
+        yield Match(values, [call.x], [_pool(f"max_pool{axes}d", sizes, window, window, [])])
+    elif max(outputs) <= _MOST_SLICES:
+        lines = []
+        for axis, size, count in zip(range(-axes, 0), sizes, outputs, strict=True):
+            spans = [(n * size // count, -(-(n + 1) * size // count)) for n in range(count)]
+            window = f"x[..., a:b{', :' * (axis == -2)}].amax({axis}, keepdim=True)"
+            lines.append(f"x = torch.cat([{window} for a, b in {spans}], dim={axis})")
+        yield Match(values, [call.x], [form("MaxOfSlices", *lines, "return x")])
+
+
+def _pool(op: str, sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], first: list[str]) -> Form:
+    """An unpadded pool, as pools of short strides. A factor that kernel and stride share is pooled by itself."""
+    lines, kernel = list(first), list(kernel)
+    single = [size - k < s for size, k, s in zip(sizes, kernel, stride, strict=True)]  # one window takes no step
+    if any(one and size > k for one, size, k in zip(single, sizes, kernel, strict=True)):
+        lines.append(f"x = x[..., {', '.join(f':{k}' if one else ':' for one, k in zip(single, kernel, strict=True))}]")
+    stride = [1 if one else s for one, s in zip(single, stride, strict=True)]
+    while max(factors := tuple(map(_shared_factor, kernel, stride))) > 1:
+        lines.append(f"x = F.{op}(x, {factors})")
+        kernel, stride = ([n // factor for n, factor in zip(ns, factors, strict=True)] for ns in (kernel, stride))
+    short = tuple(s if s <= LONGEST_STRIDE else 1 for s in stride)
+    last = f"return F.{op}(x, {tuple(kernel)}, stride={short})"
+    if short == tuple(stride):
+        return form("ShortStridePool", *lines, last)
+    picked = ", ".join(":" if s <= LONGEST_STRIDE else f"::{s}" for s in stride)
+    return form("ShortStridePool", *lines, f"{last}[..., {picked}]  # every window, of which some are kept")
+
+
+def _shared_factor(kernel: int, stride: int) -> int:
+    return next((n for n in (3, 2) if stride > LONGEST_STRIDE and kernel % n == stride % n == 0), 1)

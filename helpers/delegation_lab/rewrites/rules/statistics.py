@@ -1,0 +1,53 @@
+"""Norms and deviations, from sums."""
+
+import math
+from collections.abc import Iterator
+
+from ...toolchain import nodes
+from ..rule import Call, Match, behind, form, is_float, rule, shape
+
+_SUMS = "The quantizer does not know this function, but it knows the sums that define it."
+
+
+def _axes(call: Call) -> tuple[int, ...]:
+    rank = len(shape(call.x))
+    return tuple(axis % max(rank, 1) for axis in call.get("dim") or range(rank))
+
+
+@rule("div", why=_SUMS)
+def normalize(call: Call) -> Iterator[Match]:
+    """F.normalize, which PyTorch has already taken apart: x / max(norm(x), eps)."""
+    spread = behind(call["other"], "expand_as")
+    floor = spread and behind(spread.x, "clamp_min")
+    norm = floor and behind(floor.x, "linalg_vector_norm")
+    if not floor or not norm or norm.x is not call["self"] or not isinstance(eps := floor["min"], int | float):
+        return
+    if norm["ord"] == 2 and eps >= 1e-18:  # or its square is too small for float32
+        line = f"return x * torch.rsqrt((x * x).sum({_axes(norm)}, keepdim=True).clamp(min={eps * eps:g}))"
+    elif norm["ord"] == 1:
+        line = f"return x / x.abs().sum({_axes(norm)}, keepdim=True).clamp(min={eps})"
+    else:
+        return
+    yield Match(call.node, [norm.x], [form("SummedNormalize", line)])
+
+
+@rule("linalg_vector_norm", why=_SUMS)
+def norm(call: Call) -> Iterator[Match]:
+    if call["ord"] in (1, 2) and is_float(call.node) and nodes.source_function(call.node) != "normalize":
+        total = f"sum({_axes(call)}, keepdim={call['keepdim']})"
+        line = f"return torch.sqrt((x * x).{total})" if call["ord"] == 2 else f"return x.abs().{total}"
+        yield Match(call.node, [call.x], [form("SummedNorm", line)])
+
+
+@rule("std", why=_SUMS)
+def std(call: Call) -> Iterator[Match]:
+    axes, given = _axes(call), [call.get(name) for name in ("correction", "unbiased")]
+    count = (
+        math.prod(shape(call.x)[axis] for axis in axes) - next((n for n in given if n is not None), 1) if axes else 0
+    )
+    if count > 0:
+        lines = (
+            f"centred = x - x.mean({axes}, keepdim=True)",
+            f"return torch.sqrt((centred * centred).sum({axes}, keepdim={bool(call.get('keepdim'))}) * (1 / {count}))",
+        )
+        yield Match(call.node, [call.x], [form("SummedStd", *lines)])

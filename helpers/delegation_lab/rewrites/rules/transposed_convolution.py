@@ -1,0 +1,52 @@
+"""A transposed convolution, as an ordinary one whose channels are then laid out in space.
+
+With a stride of s, each output position uses only every s-th tap of the kernel. So each of the s×s phases is a
+small convolution of its own.
+"""
+
+from collections.abc import Iterator
+
+from ..rule import Call, Match, form, rule, shape
+
+
+@rule(
+    "conv_transpose2d",
+    why="An Ethos-U55 or U65 takes a transposed convolution only with a stride of 1 or 2. An ordinary one can "
+    "compute each block of the output as channels.",
+)
+def transposed_convolution(call: Call) -> Iterator[Match]:
+    weights = call.weights(weight="weight", bias="bias")
+    stride, padding, extra = (call.each_axis(name, 2) for name in ("stride", "padding", "output_padding"))
+    if weights is None or call["groups"] != 1 or call.each_axis("dilation", 2) != (1, 1) or len(shape(call.x)) != 4:
+        return
+    if stride in ((1, 1), (2, 2)):
+        return
+    (inputs, outputs, *kernel), (batch, _, *size), (down, across) = shape(call["weight"]), shape(call.x), stride
+    tall, wide = (-(-(k + max(e - p, 0)) // s) for k, s, p, e in zip(kernel, stride, padding, extra, strict=True))
+    spare = (0, wide * across - kernel[1], 0, tall * down - kernel[0])
+    height, width, blocks = size[0] + tall - 1, size[1] + wide - 1, down * across
+
+    def init(order: str, bias: str) -> list[str]:
+        weight = f"F.pad(old.weight, {spare})" if any(spare) else "old.weight"
+        return [
+            f"taps = {weight}.reshape{inputs, outputs, tall, down, wide, across}{'.flip(2, 4)' * (tall * wide > 1)}",
+            f"self.weight = nn.Parameter(taps.permute({order}, 0, 2, 4).reshape{-1, inputs, tall, wide}.contiguous())",
+            f"self.bias = {f'nn.Parameter(old.bias.{bias}({blocks}))' if weights['bias'] else None}",
+        ]
+
+    first = f"x = F.conv2d(x, self.weight, self.bias{f', padding={tall - 1, wide - 1}' * (tall * wide > 1)})"
+    wanted, crop = shape(call.node)[2:], ""
+    if wanted != (height * down, width * across):
+        crop = f"[..., {', '.join(f'{p}:{p + n}' for p, n in zip(padding, wanted, strict=True))}]"
+    shuffled = form(
+        "ShuffledConv", first, f"return F.pixel_shuffle(x, {down}){crop}", init=init("1, 3, 5", "repeat_interleave")
+    )
+    interleaved = form(
+        "InterleavedConv",
+        first,
+        f"x = x.permute(0, 2, 3, 1).reshape{batch * height, width, down, across * outputs}  # channels last",
+        f"x = x.transpose(1, 2).reshape{batch, height * down, width * across, outputs}",
+        f"return x.permute(0, 3, 1, 2).contiguous(){crop}",
+        init=init("3, 5, 1", "repeat"),
+    )
+    yield Match(call.node, [call.x], [shuffled, interleaved] if down == across else [interleaved], weights)

@@ -1,0 +1,96 @@
+"""Repairing a model: rewrite what is in trouble, prove it equal, build it, and keep what pays."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+import msgspec
+
+from ..models.recipe import Model
+from ..results.repair import Repair, Rewrite
+from ..results.report import Report
+from ..settings.request import Keywords
+from ..settings.targets import Target
+from ..support.errors import LabError
+from ..support.files import StrPath, write_atomically
+from ..support.progress import Progress, task
+from ..support.quiet import importing
+from . import gating, keys
+from .artifacts import output_root, publish
+from .job import Job, with_job
+from .repaired import RepairedModel, with_plan
+from .shelf import Shelf
+
+PT2 = "repaired.pt2"
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    plan: dict[str, str]
+    rewrites: tuple[Rewrite, ...]
+    cosines: tuple[float | None, float | None]
+    build_error: str | None
+
+
+def repair(
+    model: Model,
+    target: Target | str | None = None,
+    *,
+    out: StrPath | None = None,
+    use_cache: bool = True,
+    progress: Progress | None = None,
+    **keywords: Unpack[Keywords],
+) -> Repair:
+    """Rewrite the layers of `model` that stay on the CPU or break its program, where that is exact and pays.
+
+    `model` itself is never changed. The result has both reports, each rewrite, and the repaired model.
+    """
+    request = gating.requested(keywords)
+    chip, root = request.target(target), output_root(out)
+    with task(progress) as step:
+        result = with_job(model, request, use_cache, step, lambda job: _repair(model, job, chip, root))
+        checks = gating.checked(request, [result.after])
+        name = (result.before or result.after).provenance.model
+        step.done(f"Repair of {name} for {chip.npu}", result.cached, (*result.after.provenance.notes, *checks.notes))
+    gating.enforce(checks, result)
+    return result
+
+
+def _repair(model: Model, job: Job, target: Target, root: Path) -> Repair:
+    with tempfile.TemporaryDirectory(prefix="delegation-lab-") as scratch:
+        shelf = Shelf(job, target, Path(scratch))
+
+        def published(plan: dict[str, str]) -> Report:
+            with job.on(with_plan(job.recipe, plan)) as other:
+                return publish(shelf.built(other), root)
+
+        # The clock and the budget decide what pays. The builds themselves are shared, whatever those are.
+        build = job.provenance("build", target).key
+        key = keys.key("repair", build, job.request.cpu_mhz, job.request.gates.sram_budget)
+        folder, hit = job.product(key, lambda folder: _search(shelf, folder))
+        outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=_Outcome)
+        before, after = None if outcome.build_error else published({}), published(outcome.plan)
+    pt2 = Path(after.pte_path or root).with_name(PT2)
+    write_atomically(pt2, (folder / PT2).read_bytes())
+    repaired = RepairedModel(model, outcome.plan)
+    return Repair(before, after, outcome.rewrites, str(pt2), *outcome.cosines, outcome.build_error, hit, repaired)
+
+
+def _search(shelf: Shelf, folder: Path) -> None:
+    shelf.job.progress("Loading the model")
+    shelf.job.recipe.fetch()
+    with importing():
+        from .workbench import Workbench, plan_of
+
+    bench = Workbench(shelf)
+    if (kept := bench.search.run()) is None:
+        raise LabError(f"{bench.first_error} No rewrite that this tool knows gets past that.") from bench.first_error
+    cosines = bench.attempt({}).cosine, bench.attempt(kept).cosine
+    outcome = _Outcome(
+        plan_of(kept), tuple(bench.rewrites(kept)), cosines, bench.first_error and str(bench.first_error)
+    )
+    bench.save(outcome.plan, folder / PT2)
+    (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
