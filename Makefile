@@ -10,7 +10,7 @@ IN_CONTAINER := $(if $(filter 0,$(shell id -u)),--allow-root)
 CONDA ?= micromamba
 CONDA_RUN := $(CONDA) run -p "$(CURDIR)/.conda" env DELEGATION_LAB_CACHE="$(CURDIR)/.cache/binder"
 
-.PHONY: lab test quick lint test-browser test-explorer binder bench bench-binder architectures labs setup setup-dev
+.PHONY: lab test quick lint test-browser test-explorer binder bench bench-binder architectures survey labs setup setup-dev
 
 lab: setup
 	@mkdir -p .cache
@@ -57,6 +57,9 @@ bench-binder:
 
 architectures: setup-dev
 	$(PY) scripts/architectures.py
+
+survey: setup-dev
+	$(TEST_ENV) $(PY) scripts/survey.py
 
 labs: setup
 	$(PY) scripts/make_labs.py

@@ -1,7 +1,7 @@
 """Write the student copies in labs/ from labs/solutions/, which are the only ones to edit.
 
 A cell tagged `solution-only` is left out. Inside a cell, the lines from
-`# Solution, in place of: STUB` to `# End of solution` become STUB.
+`# Solution, in place of: STUB` to `# End of solution` become STUB. In C, those comments start with `//`.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from pathlib import Path
 import nbformat
 
 LABS = Path(__file__).resolve().parent.parent / "labs"
-_SOLUTION = re.compile(r"# Solution, in place of: (.*?)\n.*?# End of solution", re.DOTALL)
+_SOLUTION = re.compile(r"(?:#|//) Solution, in place of: (.*?)\n.*?(?:#|//) End of solution", re.DOTALL)
 
 
 def student_copy(solution: Path) -> str:

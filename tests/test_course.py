@@ -70,7 +70,7 @@ def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_pat
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, allow_errors=True).execute()
     failed = [n for n, cell in enumerate(notebook.cells, -len(code)) if any("evalue" in out for out in cell.outputs)]
-    assert failed == [-2, -1] and notebook.cells[-3].outputs[0].text == "make, repaired (INT8) float32 1×3×8×8\n"
+    assert failed == [-2, -1] and notebook.cells[-3].outputs[0].text == "make, by hand (INT8) float32 1×3×8×8\n"
 
 
 def test_every_claim_is_checked_by_a_notebook():

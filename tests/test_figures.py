@@ -105,7 +105,8 @@ def test_every_playground_operator(operator):
     report = lab.build(models.small(operator))
     assert report.delegate_call_sites == (2 if operator in SPLIT else 1)
     assert bool(report.cpu_ops) == (operator in SPLIT)
-    assert all(op.module.startswith("op (") for op in report.cpu_ops)
+    assert all(op.module.startswith("op (") for op in report.cpu_ops) and report.unpriced_ops == ()
+    assert bool(report.advice) == (operator in SPLIT - {"sort", "topk"})
 
 
 @pytest.mark.slow
@@ -113,7 +114,7 @@ def test_every_playground_operator(operator):
 def test_operators_outside_the_limits_of_a_u55(operator, cause):
     report = lab.build(models.small(operator), "ethos-u55-128")
     assert report.delegate_call_sites == 2
-    assert {op.cause for op in report.cpu_ops} == {cause}
+    assert {op.cause for op in report.cpu_ops} == {cause} and report.unpriced_ops == ()
 
 
 def test_a_cpu_operator_is_data(split):

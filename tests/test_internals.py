@@ -89,3 +89,7 @@ def test_TracerBase__filter_traceback_frames():
         graph = torch.export.export(Wired(lambda m, x: helper(x)), (torch.ones(1),)).graph
     (node,) = graph.find_nodes(op="call_function", target=torch.ops.aten.sin.default)
     assert sources.of_node(node).line == f"test_internals.py line {helper.__code__.co_firstlineno + 1}"
+
+
+def test_ArmPassManager_transform_to_backend_pipeline():
+    assert "graph_module" in inspect.signature(internals.ArmPassManager.transform_to_backend_pipeline).parameters

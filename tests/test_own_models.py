@@ -12,25 +12,8 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models
-from delegation_lab.models import layers, networks
-from delegation_lab.rewrites import advice
 from delegation_lab.support import quiet
 from delegation_lab.workflows import cache
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("suggestion", advice.ADVICE, ids=lambda suggestion: suggestion.trigger)
-def test_each_suggestion_is_given_and_really_delegates(suggestion):
-    def build(expression):
-        return lab.build(models.custom(networks.small(expression, "middle"), (x,)), suggestion.target)
-
-    x = torch.randn(1, 3, 16, 16)
-    assert list(advice.for_report(build(suggestion.example))) == [suggestion]
-    repaired = build(suggestion.instead)
-    assert (repaired.delegate_call_sites, repaired.cpu_ops) == (1, ())
-    values = torch.randn(2, 8, 16, 16) * torch.tensor([1, 100]).view(2, 1, 1, 1)
-    before, after = (layers.from_expression(code, 8)(values) for code in (suggestion.example, suggestion.instead))
-    assert torch.allclose(before, after, rtol=1e-4, atol=1e-4) == suggestion.exact
 
 
 def test_a_pt2_file_with_a_dynamic_batch(tmp_path):

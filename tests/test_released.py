@@ -8,7 +8,7 @@ from support import DATA, contains, python
 
 import delegation_lab as lab
 from delegation_lab import Report, models, views
-from delegation_lab.predictions.journal import from_data
+from delegation_lab.predictions.records import from_data
 from delegation_lab.results.causes import Cause
 
 

@@ -1,6 +1,7 @@
 from . import lessons as lessons
 from . import models as models
 from . import views as views
+from .exercises.kernel import check_kernel as check_kernel
 from .exercises.playground import Playground as Playground
 from .exercises.repair import check_lrn as check_lrn
 from .lessons.verifying import verify as verify

@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING
 from .. import models
 from ..analysis.comparison import changes, largest_change
 from ..lessons.common import cycles, placement
+from ..results.repair import Repair
 from ..results.report import Report
 from ..support.errors import LabError
 from ..support.progress import Progress
 from ..support.quiet import importing, stage
 from ..views import markup
 from ..views.labels import small_print
+from ..views.repairs import rewrites
+from ..views.tables import compare
 from ..workflows.building import build
+from .checks import Check
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,13 +32,6 @@ TITLES = {
 }
 
 
-@dataclass(frozen=True)
-class Check:
-    passed: bool | None  # None: not run
-    finding: str
-    hint: str = ""
-
-
 @dataclass(frozen=True, repr=False)
 class Verdict:
     numbers: Check
@@ -45,6 +42,11 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return all(getattr(self, name).passed for name in TITLES)
+
+    def beside(self, repair: Repair) -> markup.View:
+        """This answer and the tool's, side by side. The tool's is folded until this one passes."""
+        html = rewrites(repair).html + compare(*filter(None, (repair.before, self.report, repair.after))).html
+        return markup.View(html if self.passed else markup.folded("The tool's answer (click to look now)", html))
 
     def __repr__(self) -> str:
         return "\n".join(f"{title}: {getattr(self, name).finding}" for name, title in TITLES.items())
@@ -123,5 +125,5 @@ def _cycles(baseline: Report, report: Report) -> Check:
         else "The cost is in your own layer now. Use fewer or smaller steps; `views.layers(verdict.report)` shows them."
     )
     finding = f"{cycles(report)} against {cycles(baseline)}: {slowdown:.2f}×. {largest_change(baseline, report)}"
-    finding += " CPU work is not counted." if report.cpu_ops else ""
+    finding += " CPU work is not counted; lesson 7 prices it." if report.cpu_ops else ""
     return Check(slowdown <= MAX_SLOWDOWN, finding, hint)

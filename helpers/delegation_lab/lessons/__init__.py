@@ -5,10 +5,11 @@ from __future__ import annotations
 from . import catalogue as catalogue
 from .baseline import BASELINE, VELA_REPORT
 from .cycles import REWRITE, TRAFFIC
+from .fallback import FLIP, INTEGER_IO, PAYS, SHARES
 from .first_delegate import FIRST_DELEGATE
-from .hardware import FAMILIES, MAC_COUNTS, MEMORY_MODES
+from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
 from .lrn import BRANCHES, LRN
-from .own_model import about
+from .own_model import about, about_repair
 from .running import CALIBRATION, SAME_ANSWER, TWO_OUTPUTS
 
 __all__ = [
@@ -25,5 +26,12 @@ __all__ = [
     "VELA_REPORT",
     "BRANCHES",
     "TWO_OUTPUTS",
+    "SIZE_OR_SPEED",
+    "CHANNELS",
+    "SHARES",
+    "PAYS",
+    "FLIP",
+    "INTEGER_IO",
     "about",
+    "about_repair",
 ]

@@ -204,7 +204,7 @@ NOTICES = (
             "kernel that does not exist. The rewrite cures that, so this program can at least load.",
             "The other is a change of layout, which slowed down a neighbouring layer. The rewrite keeps that, and "
             "needs about as many NPU cycles. So the split did not cause those cycles. Its own cost is CPU time, "
-            "which Vela does not count.",
+            "which Vela does not count. Lesson 7 does.",
             "So “one delegate” is where tuning starts, not where it ends.",
         ),
         "What it means",

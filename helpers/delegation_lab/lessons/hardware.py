@@ -189,6 +189,84 @@ MEMORY_MODES = Quiz(
     ),
 )
 
+
+def _aims(reports: list[Report], npu: str = "ethos-u85-256") -> tuple[Report, Report]:
+    """The build for speed, and the one for size."""
+    on_it = [report for report in reports if report.provenance.target == npu]
+    return _pick(on_it, "optimise", "performance"), _pick(on_it, "optimise", "size")
+
+
+def _size_over_speed(reports: list[Report], figure: str, npu: str = "ethos-u85-256") -> float:
+    speed, size = _aims(reports, npu)
+    return ratio(getattr(size, figure), getattr(speed, figure))
+
+
+SIZE_OR_SPEED = Quiz(
+    "05d",
+    {"the sweep": list},
+    (
+        Question(
+            "05.q6",
+            "Optimised for size, how much SRAM will MobileNetV2 take in Shared_Sram?",
+            options=(
+                Option(
+                    "same",
+                    "The same: the largest activation has to fit",
+                    "Only if it exists all at once. The next layer can use each strip as it is made.",
+                ),
+                Option("two-thirds", "About two thirds as much"),
+                Option("tenth", "About a tenth", "Strips help only along a chain of layers that can take them."),
+            ),
+            result=lambda aims: nearest(
+                _size_over_speed(aims, "sram_needed_kib"), {"same": 1, "two-thirds": 2 / 3, "tenth": 0.1}
+            ),
+            evidence=lambda aims: "{1:,.1f} KiB, against {0:,.1f}.".format(*(r.sram_needed_kib for r in _aims(aims))),
+            why="Vela passes large tensors through several layers a strip at a time, so they never exist whole. "
+            "What a model “needs” was Vela's choice.",
+            expected="two-thirds",
+        ),
+        Question(
+            "05.q7",
+            "And what will that cost, in estimated cycles on the U85-256?",
+            options=(
+                Option("nothing", "Nothing: it is no slower"),
+                Option("some", "Up to twice as many", "A fair guess, and right for some chips: see the charts below."),
+                Option("much", "Several times as many", "Each strip reads its weights again, but they are few there."),
+            ),
+            result=lambda aims: ("nothing", "some", "much")[
+                sum(_size_over_speed(aims, "cycles") > limit for limit in (1.01, 2))
+            ],
+            evidence=lambda aims: "{1} estimated cycles, against {0}.".format(*map(cycles, _aims(aims))),
+            why="Vela searches among schedules by rules of thumb, so its default is not sure to be the quickest. "
+            "Always try both.",
+            expected="nothing",
+        ),
+    ),
+)
+
+CHANNELS = Quiz(
+    "05e",
+    {"the build with 16 channels": Report, "the build with 17": Report},
+    (
+        Question(
+            "05.q8",
+            "How much more SRAM will a width of 17 take than a width of 16?",
+            options=(
+                Option("sixteenth", "About 6% more", "That counts the values. The NPU does not store them one by one."),
+                Option("eighth", "About 13% more", "The weights grow so, with the square. But they are in DRAM."),
+                Option("double", "Nearly twice as much"),
+            ),
+            result=lambda narrow, wide: nearest(
+                ratio(wide.sram_needed_kib, narrow.sram_needed_kib), {"sixteenth": 1.06, "eighth": 1.13, "double": 2}
+            ),
+            evidence=lambda narrow, wide: f"{wide.sram_needed_kib:,.1f} KiB, against {narrow.sram_needed_kib:,.1f}.",
+            why="The NPU stores channels in bricks of 16, so the seventeenth starts a second brick for every pixel. "
+            "Choose widths that are multiples of 16.",
+            expected="double",
+        ),
+    ),
+)
+
 CLAIMS = (
     Claim(
         "05.c1",
@@ -229,6 +307,24 @@ CLAIMS = (
         MAC_COUNTS.needs,
         lambda sizes: _fewer_waits(_on(sizes, "ethos-u85-256"), _on(sizes, "ethos-u85-2048")),
     ),
+    Claim(
+        "05.c6",
+        "on the U85-2048, optimising for size saves SRAM too, and costs over a fifth more cycles",
+        SIZE_OR_SPEED.needs,
+        lambda aims: (
+            _size_over_speed(aims, "sram_needed_kib", "ethos-u85-2048") < 0.8
+            and _size_over_speed(aims, "cycles", "ethos-u85-2048") > 1.2
+        ),
+    ),
+    Claim(
+        "05.c7",
+        "in 1 MiB, Shared_Sram fits only when optimised for size, and is then quicker than the dedicated mode",
+        {"the sweep of modes": list, "the sweep of aims": list},
+        lambda modes, aims: (
+            _aims(aims)[1].sram_total_kib <= 1024 < _modes(modes)[1].sram_total_kib
+            and _aims(aims)[1].cycles < _modes(modes)[2].cycles
+        ),
+    ),
 )
 
 NOTICES = (
@@ -252,15 +348,30 @@ NOTICES = (
     Notice(
         "05.n2",
         (
-            "Memory buys speed. `Sram_Only` is the fastest, if you can afford it. The dedicated mode fits almost "
+            "`Sram_Only` is the fastest, if you can afford it. The dedicated mode fits almost "
             "anywhere, and pays with several times the DRAM traffic.",
             "In `Sram_Only`, Vela's own report lists the weights as “on-chip flash”. They occupy SRAM, so the chart "
             "adds them in.",
         ),
     ),
     Notice(
+        "05.n4",
+        (
+            "Left is smaller, and down is quicker. On the U85-256, the build for size wins both ways. On the "
+            "U85-2048 it is a real trade: the same saving costs over a fifth more time. No rule tells you which case "
+            "you are in, but a sweep takes seconds.",
+            "For a point between the two, give `arena_cache_size=` in bytes. Vela then aims for speed within that.",
+        ),
+    ),
+    Notice(
         "05.n3",
-        ("A larger NPU does not shrink the activations, so it does not change which modes fit.",),
+        (
+            "By default, `Shared_Sram` is too big for 1 MiB, which seems to leave only the dedicated mode. But "
+            "optimised for size it fits, and it is the quicker of the two. The margin is thin, so count what else "
+            "your SRAM must hold.",
+            "On a system with no DRAM, such as a U55's, that includes the runtime's own tensors. The chart adds "
+            "them wherever it has to.",
+        ),
         "Find out",
     ),
 )
@@ -268,7 +379,7 @@ NOTICES = (
 LESSON = Lesson(
     "Lesson 5: Targets and memory",
     "notebooks/05_targets_and_memory.ipynb",
-    (FAMILIES, MAC_COUNTS, MEMORY_MODES),
+    (FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED, CHANNELS),
     CLAIMS,
     NOTICES,
 )

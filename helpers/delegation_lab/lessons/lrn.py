@@ -268,7 +268,7 @@ NOTICES = (
         "03.n2",
         (
             "1. **These are compiler estimates, not measured latency.** Vela models the NPU alone. Whatever the CPU "
-            "does comes on top, and no figure here includes it.",
+            "does comes on top, and no figure here includes it. Lesson 7 puts a price on it.",
             "2. **A boundary has a price of its own.** The NPU must finish and signal the CPU. The tensor is "
             "dequantized, worked on, quantized and handed back, moving through memory each time, while the NPU "
             "waits.",

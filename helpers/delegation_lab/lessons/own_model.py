@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import zlib
 
+from ..analysis import timing
 from ..analysis.explanations import cpu_rows
 from ..predictions.questions import Option, Question, Quiz
+from ..results.repair import Repair
 from ..results.report import Report
 from ..support.files import slug
 from .common import missing, placement
@@ -17,9 +19,13 @@ def explain_cpu_work(report: Report) -> str:
     return " ".join([placement(report), *reasons])
 
 
+def _quiz_id(name: str) -> str:
+    return f"own.{slug(name)}-{zlib.crc32(name.encode()):08x}"
+
+
 def about(name: str) -> Quiz:
     """Predictions for a model of your own. Each `name` has its own place in the journal."""
-    quiz = f"own.{slug(name)}-{zlib.crc32(name.encode()):08x}"
+    quiz = _quiz_id(name)
     return Quiz(
         quiz,
         {"the build": Report},
@@ -46,6 +52,36 @@ def about(name: str) -> Quiz:
             ),
         ),
     )
+
+
+def _paid(repair: Repair) -> str:
+    if not repair.changed or repair.before is None:
+        return "no" if repair.before else "errors"
+    before, after = repair.before.total_ms or 0, repair.after.total_ms or 0
+    return "much" if 2 * after < before else "little" if after < before else "errors"
+
+
+def about_repair(name: str) -> Quiz:
+    """Whether `lab.repair` will pay, for a model of your own."""
+    question = Question(
+        f"{_quiz_id(name)}.q3",
+        f"Will exact rewrites pay for {name}, in total time?",
+        options=(
+            Option("much", "Yes: it will take under half the time", "The NPU has to do the work that it takes over."),
+            Option(
+                "little", "Yes, but it will save less than half", "See how much of the first timeline is the CPU's."
+            ),
+            Option("errors", "No, but they will mend an error", "A repair mends errors whatever that costs."),
+            Option("no", "No: the model will come back unchanged", "Compare total times, not the NPU's cycles."),
+        ),
+        result=_paid,
+        evidence=lambda repair: (
+            f"{repair.conclusion()} The estimated total is {timing.total(repair.after)}"
+            + (f", and was {timing.total(repair.before)}." if repair.before else ".")
+        ),
+        why="A rewrite pays if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
+    )
+    return Quiz(f"{_quiz_id(name)}.repair", {"the repair": Repair}, (question,))
 
 
 LESSON = Lesson("Lab 3: Your own model", "labs/03_your_own_model.ipynb")

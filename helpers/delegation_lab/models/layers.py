@@ -43,6 +43,17 @@ class SideBySide(InARow):
         return left + right
 
 
+class Residual(nn.Module):
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        self.widen, self.narrow = nn.Conv2d(channels, width, 1), nn.Conv2d(width, channels, 1)
+        self.conv1, self.conv2 = nn.Conv2d(width, width, 3, padding=1), nn.Conv2d(width, width, 3, padding=1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.widen(x)
+        return self.narrow(x + self.conv2(self.conv1(x)))
+
+
 class FeaturesAndHead(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -57,7 +68,7 @@ class CopiedFeaturesAndHead(FeaturesAndHead):
         return features * 1.0, self.head(features)
 
 
-SHOWN = (Pool2dLRN, InARow, SideBySide, FeaturesAndHead, CopiedFeaturesAndHead)
+SHOWN = (Pool2dLRN, InARow, SideBySide, Residual, FeaturesAndHead, CopiedFeaturesAndHead)
 
 
 class Function(nn.Module):

@@ -49,6 +49,9 @@ FOR_LESSONS = {
     "lrn_pool2d": "Pool2dLRN(5)",
     "lrn_in_a_row": "InARow(C)",
     "lrn_side_by_side": "SideBySide(C)",
+    "group_per_channel": "nn.GroupNorm(C, C, affine=False)",
+    "residual_16": "Residual(C, 16)",
+    "residual_17": "Residual(C, 17)",
     "features_and_head": "FeaturesAndHead(C)",
     "copied_features_and_head": "CopiedFeaturesAndHead(C)",
 }

@@ -114,7 +114,7 @@ class Search:
             return choice
         options = [choice | {group: name} for name in forms.names if name not in notes]
         best = min(options, key=self._rank)
-        notes |= {option[group]: self._reason(option, best) for option in options if option != best}
+        notes |= {option[group]: self._reason(option, best, in_full=False) for option in options if option != best}
         self.tried[group] = best[group]
         return best
 
@@ -122,6 +122,10 @@ class Search:
         for group in choice:
             without = {other: name for other, name in choice.items() if other != group}
             self.reasons[group] = self._reason(choice, without)
+            for_an_error = group[0].sign in ("lost-output", "wrong-width")  # so a chance gain in time is no reason
+            if for_an_error and self._rank(without)[:4] <= self._rank(choice)[:4]:
+                self.reasons[group] = "It removes no error that the others leave."
+                return self._pruned(without)
             if self._rank(without) <= self._rank(choice):
                 return self._pruned(without)
         return choice
@@ -142,8 +146,8 @@ class Search:
             report.total_ms or 0,
         )
 
-    def _reason(self, choice: Choice, other: Choice) -> str:
-        """What tells most between them."""
+    def _reason(self, choice: Choice, other: Choice, in_full: bool = True) -> str:
+        """What tells most between them. The totals are given `in_full` only where later choices leave them true."""
         mine, theirs = self.attempt(choice), self.attempt(other)
         if mine.report is None or theirs.report is None:
             return mine.failure or "Without it, the model does not build."
@@ -158,6 +162,8 @@ class Search:
             return f"It removes {', '.join(sorted(gone)) or 'an error'}."
         if ms == other_ms:
             return "It changes neither the errors nor the time."
+        if not in_full:
+            return f"It takes {timing.milliseconds(ms - other_ms)} ms more."
         verb = "cuts" if ms < other_ms else "raises"
         return f"It {verb} the total time from {timing.total(theirs.report)} to {timing.total(mine.report)}."
 

@@ -97,9 +97,9 @@ def scaled(values: Sequence[float], unit: str) -> tuple[float, str]:
     return 1, unit
 
 
-def bars(title: str, values: dict[str, float], unit: str, decimals: int = 2) -> View:
+def bars(title: str, values: dict[str, float], unit: str, decimals: int = 2, style: dict[str, str] = COMPUTE) -> View:
     scale, axis = scaled(list(values.values()), unit)
     with drawing(list(values), axis) as chart:
-        chart.stack([value / scale for value in values.values()], **COMPUTE)
+        chart.stack([value / scale for value in values.values()], **style)
         html = chart.html(title, [f"{value / scale:,.{decimals}f}" for value in values.values()])
     return with_data(html, pd.DataFrame({unit: values}).rename_axis(""), decimals=decimals)

@@ -18,7 +18,7 @@ from .labels import checked
 from .markup import View
 
 _SHOWN = {"WithLRN": "models/networks.py"}
-_SHOWN |= {code.partition("(")[0]: "models/layers.py" for code in FOR_LESSONS.values()}
+_SHOWN |= {code.partition("(")[0]: "models/layers.py" for code in FOR_LESSONS.values() if not code.startswith("nn.")}
 
 
 def source(name: str) -> View:

@@ -9,19 +9,8 @@ _LEAST_THRESHOLD = 15  # above it Softplus is x, which the smooth curve then is 
 
 @rule("mish", why="The quantizer does not know Mish, but it knows each step of its definition.")
 def mish(call: Call) -> Iterator[Match]:
-    forms = [
-        form(
-            "WrittenOutMish",
-            "softplus = F.relu(x) + torch.log(1 + torch.exp(-x.abs()))",
-            "return x * torch.tanh(softplus)",
-        ),
-        form(
-            "SigmoidMish",
-            "s = torch.sigmoid(-x)",
-            "return x * (2 * torch.reciprocal(1 + s * s) - 1)  # tanh(softplus(x))",
-        ),
-    ]
-    yield Match(call.node, [call.x], forms)
+    lines = "softplus = F.relu(x) + torch.log(1 + torch.exp(-x.abs()))", "return x * torch.tanh(softplus)"
+    yield Match(call.node, [call.x], [form("WrittenOutMish", *lines)])
 
 
 @rule("mish", why="SiLU has much the same curve as Mish, and is far less work for the NPU.", kind="retrain")

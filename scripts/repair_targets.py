@@ -1,0 +1,57 @@
+"""Repair the three models of docs/repair.md, and print its table."""
+
+from __future__ import annotations
+
+import tempfile
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+import delegation_lab as lab
+from delegation_lab.analysis import repairs
+
+U55 = "ethos-u55-128"
+
+
+class UNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem, self.norm = nn.Conv2d(3, 8, 3, padding=1), nn.InstanceNorm2d(8, affine=True)
+        self.down1, self.down2 = nn.Conv2d(8, 16, 3, stride=3), nn.Conv2d(16, 16, 3, stride=3)
+        self.up, self.mix = nn.Upsample(scale_factor=3), nn.Conv2d(32, 16, 3, padding=1)
+        self.expand, self.head = nn.ConvTranspose2d(16, 8, 3, stride=3), nn.Conv2d(16, 2, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        full = F.relu(self.norm(self.stem(x)))
+        third = F.relu(self.down1(full))
+        third = F.relu(self.mix(torch.cat([third, self.up(F.relu(self.down2(third)))], 1)))
+        return self.head(torch.cat([full, self.expand(third)], 1))
+
+
+def u_net() -> tuple[nn.Module, tuple[Tensor]]:
+    torch.manual_seed(0)
+    return UNet(), (torch.randn(1, 3, 36, 36),)
+
+
+def keyword_spotter() -> tuple[nn.Module, tuple[Tensor]]:
+    from executorch.examples.models.mlperf_tiny import DSCNNKWS
+
+    torch.manual_seed(0)
+    return DSCNNKWS(), (torch.randn(1, 1, 49, 10),)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as out:
+        results = {
+            "MobileNetV2 + LRN": lab.repair(lab.models.mobilenet_v2(lrn=True, weights="seeded"), out=out),
+            "Keyword spotter": lab.repair(lab.models.custom(*keyword_spotter()), U55, out=out),
+            "U-Net": lab.repair(lab.models.custom(*u_net()), U55, out=out),
+        }
+    print(f"| Before → after | {' | '.join(results)} |\n{'|---' * 4}|")
+    for rows in zip(*map(repairs.rows, results.values()), strict=True):
+        print("|", " | ".join([rows[0][""], *(f"{row['Before']} → {row['After']}" for row in rows)]), "|")
+
+
+if __name__ == "__main__":
+    main()

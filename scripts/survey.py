@@ -1,0 +1,141 @@
+"""Take models that this project did not write through build, check and run, and count what happens.
+
+python scripts/survey.py [NAME ...]
+
+The models are in the pinned ExecuTorch wheel: MLPerf Tiny's four, and from each file of Arm's operator tests the
+first module that it gives an Ethos-U. docs/architectures.md has the counts and what they mean.
+"""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import inspect
+import json
+import multiprocessing
+import os
+import pkgutil
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+import delegation_lab as lab
+from delegation_lab.models import exporting
+from delegation_lab.results.agreement import compare
+from delegation_lab.results.findings import errors
+from delegation_lab.support.progress import silent
+from delegation_lab.support.quiet import quietly
+
+OPS, TINY = "executorch.backends.arm.test.ops", "executorch.examples.models.mlperf_tiny"
+TINY_MODELS = ("DeepAutoEncoderModel", "DSCNNKWSModel", "MobileNetV1025Model", "ResNet8Model")
+TARGETS = ("ethos-u55-128", "ethos-u85-256")
+KINDS = RIGHT, REFUSAL, CONFUSING, WRONG = ("Right reports", "Clear refusals", "Confusing errors", "Wrong results")
+_OF_THE_PROGRAM = {"missing-kernel", "kernel-refused", "interface-mismatch"}
+
+
+class Caught(BaseException):
+    """Carries the module and the inputs that a test was about to hand to its pipeline."""
+
+
+class Catcher:
+    def __class_getitem__(cls, _input_type: object) -> type:
+        return cls
+
+    def __init__(self, module: Any, test_data: Any, *_: Any, **__: Any) -> None:
+        raise Caught(module, test_data)
+
+
+def model_of(name: str) -> tuple[torch.nn.Module, Any] | None:
+    torch.manual_seed(0)
+    if name in TINY_MODELS:
+        source = getattr(importlib.import_module(TINY), name)()
+        return source.get_eager_model(), source.get_example_inputs()
+    tests = importlib.import_module(f"{OPS}.{name}")
+    pipelines = {word: Catcher for word in vars(tests) if word.startswith("EthosU") and "Pipeline" in word}
+    for test in (f for word, f in vars(tests).items() if word.startswith("test_") and pipelines):
+        if not inspect.isfunction(test) or not pipelines.keys() & set(test.__code__.co_names):
+            continue
+        arguments: dict[str, Any] = {}
+        for mark in (mark for mark in getattr(test, "pytestmark", ()) if mark.name == "parametrize"):
+            names, first = mark.args[0].replace(",", " ").split(), next(iter(mark.args[1]))
+            values = first.values if hasattr(first, "marks") else [first] if len(names) == 1 else first
+            arguments |= dict(zip(names, values, strict=True))
+        try:
+            with patch.dict(vars(tests), pipelines):
+                test(**arguments)
+        except Caught as caught:
+            return caught.args[0], caught.args[1]
+    return None
+
+
+def outcome(module: torch.nn.Module, inputs: Any, target: str) -> tuple[str, str]:
+    try:
+        run = lab.run(lab.models.custom(module, inputs), None, target, progress=silent)
+        checked = lab.check(run.report.pte_path or "")
+        json.loads(run.to_json())
+    except lab.LabError as error:
+        names_no_place = " failed. " in str(error) and not any(part in str(error) for part in (" line ", "from `"))
+        return CONFUSING if names_no_place else REFUSAL, str(error)
+    except Exception as error:
+        return CONFUSING, repr(error)
+    ids = {finding.id for finding in run.findings}
+    facts = [
+        ({f.id for f in errors(r.findings)} & _OF_THE_PROGRAM, r.delegate_call_sites, r.cpu_instructions)
+        for r in (run.report, checked)
+    ]
+    if facts[0] != facts[1]:
+        return WRONG, f"the build says {facts[0]}, and check says {facts[1]}"
+    if "disagrees" in ids and not ids & _OF_THE_PROGRAM:  # Arm's own tests find that these agree
+        return WRONG, next(finding.message for finding in run.findings if finding.id == "disagrees")
+    with torch.no_grad():
+        eager = [y.numpy() for y in exporting.tensors(exporting.for_inference(module)(*exporting.as_inputs(inputs)))]
+    if [np.shape(y) for y in run.outputs] != [y.shape for y in eager]:
+        return WRONG, "the outputs have other shapes than the module's"
+    cosine = compare(run.outputs, eager).cosine
+    if cosine is not None and cosine < 0.9 and not ids - {"slow-transposes", "no-region"}:
+        return WRONG, f"no finding, at a cosine of {cosine:.3f} against the module itself"
+    unpriced = [f"unpriced {op}" for op in run.report.unpriced_ops or ()]
+    return RIGHT, ", ".join([*sorted(ids), *unpriced])
+
+
+def survey(name: str) -> list[tuple[str, str]]:
+    with quietly():
+        found = model_of(name)
+    return [outcome(*found, target) for target in TARGETS] if found else []
+
+
+def start_worker() -> None:
+    with quietly():
+        importlib.import_module("delegation_lab.toolchain.stages")
+    gc.freeze()
+
+
+def main(chosen: list[str]) -> None:
+    with quietly():
+        files = [found.name for found in pkgutil.iter_modules(importlib.import_module(OPS).__path__)]
+    names = chosen or [*TINY_MODELS, *(name for name in files if name.startswith("test_"))]
+    counts: Counter[tuple[str, str]] = Counter()
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as out, ProcessPoolExecutor(2, spawn, start_worker) as pool:
+        os.environ.update(DELEGATION_LAB_ARTIFACTS=out, OMP_NUM_THREADS="1")
+        for name, work in [(name, pool.submit(survey, name)) for name in names]:
+            if work.exception() or not work.result():
+                print(f"{name}: no module. {work.exception() or ''}", file=sys.stderr, flush=True)
+                continue
+            for target, (kind, detail) in zip(TARGETS, work.result(), strict=True):
+                counts[target, kind] += 1
+                print(f"{name} on {target}: {kind}. {detail}", file=sys.stderr, flush=True)
+    print(f"| Target | Modules | {' | '.join(KINDS)} |\n{'|---' * 6}|")
+    for target in TARGETS:
+        row = [counts[target, kind] for kind in KINDS]
+        print(f"| `{target}` | {sum(row)} | {' | '.join(map(str, row))} |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

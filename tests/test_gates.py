@@ -1,0 +1,110 @@
+"""The checks for CI: each fails on the change that it is for, says where, and rebuilds nothing."""
+
+import dataclasses
+import json
+import re
+import shlex
+
+import pytest
+from support import DATA, ROOT, write_model_file
+
+import delegation_lab as lab
+from delegation_lab import LabError, models
+from delegation_lab.support.errors import CheckFailed
+
+U55 = "ethos-u55-128"
+
+
+def failure(*arguments, **keywords):
+    with pytest.raises(CheckFailed) as caught:
+        lab.build(*arguments, **keywords)
+    return str(caught.value)
+
+
+def said(*arguments, **keywords):
+    lines = []
+    lab.build(*arguments, progress=lines.append, **keywords)
+    return lines[-1]
+
+
+def test_a_trailing_mish_fails_by_its_module():
+    before, mish = lab.build(models.small()), models.small("mish", "last")
+    assert lab.build(mish, max_delegates=1, require_kernels=True, strict=True)
+    assert "in op (Mish)" in failure(mish, max_cpu_ops=0)
+    assert re.search(
+        r"new on the CPU since the baseline: .* in op \(Mish\)",
+        failure(mish, baseline=before.pte_path.removesuffix("model.pte")),
+    )
+    assert lab.build(models.small(), baseline=before, max_slowdown=0, max_cpu_ops=0).cached
+
+
+def test_a_slowdown_names_its_layer_and_a_new_error_its_module():
+    before = lab.build(models.small())
+    assert re.search(
+        r"total time went from .* 5%.* op \(GroupNorm\)", failure(models.small("group_norm"), baseline=before)
+    )
+    assert lab.build(models.small("group_norm"), baseline=before, max_slowdown=1e5)
+    assert "new error since the baseline: missing-kernel in op" in failure(models.small("lrn"), baseline=before)
+
+
+def test_a_build_with_no_region_fails():
+    assert "conv1" in failure(models.small(), fp32=True, max_cpu_ops=0)
+    assert "new on the CPU" in failure(models.small(), fp32=True, baseline=lab.build(models.small()))
+
+
+def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
+    plain = lab.build(models.small())
+    assert "neither CPU operators nor findings" in said(models.small("avg_pool_4"), U55, baseline=plain)
+    (larger,) = lab.sweep(models.small(), "ethos-u85-2048")
+    assert "times were not compared" in said(models.small("group_norm"), baseline=larger)
+    assert "new on the CPU" in failure(models.small("lrn"), baseline=larger)
+    assert "only NPU cycles" in said(models.small("lrn"), baseline=DATA / "released/report.json")
+    assert lab.build(models.small("lrn"), baseline=split, cpu_mhz=10, max_slowdown=0)  # both get the new clock
+    older = dataclasses.replace(plain, timeline=None, findings=None)
+    assert "the NPU's cycles went from" in failure(models.small("group_norm"), baseline=older)
+
+
+def test_a_budget_is_a_finding_with_its_parts_and_never_enters_the_cache(command, tmp_path):
+    arguments = ["lower", write_model_file(tmp_path), "--target", U55, "--json"]
+    status, out, err = command(*arguments, "--sram-budget", 1)
+    assert status == 3 and json.loads(out)["findings"][0]["id"] == "over-budget" and "the runtime's tensors" in err
+    status, out, _ = command(*arguments, "--sram-budget", 512)
+    assert status == 0 and json.loads(out)["cached"] and "over-budget" not in out
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"max_slowdown": 5}, "Give --baseline"),
+        ({"baseline": "nowhere.json"}, "nowhere.json"),
+        ({"sram_budget": -1}, "0 or more"),
+        ({"max_cpu_op": 1}, "Did you mean `max_cpu_ops`"),
+    ],
+)
+def test_a_bad_gate_is_refused_before_any_work(keywords, message):
+    stages = []
+    with pytest.raises(LabError, match=message):
+        lab.build(models.small(), progress=stages.append, **keywords)
+    assert not stages
+
+
+@pytest.mark.slow
+def test_the_guides_commands_take_the_keyword_spotter_to_its_board(command, tmp_path, monkeypatch):
+    guide = (ROOT / "docs/your-board.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL):
+        (tmp_path / name).write_text(text)
+    lines = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)).replace("\\\n", "").splitlines()
+    board = shlex.split(lines.pop(0))[0].removeprefix("BOARD=")
+    results = []
+    for line in lines:
+        line, _, file = line.replace("$BOARD", board).partition(" > ")
+        results.append(command(*shlex.split(line)[1:]))
+        if file:
+            (tmp_path / file).write_text(results[-1][1])
+    assert [status for status, *_ in results] == [0] * (len(lines) - 1) + [3]
+    assert "Delegate call sites: 2" in results[0][1] and "class ShortStridePool" in results[0][1]
+    assert re.search(r"NPU regions +2 +1\n", results[1][1]) and "Verdict: pass" in results[2][1]
+    saved = json.loads((tmp_path / "baseline.json").read_text())
+    assert (saved["delegate_call_sites"], saved["cpu_instructions"], saved["inputs"][0]["dtype"]) == (1, 0, "int8")
+    assert "pool (AvgPool2d)" in results[-1][2]

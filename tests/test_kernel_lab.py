@@ -1,0 +1,76 @@
+"""Lab 4's checker: every way of getting C wrong ends in a short message, and this process lives."""
+
+import pytest
+from support import ROOT
+
+import delegation_lab as lab
+from delegation_lab import LabError
+
+NAIVE, GOOD = ((ROOT / f"helpers/delegation_lab/exercises/answers/{name}.c").read_text() for name in ("naive", "good"))
+
+
+def with_body(body):
+    return f"void lrn_pool(const float *x, float *y, int channels, int pixels) {{\n{body}\n}}"
+
+
+def states(verdict):
+    return verdict.runs.passed, verdict.numbers.passed, verdict.speed.passed
+
+
+def test_the_good_answer_passes_as_saved_on_windows_and_the_naive_one_is_only_slow():
+    good, naive = lab.check_kernel("\ufeff" + GOOD.replace("\n", "\r\n")), lab.check_kernel(NAIVE)
+    assert good.passed and states(naive) == (True, True, False) and naive.instructions > 2 * good.instructions
+    assert list(good.scores.values()) == [naive.instructions, good.instructions, good.instructions]
+
+
+def test_an_empty_body_is_not_an_error():
+    assert states(lab.check_kernel(with_body(""))) == (True, None, None)
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        (with_body("y[0] = 1 <b>"), "kernel.c:2"),
+        ("#include <stdio.h>\n" + NAIVE, "stdio.h"),
+        (NAIVE.replace("int pixels", "float pixels"), "conflicting types"),
+        (NAIVE.replace("lrn_pool", "pool"), "no function `lrn_pool`"),
+        (with_body("for (;;) y[0] += 1;"), "had not finished"),
+        (with_body("*(float *)0 = 1;"), "writes address 0x0"),
+        (with_body("((void (*)(void))0x4001)();"), "stopped with a fault"),
+        (with_body("lrn_pool(x, y, channels, pixels); y[0] += 1;"), "ran out of stack"),
+        (NAIVE.replace("if (k >= 0 && k < channels)", ""), "reads `x[-"),
+        (NAIVE.replace("c < channels; c++", "c <= channels; c++"), "writes `y[33]`"),
+    ],
+    ids=lambda value: value if len(value) < 30 else "",
+)
+def test_code_that_does_not_compile_or_run(source, said):
+    verdict = lab.check_kernel(source)
+    assert states(verdict) == (False, None, None) and said in verdict.runs.finding + verdict.runs.listing
+    assert len(verdict.runs.listing) < 1000 and "1 <b>" not in verdict._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("edit", "hint"),
+    [
+        (("k <= c + 2", "k < c + 2"), "window is wrong"),
+        (
+            ("if (k >= 0 && k < channels) sum += x[k *", "sum += x[(k < 0 ? 0 : k < channels ? k : channels - 1) *"),
+            "padding",
+        ),
+        (("k >= 0", "k > 0"), "padding"),
+        (("sum / 5", "sum"), "scaled wrongly"),
+        (("c = 0", "c = 1"), "never written"),
+    ],
+)
+def test_wrong_numbers_get_the_hint_for_their_mistake(edit, hint):
+    verdict = lab.check_kernel(NAIVE.replace(*edit))
+    assert states(verdict) == (True, False, None) and hint in verdict.numbers.hint and verdict.instructions is None
+
+
+def test_the_timeline_shows_the_students_own_count(variant, split):
+    verdict = lab.check_kernel(GOOD)
+    (row,) = verdict.timeline(variant).frame.query("Step == 'aten.avg_pool3d.out'").to_dict("records")
+    assert (row["CPU instructions"], row["Remark"]) == (verdict.instructions, "")
+    assert row["ms"] == verdict.instructions / 1e6
+    with pytest.raises(LabError, match="MobileNetV2"):
+        verdict.timeline(split)
