@@ -21,7 +21,7 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = ("notebooks", "labs", "labs/solutions")
 LIMIT_MIB, LIMIT_RATIO = 1e9 / 2**20, 0.10
-_BUILDS = re.compile(r"lab\.(build|sweep|run|study_calibration|reveal|show|fvp_bundle)\(")
+_BUILDS = re.compile(r"lab\.(build|sweep|run|repair|study_calibration|reveal|show|fvp_bundle)\(")
 
 
 def execute(path: str) -> None:

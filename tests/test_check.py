@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import plain_recipe
 import pytest
 import torch
 from executorch.backends.arm import arm_vela
@@ -41,14 +42,12 @@ def test_a_healthy_program_passes(command):
     assert status == 0 and out.startswith("Findings: none") and "ethos-u85-256" in out and "Without the source" in out
 
 
-def test_delegates_in_segments_as_executorch_packs_them_by_default(pte, tmp_path):
-    from executorch.exir._serialize import _deserialize_pte_binary, _serialize_pte_binary
-
-    (tmp_path / "a.pte").write_bytes(
-        bytes(_serialize_pte_binary(_deserialize_pte_binary(pte), extract_delegate_segments=True))
-    )
-    theirs, ours = (program.read(data).calls for data in ((tmp_path / "a.pte").read_bytes(), pte))
-    assert theirs == ours and (tmp_path / "a.pte").read_bytes() != pte
+def test_delegates_in_segments_as_executorch_packs_them_by_default(monkeypatch):
+    network, inputs = nn.Conv2d(3, 4, 1), (image(),)
+    inline = plain_recipe.to_pte(network, inputs, [inputs], plain_recipe.compile_spec())
+    monkeypatch.setattr(plain_recipe, "ExecutorchBackendConfig", lambda **_: None)
+    apart = plain_recipe.to_pte(network, inputs, [inputs], plain_recipe.compile_spec())
+    assert apart != inline and program.read(apart).calls == program.read(inline).calls
 
 
 def test_a_program_with_dynamic_shapes_and_two_methods(tmp_path):

@@ -133,3 +133,9 @@ def test_a_reader_that_stops_early_changes_neither_the_status_nor_the_page(tmp_p
     command = [sys.executable, "-m", "delegation_lab", "lower", write_model_file(tmp_path), *flags]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 3 and (tmp_path / "page.html").exists() and "Error" not in done.stderr
+
+
+def test_a_factor_that_the_quantizer_folds_in_does_not_reach_the_float_model():
+    model = wired(lambda m, x: m.a(x) * 3)
+    run = lab.run(model, use_cache=False)
+    assert run.outcome.vs_fp32.largest_error < 0.2 and run.verdict == "pass"

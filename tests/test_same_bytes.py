@@ -1,6 +1,7 @@
 """Our .pte is plain ExecuTorch's, byte for byte, whatever work is skipped or comes from the cache."""
 
 import contextlib
+import copy
 import gc
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def sort(x):
 
 def plain(network, inputs, target, fp32=False):
     chip = plain_recipe.compile_spec(target.npu, target.system_config, target.memory_mode)
-    return plain_recipe.to_pte(network.eval(), inputs, None if fp32 else [inputs], chip)
+    return plain_recipe.to_pte(copy.deepcopy(network).eval(), inputs, None if fp32 else [inputs], chip)
 
 
 def ours(network, inputs, target, **options):

@@ -78,8 +78,8 @@ def _set_up(round_id: str) -> str:
 
 
 def _about(name: str, rest: str) -> Question | None:
-    quiz = own_model.about(name)
-    return next((question for question in quiz.questions if topic(question.id) == f"own{rest}"), None)
+    questions = (*own_model.about(name).questions, *own_model.about_repair(name).questions)
+    return next((question for question in questions if topic(question.id) == f"own{rest}"), None)
 
 
 def _without_name(prompt: str, crc: int) -> str:

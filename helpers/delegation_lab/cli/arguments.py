@@ -131,6 +131,7 @@ def parser() -> argparse.ArgumentParser:
     command = add("repair", model.repair)
     _build_options(command, fp32=False)
     _report_options(command)
+    command.add_argument("--pt2", type=_path, metavar="FILE", help="also save the repaired float model here")
 
     command = add("sweep", model.sweep)
     _build_options(command, several_targets=True, fp32=False)

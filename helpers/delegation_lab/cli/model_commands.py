@@ -50,7 +50,11 @@ def run(args: Namespace) -> int:
 def repair(args: Namespace) -> int:
     """Rewrite what stays on the CPU or breaks the program, prove it equal, and keep what pays."""
     target = _target(args)
-    return _present(args, lambda: repairing.repair(_model(args), target, **_options(args)), repair_text.as_text)
+    if args.pt2 and args.model and args.pt2.resolve() == Path(args.model.split(":")[0]).expanduser().resolve():
+        raise LabError("--pt2 names the model itself, which a repair never changes. Give another name.")
+    return _present(
+        args, lambda: repairing.repair(_model(args), target, pt2=args.pt2, **_options(args)), repair_text.as_text
+    )
 
 
 def sweep(args: Namespace) -> int:

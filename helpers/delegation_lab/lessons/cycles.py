@@ -178,8 +178,7 @@ CLAIMS = (
             normalized.delegate_call_sites == 1
             and ratio(normalized.macs, plain.macs) < 1.25
             and normalized.cycles > 4 * plain.cycles
-            and 4 * sum(x.cycles for x in first_region(normalized).layers if x.path.startswith("conv") and x.macs)
-            < normalized.cycles
+            and 4 * sum(x.cycles for x in first_region(normalized).layers if x.op == "Conv2D") < normalized.cycles
         ),
     ),
 )

@@ -163,6 +163,8 @@ def modules_by_node(module: GraphModule) -> dict[str, tuple[str, str]]:
     for node in reversed(calls):
         if reader := next((user.name for user in node.users if user.name in found), None):
             found.setdefault(node.name, found[reader])
+            if "transpose" in node.name:  # Vela's name for a step of its own that reads this tensor
+                found[f"{node.name}_transpose"] = found[reader]
     return found
 
 

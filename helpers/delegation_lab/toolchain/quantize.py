@@ -7,6 +7,7 @@ operator in quantize and dequantize (q/dq) nodes that carry those ranges.
 
 from __future__ import annotations
 
+import copy
 import difflib
 from collections.abc import Iterable
 
@@ -51,6 +52,8 @@ def quantize(
     """The converted model. It still runs in PyTorch, imitating INT8 arithmetic in floating point."""
     with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
         graph = program.module(check_guards=False)
+        if any(str(node.target).startswith("aten.mul") for node in graph.graph.nodes):
+            graph = copy.deepcopy(graph)  # the quantizer folds a constant factor into the weights, in place
         quantizer = _quantizer(graph, target, options)
         _refuse_state(graph, program)
         observed = prepare_pt2e(graph, quantizer)

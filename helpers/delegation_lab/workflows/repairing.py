@@ -42,16 +42,20 @@ def repair(
     out: StrPath | None = None,
     use_cache: bool = True,
     progress: Progress | None = None,
+    pt2: StrPath | None = None,
     **keywords: Unpack[Keywords],
 ) -> Repair:
     """Rewrite the layers of `model` that stay on the CPU or break its program, where that is exact and pays.
 
     `model` itself is never changed. The result has both reports, each rewrite, and the repaired model.
+    `pt2` is a place for a copy of that model, in floating point.
     """
     request = gating.requested(keywords)
     chip, root = request.target(target), output_root(out)
     with task(progress) as step:
         result = with_job(model, request, use_cache, step, lambda job: _repair(model, job, chip, root))
+        if pt2 is not None:
+            write_atomically(Path(pt2).expanduser(), Path(result.pt2_path).read_bytes())
         checks = gating.checked(request, [result.after])
         name = (result.before or result.after).provenance.model
         step.done(f"Repair of {name} for {chip.npu}", result.cached, (*result.after.provenance.notes, *checks.notes))
