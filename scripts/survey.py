@@ -36,6 +36,8 @@ OPS, TINY = "executorch.backends.arm.test.ops", "executorch.examples.models.mlpe
 TINY_MODELS = ("DeepAutoEncoderModel", "DSCNNKWSModel", "MobileNetV1025Model", "ResNet8Model")
 TARGETS = ("ethos-u55-128", "ethos-u85-256")
 KINDS = RIGHT, REFUSAL, CONFUSING, WRONG = ("Right reports", "Clear refusals", "Confusing errors", "Wrong results")
+# A U55 rounds as it shifts, and Arm's test allows for that. There, `disagrees` is the right report.
+KNOWN_TO_DISAGREE = {("test_rshift", "ethos-u55-128")}
 _OF_THE_PROGRAM = {"missing-kernel", "kernel-refused", "interface-mismatch"}
 
 
@@ -74,14 +76,15 @@ def model_of(name: str) -> tuple[torch.nn.Module, Any] | None:
     return None
 
 
-def outcome(module: torch.nn.Module, inputs: Any, target: str) -> tuple[str, str]:
+def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) -> tuple[str, str]:
     try:
         run = lab.run(lab.models.custom(module, inputs), None, target, progress=silent)
         checked = lab.check(run.report.pte_path or "")
         json.loads(run.to_json())
     except lab.LabError as error:
         names_no_place = " failed. " in str(error) and not any(part in str(error) for part in (" line ", "from `"))
-        return CONFUSING if names_no_place else REFUSAL, str(error)
+        dumps = any(part in str(error) for part in ("Traceback", "graph():"))
+        return CONFUSING if names_no_place or dumps else REFUSAL, str(error)
     except Exception as error:
         return CONFUSING, repr(error)
     ids = {finding.id for finding in run.findings}
@@ -91,9 +94,9 @@ def outcome(module: torch.nn.Module, inputs: Any, target: str) -> tuple[str, str
     ]
     if facts[0] != facts[1]:
         return WRONG, f"the build says {facts[0]}, and check says {facts[1]}"
-    if "disagrees" in ids and not ids & _OF_THE_PROGRAM:  # Arm's own tests find that these agree
-        return WRONG, next(finding.message for finding in run.findings if finding.id == "disagrees")
-    with torch.no_grad():
+    if ("disagrees" in ids) != disagrees and not ids & _OF_THE_PROGRAM:
+        return WRONG, f"Arm's own test finds otherwise. {run.conclusion()}"
+    with torch.no_grad(), quietly():
         eager = [y.numpy() for y in exporting.tensors(exporting.for_inference(module)(*exporting.as_inputs(inputs)))]
     if [np.shape(y) for y in run.outputs] != [y.shape for y in eager]:
         return WRONG, "the outputs have other shapes than the module's"
@@ -107,7 +110,7 @@ def outcome(module: torch.nn.Module, inputs: Any, target: str) -> tuple[str, str
 def survey(name: str) -> list[tuple[str, str]]:
     with quietly():
         found = model_of(name)
-    return [outcome(*found, target) for target in TARGETS] if found else []
+    return [outcome(*found, target, (name, target) in KNOWN_TO_DISAGREE) for target in TARGETS] if found else []
 
 
 def start_worker() -> None:

@@ -131,6 +131,15 @@ def test_run_all_stays_folded_until_locked_and_predictions_can_be_carried_away(s
 
 
 @pytest.mark.browser
+def test_an_endless_loop_in_lab_4_gets_a_message_and_the_kernel_lives(student):
+    check = 'lab.check_kernel("void lrn_pool(const float *x, float *y, int c, int p) {{ {} }}")'
+    cells = ("import delegation_lab as lab; kept = 42", check.format("for (;;) *y += 1;"), check.format("<b>"), "kept")
+    notebook = student.open(student.write("c.ipynb", *cells))
+    notebook.command("notebook:run-all-cells")
+    for text in ("It had not finished after", "expected expression", "42"):
+        expect(notebook.text(text)).to_be_visible()
+
+
 def test_a_round_in_the_playground(student):
     notebook = student.open("labs/01_operator_playground.ipynb")
     notebook.command("notebook:run-all-cells")

@@ -61,6 +61,13 @@ def test_int8_written_where_float32_is_read():
     assert ids(run)[:2] == ["interface-mismatch", "disagrees"] and "slices" in run.findings[0].message
 
 
+def test_a_region_that_is_given_an_input_that_it_never_reads():
+    model = wired(lambda m, x: torch.where(x > torch.zeros_like(x), x, -x.sort().values))
+    assert "interface-mismatch" in ids(lab.build(model, U55))
+    with pytest.raises(lab.LabError, match="too broken to run.*zeros_like"):
+        lab.run(model, None, U55)
+
+
 def test_a_missing_kernel_is_one_error_in_the_runtimes_own_words(split):
     (finding,) = split.findings
     assert (finding.id, finding.module) == ("missing-kernel", "op (LocalResponseNorm)")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from support import MODEL_FILE, python, write_model_file
+from support import MODEL_FILE, python, wired, write_model_file
 from torch import nn
 
 import delegation_lab as lab

@@ -58,7 +58,9 @@ def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
     (larger,) = lab.sweep(models.small(), "ethos-u85-2048")
     assert "times were not compared" in said(models.small("group_norm"), baseline=larger)
     assert "new on the CPU" in failure(models.small("lrn"), baseline=larger)
-    assert "only NPU cycles" in said(models.small("lrn"), baseline=DATA / "released/report.json")
+    assert "only NPU cycles" in said(
+        models.small("avg_pool_4"), "ethos-u55-256", baseline=DATA / "released/report.json"
+    )
     assert lab.build(models.small("lrn"), baseline=split, cpu_mhz=10, max_slowdown=0)  # both get the new clock
     older = dataclasses.replace(plain, timeline=None, findings=None)
     assert "the NPU's cycles went from" in failure(models.small("group_norm"), baseline=older)

@@ -19,7 +19,7 @@ def states(verdict):
 
 def test_the_good_answer_passes_as_saved_on_windows_and_the_naive_one_is_only_slow():
     good, naive = lab.check_kernel("\ufeff" + GOOD.replace("\n", "\r\n")), lab.check_kernel(NAIVE)
-    assert good.passed and states(naive) == (True, True, False) and naive.instructions > 2 * good.instructions
+    assert good.passed and states(naive) == (True, True, False) and naive.instructions > 1.8 * good.instructions
     assert list(good.scores.values()) == [naive.instructions, good.instructions, good.instructions]
 
 

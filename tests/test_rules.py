@@ -126,7 +126,6 @@ DRAWS = {
     "softplus": lambda r: (nn.Softplus(r.choice([1, 0.3, 2, 5.5]), r.choice([20, 40])), tensor(r)),
     "relu6": lambda r: reduction(r, lambda x, inplace: F.relu6(x * 3, inplace), inplace=[True, False]),
     "normalize": lambda r: reduction(r, F.normalize, p=[1, 2.0], dim=AXES, eps=[1e-12, 0.5]),
-    "norm": lambda r: reduction(r, torch.linalg.vector_norm, ord=[1, 2], dim=[*AXES, None], keepdim=[True, False]),
     "std": lambda r: reduction(r, torch.std, dim=[*AXES, None], correction=[0, 1, 2], keepdim=[True, False]),
 }
 
@@ -211,9 +210,8 @@ BUILT = {
     "lrn instance-norm mish softplus": lambda: chain(
         nn.LocalResponseNorm(3, 0.5), trained(nn.InstanceNorm2d(4, affine=True)), nn.Mish(), nn.Softplus(2), size=6
     ),
-    "relu6 roll normalize std norm": lambda: chain(
+    "relu6 roll normalize std": lambda: chain(
         *map(Function, (F.relu6, lambda x: x.roll(2, 3), F.normalize, lambda x: x.std(3, keepdim=True))),
-        Function(lambda x: x.norm(dim=2, keepdim=True)),
         size=6,
     ),
     "padded-convolution transposed-convolution nearest-upsampling long-stride-pool adaptive-max-pool": lambda: chain(

@@ -83,6 +83,6 @@ def test_int8_io_leaves_the_cpu_nothing_and_computes_the_same(command):
 
 
 def test_int8_io_says_what_had_to_stay_float():
-    report = lab.build(models.small("sort", "last"), int8_io=True)
+    report = lab.build(models.small("mish", "last"), int8_io=True)
     assert [port.dtype for port in report.inputs + report.outputs] == ["int8", "float32"]
     assert "float-interface" in [finding.id for finding in report.findings]

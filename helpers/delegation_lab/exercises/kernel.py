@@ -114,8 +114,7 @@ def _judged(source: str) -> KernelVerdict:
     hint = (
         "Are you computing in `double`? The core has no instructions for that: write `0.2f`, not `0.2`."
         if yours > 1.5 * naive
-        else "Each input is loaded five times, and each load is tested against the ends. Can you keep the last four "
-        "in variables, and treat the last two channels apart?"
+        else "Does each load ask whether its channel exists? Only the first two and the last two channels need to."
     )
     finding = (
         f"{yours:,} instructions: {yours / good:.2f}× the good answer's, and {yours / naive:.2f}× the naive one's."

@@ -7,55 +7,53 @@ from __future__ import annotations
 
 import pickle
 import sys
-from typing import Any
 
 import numpy as np
 import unicorn
 
-from ..runners.cortex_m.machine import DATA, STACK, STACK_BYTES, Machine, TooLong
+from ..runners.cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
 
 FUNCTION = "lrn_pool"
-WATCHED_ELEMENTS = 1000  # each access to a small input is checked, which would be too slow for a large one
-_GAP = 1 << 18  # floats of nothing around each array, so that a stray index lands nearest its own array
+SMALL = 1000  # elements. An endless loop shows on a small input, and so is stopped early.
+_X, _Y, _PAGE = 0x70000000, 0x80000000, 0x1000
 
 
 class Fault(Exception):
     """What went wrong, and a hint."""
 
 
-def call(elf: bytes, values: np.ndarray) -> tuple[np.ndarray, int]:
-    machine, faults = Machine(elf, 16 << 20), list[Fault]()
+def call(elf: bytes, values: np.ndarray, at_the_end: bool) -> tuple[np.ndarray, int]:
+    """Each array lies at one end of a memory of its own, so that a step past that end is a fault."""
+    machine, faults = Machine(elf, _PAGE), list[Fault]()
     if FUNCTION not in machine.functions:
         raise Fault(f"There is no function `{FUNCTION}`.", "Keep the first line of the function as it was given.")
-    _, x, _, y, _ = (machine.empty(shape, np.float32) for shape in [(_GAP,), values.shape] * 2 + [(_GAP,)])
-    machine.memory[: machine.used].view(np.float32)[:] = np.nan
-    x[...], starts = values, {"x": machine.address(x), "y": machine.address(y)}
+    spare = -values.nbytes % _PAGE
+    starts = {"x": _X + spare * at_the_end, "y": _Y + spare * at_the_end}
+    for base, rights in ((_X, unicorn.UC_PROT_READ), (_Y, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)):
+        machine.core.mem_map(base, values.nbytes + spare, rights)
+        machine.core.mem_write(base, np.full(values.size + spare // 4, np.nan, np.float32).tobytes())
+    machine.core.mem_write(starts["x"], values.tobytes())
 
-    def accessed(core: Any, access: int, address: int, *_: Any) -> None:
+    def refused(_core: object, access: int, address: int, *_: object) -> None:
         name = min(starts, key=lambda name: abs(address - starts[name]))
-        index, writes = (address - starts[name]) // 4, access in (unicorn.UC_MEM_WRITE, unicorn.UC_MEM_WRITE_UNMAPPED)
-        verb = "writes" if writes else "reads"
+        index = (address - starts[name]) // 4
+        verb = "writes" if access in (unicorn.UC_MEM_WRITE_PROT, unicorn.UC_MEM_WRITE_UNMAPPED) else "reads"
         if STACK - 64 * STACK_BYTES < address < STACK:
             faults.append(Fault("It ran out of stack.", "The stack has 256 KiB. Look for recursion, or a large array."))
-        elif not DATA <= address < DATA + len(machine.memory):
+        elif abs(index) > 1 << 22:
             hint = "Use only `x[...]` and `y[...]`, and give every variable a value before you use it."
-            faults.append(Fault(f"It {verb} address {address:#x}, where there is no memory: a wild pointer.", hint))
-        elif not 0 <= index < x.size:
-            hint = "The channels beyond either end are not in memory. They count as zero, so skip them."
-            faults.append(Fault(f"It {verb} `{name}[{index}]`, but `{name}` runs from 0 to {x.size - 1}.", hint))
-        elif writes and name == "x":
+            faults.append(Fault(f"It {verb} address {address:#x}, where it has no memory: a wild pointer.", hint))
+        elif 0 <= index < values.size:
             faults.append(Fault(f"It writes `x[{index}]`.", "Later outputs still need the input. Write only to `y`."))
-        if faults:
-            core.emu_stop()
+        else:
+            hint = "The channels beyond either end are not in memory. They count as zero, so skip them."
+            faults.append(Fault(f"It {verb} `{name}[{index}]`, but `{name}` runs from 0 to {values.size - 1}.", hint))
 
-    small = x.size <= WATCHED_ELEMENTS
-    machine.core.hook_add(unicorn.UC_HOOK_MEM_READ_UNMAPPED | unicorn.UC_HOOK_MEM_WRITE_UNMAPPED, accessed)
-    if small:
-        watched = unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE
-        machine.core.hook_add(watched, accessed, begin=DATA, end=DATA + len(machine.memory))
-    limit = 500_000 if small else 250 * x.size
+    machine.core.hook_add(unicorn.UC_HOOK_MEM_READ_INVALID | unicorn.UC_HOOK_MEM_WRITE_INVALID, refused)
+    small = values.size <= SMALL
+    limit = 500_000 if small else 250 * values.size
     try:
-        instructions = machine.call(FUNCTION, starts["x"], starts["y"], *x.shape, limit=limit)
+        instructions = machine.call(FUNCTION, starts["x"], starts["y"], *values.shape, limit=limit)
     except TooLong:
         hint = "Look for a loop that never ends: one that tests one variable and steps another, say."
         hint = hint if small else "Look for an endless loop, or one over all the channels for each output."
@@ -65,7 +63,9 @@ def call(elf: bytes, values: np.ndarray) -> tuple[np.ndarray, int]:
         faults.append(Fault(f"The core stopped with a fault: {error}.", hint))
     if faults:
         raise faults[0]
-    return y.copy(), instructions
+    return np.frombuffer(machine.core.mem_read(starts["y"], values.nbytes), np.float32).reshape(
+        values.shape
+    ), instructions
 
 
 def main() -> None:
@@ -73,7 +73,9 @@ def main() -> None:
     results, fault = [], None
     try:
         for values in inputs:
-            results.append(call(elf, values))
+            if values.size <= SMALL:
+                call(elf, values, at_the_end=False)
+            results.append(call(elf, values, at_the_end=True))
     except Fault as error:
         fault = error.args
     pickle.dump((results, fault), sys.stdout.buffer)

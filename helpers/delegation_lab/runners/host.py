@@ -7,6 +7,7 @@ steps run in ExecuTorch's own runtime, and in PyTorch where that refuses. None o
 from __future__ import annotations
 
 import functools
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ..results.report import Report
 from ..support.errors import LabError
 from ..toolchain import internals, regions, vela
+from . import interfaces
 from .program import Call, JumpUnless, Move, Program, Slot, resolved
 from .runtime import Refused, Runtime, Unavailable
 
@@ -30,6 +32,7 @@ MAX_STEPS = 100_000
 class Host:
     def __init__(self, program: Program, report: Report, build: Path, runtime: Runtime) -> None:
         self.program, self.build, self.runtime = program, build, runtime
+        self.mismatches = [finding for finding in report.findings or () if finding.id == interfaces.ID]
         self.values = list(program.values)
         self.memory = [np.zeros(size, np.uint8) for size in program.buffers]
         self.arrays: dict[int, np.ndarray] = {}
@@ -114,7 +117,12 @@ class Host:
         # TOSA has no strides: it sees a channels-last tensor as one whose shape is NHWC.
         stored = [self.array(index).transpose(self.values[index].dim_order) for index in tensors]
         inputs = len(tensors) - outputs
-        results = _run_tosa(self.build / regions.folder_name(number) / vela.TOSA, number, stored[:inputs])
+        try:
+            results = _run_tosa(self.build / regions.folder_name(number) / vela.TOSA, number, stored[:inputs])
+        except LabError as error:
+            if self.mismatches:
+                raise LabError(f"The program is too broken to run. {self.mismatches[0]}") from error
+            raise
         for destination, result in zip(stored[inputs:], results, strict=True):
             # Where the types differ, the build has an interface-mismatch finding.
             np.copyto(destination, result.reshape(destination.shape), casting="unsafe")
@@ -127,9 +135,10 @@ def _run_tosa(tosa: Path, number: int, inputs: Sequence[np.ndarray]) -> list[np.
         command = [sys.executable, "-P", Path(__file__).with_name("reference.py"), tosa, sent, received]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
         if done.returncode != 0:
+            said = re.sub(r"Traceback \(most.*\n(?:\s.*\n)*", "", done.stdout + done.stderr)
             raise LabError(
                 f"The TOSA reference model could not run region {number}: "
-                f"{' '.join((done.stdout + done.stderr).split())[-400:] or 'it was stopped, perhaps out of memory'}. "
+                f"{' '.join(said.split())[-400:].rstrip('.') or 'it was stopped, perhaps out of memory'}. "
                 "The build and its report are still valid; check this program on an FVP instead."
             )
         with np.load(received) as saved:

@@ -24,7 +24,12 @@ def mismatches(
         problem = (
             f"Region {number} is given {counted(len(given), 'input')}, but Vela compiled it for {len(compiled.inputs)}"
         )
-        yield Finding(ID, "error", f"{problem}, so a device would put them in the wrong places. {_REPORT_IT}")
+        source = next((end for end in exits or () if end.path), None)
+        problem += (
+            f", so a device would put them in the wrong places.{f' It ends with {source.where}.' if source else ''}"
+        )
+        cause = "The usual cause is a tensor that is read only for its shape, as by `zeros_like`. Use `torch.zeros`."
+        yield Finding(ID, "error", f"{problem} {cause}", source.module if source else None)
     else:
         for index, (slot, port) in enumerate(zip(given, compiled.inputs, strict=True), 1):
             if not _fits(slot, port):

@@ -65,6 +65,6 @@ def cause(error: BaseException, limit: int = 400) -> str:
     """One line on the innermost cause: the toolchain wraps its errors in several vaguer ones."""
     while error.__cause__ is not None and not isinstance(error, LabError):
         error = error.__cause__
-    text = " ".join(str(error).strip().split("\n\n")[0].split())
+    text = " ".join(re.split("\n\n|Here is the node", str(error).strip())[0].split())
     text = text if len(text) <= limit else text[:limit] + "…"
     return f"{type(error).__name__}: {text}".rstrip(": .")

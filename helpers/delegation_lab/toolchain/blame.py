@@ -19,8 +19,8 @@ _KEYS = ("nn_module_stack", "stack_trace", "torch_fn")
 _INHERITED = "delegation_lab_source"
 _UNKNOWN = "The toolchain does not say which layer it was working on. Remove layers until it builds, to find out."
 _KNOWN_TO_FAIL = {
-    "max": "Use `x.amax(dim)` for the values and `x.argmax(dim)` for the indices.",
-    "min": "Use `x.amin(dim)` for the values and `x.argmin(dim)` for the indices.",
+    "max": "Use `x.amax(dim)` for the values and `x.argmax(dim)` for the indices, as `repair` does.",
+    "min": "Use `x.amin(dim)` for the values and `x.argmin(dim)` for the indices, as `repair` does.",
 }
 
 

@@ -41,7 +41,11 @@ def keep(compiled: Path, modules: dict[str, list[tuple[str, str]]], destination:
         path, module = next(names[str(layer.macs)]) if by_macs else by_node.get(node, ("", ""))
         return dataclasses.replace(layer, path=path, module=module)
 
-    return dataclasses.replace(region, layers=tuple(map(named, region.layers)))
+    layers = list(map(named, region.layers))
+    for at in reversed(range(len(layers) - 1)):
+        if layers[at].name.startswith("#"):  # Vela made this tensor itself, on the way to the next
+            layers[at] = dataclasses.replace(layers[at], path=layers[at + 1].path, module=layers[at + 1].module)
+    return dataclasses.replace(region, layers=tuple(layers))
 
 
 def recompile(saved: Path, target: Target, destination: Path) -> Region:

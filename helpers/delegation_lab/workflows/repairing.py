@@ -93,8 +93,6 @@ def _search(shelf: Shelf, folder: Path) -> None:
     if (kept := bench.search.run()) is None:
         raise LabError(f"{bench.first_error} No rewrite that this tool knows gets past that.") from bench.first_error
     cosines = bench.attempt({}).cosine, bench.attempt(kept).cosine
-    outcome = _Outcome(
-        plan_of(kept), tuple(bench.rewrites(kept)), cosines, bench.first_error and str(bench.first_error)
-    )
+    outcome = _Outcome(plan_of(kept), tuple(bench.rewrites(kept)), cosines, str(bench.first_error or "") or None)
     bench.save(outcome.plan, folder / PT2)
     (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))

@@ -1,16 +1,15 @@
-/* Lab 4's good answer: walk down the channels with the window in registers, so that each value is loaded once. */
+/* Lab 4's good answer: the middle channels need no test, so they get one plain loop. */
 void lrn_pool(const float *x, float *y, int channels, int pixels) {
-    for (int p = 0; p < pixels; p++) {
-        float a = 0, b = 0, c = x[p], d = channels > 1 ? x[pixels + p] : 0;
-        int out = p, ahead = 2 * pixels, end = channels * pixels;
-        for (; out + ahead < end; out += pixels) {
-            float e = x[out + ahead];
-            y[out] = (a + b + c + d + e) * 0.2f;
-            a = b, b = c, c = d, d = e;
-        }
-        for (; out < end; out += pixels) {
-            y[out] = (a + b + c + d) * 0.2f;
-            a = b, b = c, c = d, d = 0;
+    int size = channels * pixels, edge = 2 * pixels;
+    for (int i = edge; i < size - edge; i++)  // here all five neighbours exist
+        y[i] = (x[i - edge] + x[i - pixels] + x[i] + x[i + pixels] + x[i + edge]) * 0.2f;
+    for (int c = 0; c < channels; c++) {
+        if (c >= 2 && c < channels - 2) continue;
+        for (int i = c * pixels; i < (c + 1) * pixels; i++) {
+            float sum = 0;
+            for (int k = i - edge; k <= i + edge; k += pixels)
+                if (k >= 0 && k < size) sum += x[k];
+            y[i] = sum * 0.2f;
         }
     }
 }

@@ -52,8 +52,8 @@ def adaptive_max_pool(call: Call) -> Iterator[Match]:
         lines = []
         for axis, size, count in zip(range(-axes, 0), sizes, outputs, strict=True):
             spans = [(n * size // count, -(-(n + 1) * size // count)) for n in range(count)]
-            window = f"x[..., a:b{', :' * (axis == -2)}].amax({axis}, keepdim=True)"
-            lines.append(f"x = torch.cat([{window} for a, b in {spans}], dim={axis})")
+            one = f"x[..., a:b{', :' * (axis == -2)}].amax({axis}, keepdim=True)"
+            lines.append(f"x = torch.cat([{one} for a, b in {spans}], dim={axis})")
         yield Match(values, [call.x], [form("MaxOfSlices", *lines, "return x")])
 
 
@@ -72,7 +72,7 @@ def _pool(op: str, sizes: Sequence[int], kernel: Sequence[int], stride: Sequence
     if short == tuple(stride):
         return form("ShortStridePool", *lines, last)
     picked = ", ".join(":" if s <= LONGEST_STRIDE else f"::{s}" for s in stride)
-    return form("ShortStridePool", *lines, f"{last}[..., {picked}]  # every window, of which some are kept")
+    return form("ShortStridePool", *lines, f"{last}[..., {picked}].contiguous()  # some of all the windows")
 
 
 def _shared_factor(kernel: int, stride: int) -> int:

@@ -1,10 +1,9 @@
-"""Norms and deviations, from sums."""
+"""F.normalize and torch.std, from sums."""
 
 import math
 from collections.abc import Iterator
 
-from ...toolchain import nodes
-from ..rule import Call, Match, behind, form, is_float, rule, shape
+from ..rule import Call, Match, behind, form, rule, shape
 
 _SUMS = "The quantizer does not know this function, but it knows the sums that define it."
 
@@ -29,14 +28,6 @@ def normalize(call: Call) -> Iterator[Match]:
     else:
         return
     yield Match(call.node, [norm.x], [form("SummedNormalize", line)])
-
-
-@rule("linalg_vector_norm", why=_SUMS)
-def norm(call: Call) -> Iterator[Match]:
-    if call["ord"] in (1, 2) and is_float(call.node) and nodes.source_function(call.node) != "normalize":
-        total = f"sum({_axes(call)}, keepdim={call['keepdim']})"
-        line = f"return torch.sqrt((x * x).{total})" if call["ord"] == 2 else f"return x.abs().{total}"
-        yield Match(call.node, [call.x], [form("SummedNorm", line)])
 
 
 @rule("std", why=_SUMS)

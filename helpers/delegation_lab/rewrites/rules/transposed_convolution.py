@@ -39,14 +39,17 @@ def transposed_convolution(call: Call) -> Iterator[Match]:
     if wanted != (height * down, width * across):
         crop = f"[..., {', '.join(f'{p}:{p + n}' for p, n in zip(padding, wanted, strict=True))}]"
     shuffled = form(
-        "ShuffledConv", first, f"return F.pixel_shuffle(x, {down}){crop}", init=init("1, 3, 5", "repeat_interleave")
+        "ShuffledConv",
+        first,
+        f"return F.pixel_shuffle(x, {down}){crop and crop + '.contiguous()'}",
+        init=init("1, 3, 5", "repeat_interleave"),
     )
     interleaved = form(
         "InterleavedConv",
         first,
         f"x = x.permute(0, 2, 3, 1).reshape{batch * height, width, down, across * outputs}  # channels last",
         f"x = x.transpose(1, 2).reshape{batch, height * down, width * across, outputs}",
-        f"return x.permute(0, 3, 1, 2).contiguous(){crop}",
+        f"return x.permute(0, 3, 1, 2){crop}.contiguous()",
         init=init("3, 5, 1", "repeat"),
     )
     yield Match(call.node, [call.x], [shuffled, interleaved] if down == across else [interleaved], weights)
