@@ -10,9 +10,9 @@ from delegation_lab.models.layers import Function, Pool2dLRN
 
 def answer(notebook, name):
     """A class as the notebook itself defines it."""
-    scope = {"torch": torch, "nn": nn, "F": nn.functional}
+    scope = {"torch": torch, "nn": nn, "F": nn.functional, "__name__": "__main__"}
     (source,) = (c.source for c in nbformat.read(ROOT / notebook, 4).cells if c.source.startswith(f"class {name}"))
-    exec(source.split("\n\n\n")[0], scope)
+    exec(compile(source.split("\n\n\n")[0], "<cell>", "exec"), scope)  # so it shares the notebook's build
     return scope[name]()
 
 

@@ -11,6 +11,7 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import models
 from delegation_lab.models.layers import Function
+from delegation_lab.results.advice import listing
 from delegation_lab.rewrites import applying, matching, proving
 from delegation_lab.rewrites.rule import form
 from delegation_lab.workflows.repaired import RepairedModel
@@ -237,7 +238,7 @@ def test_every_form_is_advised_runs_when_pasted_and_delegates(rules):
 
     scope = {"model": copy.deepcopy(network)}
     for item in advice:
-        exec(item.listing + "\n" + item.use.partition("To use it: ")[2], scope)
+        exec(listing([item]) + "\n" + item.use.partition("To use it: ")[2], scope)
     torch.testing.assert_close(scope["model"](*inputs), network(*inputs), rtol=1e-3, atol=1e-4)
 
     found = [c for c in matching.matches(model._recipe().export().module()) if c.rule in rules.split()]

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support import DATA, wired, write_model_file
+from support import DATA, image, wired, write_model_file
 
 import delegation_lab as lab
 from delegation_lab import LabError, Report, models, views
@@ -83,6 +83,6 @@ def test_int8_io_leaves_the_cpu_nothing_and_computes_the_same(command):
 
 
 def test_int8_io_says_what_had_to_stay_float():
-    report = lab.build(models.small("mish", "last"), int8_io=True)
-    assert [port.dtype for port in report.inputs + report.outputs] == ["int8", "float32"]
+    report = lab.build(wired(lambda m, x, unread: m.a(x), image(), image()), int8_io=True)
+    assert [port.dtype for port in report.inputs + report.outputs] == ["int8", "float32", "int8"]
     assert "float-interface" in [finding.id for finding in report.findings]

@@ -38,10 +38,10 @@ def _column(report: Report | None, cosine: float | None) -> dict[str, str]:
 
 
 def alike(advice: Iterable[A]) -> list[list[A]]:
-    """Layers for which the same is said, and the same code serves."""
+    """Layers for which the same code serves."""
     groups: dict[object, list[A]] = {}
     for item in advice:
-        groups.setdefault((item.rule, item.code, getattr(item, "reason", None)), []).append(item)
+        groups.setdefault((item.rule, item.code, getattr(item, "applied", None)), []).append(item)
     return list(groups.values())
 
 
@@ -55,8 +55,11 @@ def heading(group: list[Advice]) -> str:
 
 def outcome(group: list[Rewrite]) -> str:
     measured = [rewrite.largest_error for rewrite in group]
-    error = "not finite" if None in measured else f"{max(error or 0 for error in measured):.1e} of the largest value"
-    return f"{group[0].reason} Its largest error in floating point is {error}."
+    reasons = list(dict.fromkeys(rewrite.reason for rewrite in group))
+    said = reasons[0] if len(reasons) == 1 else " ".join(f"`{r.module}`: {r.reason}" for r in group)
+    if None in measured or not (worst := max(error or 0 for error in measured)):
+        return said + " In floating point it gave exactly the same numbers." * (None not in measured)
+    return f"{said} In floating point its largest error is {worst:.0e} of the largest value."
 
 
 def nothing_to_suggest(report: Report) -> str:

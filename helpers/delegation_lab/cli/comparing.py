@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -19,7 +19,10 @@ def as_text(reports: Sequence[Report]) -> str:
     table = [_compared(n, report) for n, report in enumerate(reports, 1)]
     unused = [name for name in table[0] if name.endswith("MiB") and not any(row[name] for row in table)]
     lines = [rows_as_table([{name: value for name, value in row.items() if name not in unused} for row in table]), ""]
-    lines += [*bars(reports), f"{timing.METHOD} {explanations.across_systems(reports)}".strip()]
+    lines += [
+        *bars({f"#{n}": report for n, report in enumerate(reports, 1)}),
+        f"{timing.METHOD} {explanations.across_systems(reports)}".strip(),
+    ]
     for n, other in enumerate(reports[1:], 2):
         base = reports[0]
         known = base.total_ms and other.total_ms and not base.unpriced_ops and not other.unpriced_ops
@@ -49,16 +52,16 @@ def _compared(number: int, found: Report) -> dict[str, Any]:
     }
 
 
-def bars(reports: Sequence[Report], width: int = 60) -> list[str]:
+def bars(named: Mapping[str, Report], width: int = 60) -> list[str]:
     """Each timeline in characters, on one scale."""
-    longest, lines = max(report.total_ms or 0 for report in reports), []
-    for number, report in enumerate(reports if longest else (), 1):
+    longest, lines = max(report.total_ms or 0 for report in named.values()), []
+    for name, report in named.items() if longest else ():
         bar, elapsed = "", 0.0
         for stretch in report.timeline or ():
             elapsed += stretch.ms or 0
             bar = bar.ljust(round(width * elapsed / longest), {"npu": "N", "boundary": "q", "model": "C"}[stretch.kind])
         clock = f", CPU at {report.cpu_mhz:,g} MHz" if report.cpu_mhz else ""
-        lines.append(f"#{number} |{bar:{width}}| {timing.total(report)}{clock}")
+        lines.append(f"{name:{max(map(len, named))}} |{bar:{width}}| {timing.total(report)}{clock}")
     return lines and [*lines, "N is an NPU region, q a boundary conversion and C model work on the CPU."]
 
 

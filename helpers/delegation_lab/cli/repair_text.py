@@ -15,7 +15,7 @@ def as_text(repair: Repair) -> str:
     if repair.build_error:
         parts.append(f"Before the repair, the model did not build. {repair.build_error}")
     parts.append(f"{tabulate(repairs.rows(repair), 'keys', disable_numparse=True)}\n{repairs.COSINE}")
-    shown = [repair.before, after] if repair.before and repair.changed else [after]
+    shown = {"Before": repair.before, "After": after} if repair.before and repair.changed else {"After": after}
     parts.append("\n".join([*comparing.bars(shown), timing.METHOD]))
     for group in repairs.alike(repair.rewrites):
         first = group[0]
@@ -25,7 +25,7 @@ def as_text(repair: Repair) -> str:
             repairs.outcome(group),
             *(f"Another form was tried. {other}" for other in first.other_forms),
         ]
-        parts.append("\n".join(lines) + text.listing(first) * first.applied)
+        parts.append("\n".join(lines) + text.fenced(group) * first.applied)
     if after.cpu_ops:
         parts.append(f"Left on the CPU: {comparison.listed(after.cpu_ops)}.")
     return "\n\n".join([*parts, *text.advice(repair.advice)])

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from ..analysis import explanations, repairs, timing
 from ..analysis.comparison import placed_layers
 from ..handoff.fvp_output import Checked
-from ..results.advice import Advice
+from ..results.advice import Advice, listing
 from ..results.agreement import Agreement
 from ..results.inspection import Inspection
 from ..results.report import Report, kind_of_work
@@ -95,12 +95,12 @@ def _leads(found: Report) -> list[str]:
 
 
 def advice(items: Iterable[Advice]) -> list[str]:
-    return [f"{repairs.heading(group)}.\n{group[0].why}{listing(group[0])}" for group in repairs.alike(items)]
+    return [f"{repairs.heading(group)}.\n{group[0].why}{fenced(group)}" for group in repairs.alike(items)]
 
 
-def listing(item: Advice) -> str:
+def fenced(group: Sequence[Advice]) -> str:
     """Not indented, so that it can be pasted."""
-    return item.listing and f"\n\n```python\n{item.listing}\n```"
+    return group[0].code and f"\n\n```python\n{listing(group)}\n```"
 
 
 def agreement(found: Agreement) -> str:

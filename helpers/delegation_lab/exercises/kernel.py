@@ -147,7 +147,7 @@ def _mistake(x: np.ndarray, y: np.ndarray) -> Check | None:
     channel, pixel = np.argwhere(wrong)[0]
     if np.isnan(y[channel, pixel]):
         hint = "That output was never written, or was added to before it had a value."
-    elif not wrong[2:-2].any():
+    elif x.all() and not wrong[3:-3].any():  # so the lit channel has shown that the window is right
         hint = (
             "Only the channels at the ends are wrong: the padding. What lies beyond counts as 0, and you divide by 5."
         )

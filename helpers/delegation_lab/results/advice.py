@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,7 +29,8 @@ class Advice:
     def where(self) -> str:
         return f"`{self.module}`" + (f" at {self.line}" if self.line else "")
 
-    @property
-    def listing(self) -> str:
-        """It runs as it stands."""
-        return self.code and f"{IMPORTS}{self.code}\n\n\n# {self.use}"
+
+def listing(alike: Sequence[Advice]) -> str:
+    """For layers that take the same code. It runs as it stands."""
+    uses = "\n".join(dict.fromkeys(f"# {advice.use}" for advice in alike))
+    return alike[0].code and f"{IMPORTS}{alike[0].code}\n\n\n{uses}"

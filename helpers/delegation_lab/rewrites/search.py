@@ -165,7 +165,9 @@ class Search:
         if not in_full:
             return f"It takes {timing.milliseconds(ms - other_ms)} ms more."
         verb = "cuts" if ms < other_ms else "raises"
-        return f"It {verb} the total time from {timing.total(theirs.report)} to {timing.total(mine.report)}."
+        before, after = timing.total(theirs.report), timing.total(mine.report)
+        figures = f"from {before} to {after}" if before != after else f"by {timing.milliseconds(abs(ms - other_ms))} ms"
+        return f"It {verb} the total time {figures}."
 
 
 def _faults(report: Report | None) -> set[str]:

@@ -24,8 +24,8 @@ def apply(edge: EdgeProgramManager) -> tuple[EdgeProgramManager, list[Finding]]:
     left += [f"output {n + 1}" for n, node in returned.items() if n not in outputs and _is_float(node)]
     findings = []
     if left:
-        message = f"Despite --int8-io, these stay float32: {', '.join(left)}. A CPU operator works on each in floating "
-        message += "point, or it is quantized in more than one way. Move that operator to the NPU, or out of the model."
+        message = f"Despite --int8-io, these stay float32: {', '.join(left)}. Each is never quantized, or is quantized "
+        message += "in more than one way. Supply or take it as float32, or move what reads it out of the model."
         findings.append(Finding("float-interface", "warning", message))
     return edge.transform([QuantizeInputs(edge, inputs), QuantizeOutputs(edge, outputs)]), findings
 

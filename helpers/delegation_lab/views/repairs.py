@@ -9,7 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from ..analysis import comparison, explanations, repairs
-from ..results.advice import Advice
+from ..results.advice import Advice, listing
 from ..results.repair import Repair
 from ..results.report import Report
 from ..support.errors import LabError
@@ -29,7 +29,7 @@ def suggestions(report: Report) -> View:
 def rewrites(result: Repair) -> View:
     """Each rewrite that a repair kept or turned down, with the reason and the code."""
     groups = repairs.alike(_checked(result).rewrites)
-    cards = [(group[0], repairs.places(group), repairs.outcome(group)) for group in groups]
+    cards = [(group[0], repairs.places(group), repairs.outcome(group), listing(group)) for group in groups]
     html = markup.title(result.conclusion()) + markup.render("rewrites.html", cards=cards)
     return View(html, pd.DataFrame(msgspec.to_builtins(result.rewrites)))
 
@@ -55,4 +55,6 @@ def _checked(result: Repair) -> Repair:
 
 
 def _advice(advice: Iterable[Advice]) -> Markup:
-    return markup.render("advice.html", cards=[(g[0], repairs.heading(g)) for g in repairs.alike(advice)]).strip()
+    return markup.render(
+        "advice.html", cards=[(g[0], repairs.heading(g), listing(g)) for g in repairs.alike(advice)]
+    ).strip()

@@ -24,15 +24,4 @@ def instance_norm(call: Call) -> Iterator[Match]:
         return
     init_affine = ["self.weight, self.bias = old.weight, old.bias"] * affine
     grouped = f"return F.group_norm(x, {channels}{', self.weight, self.bias' * affine}, eps={eps})"
-    forms = [form("GroupPerChannel", grouped, init=init_affine)]
-    if len(space) == 2:
-        shaped = [f"self.{name} = nn.Parameter(old.{name}.view{per_channel})" for name in ("weight", "bias")] * affine
-        pooled = form(
-            "PooledNorm",
-            "centred = x - F.adaptive_avg_pool2d(x, 1)",
-            "variance = F.adaptive_avg_pool2d(centred * centred, 1)",
-            f"return centred * torch.rsqrt(variance + {eps}){' * self.weight + self.bias' * affine}",
-            init=shaped,
-        )
-        forms.append(pooled)
-    yield Match(call.node, [call.x], forms, weights)
+    yield Match(call.node, [call.x], [form("GroupPerChannel", grouped, init=init_affine)], weights)
