@@ -95,10 +95,10 @@ def test_lesson_3_shows_no_answer_before_the_reveal(variant):
         assert not re.search(r"split|two (regions|delegates)|second region|region 2|pool3d|unsupported", text, re.I)
 
 
-@pytest.mark.slow
-def test_swapping_lrn_for_a_supported_operator_fails_nbval_by_name(tmp_path):
+@pytest.mark.large
+def test_swapping_lrn_for_supported_operators_fails_nbval_by_name(tmp_path):
     lesson = (ROOT / "notebooks/03_adding_lrn.ipynb").read_text(encoding="utf-8")
-    (tmp_path / "swapped.ipynb").write_text(lesson.replace("lrn=True", "insert='gelu'"), encoding="utf-8")
+    (tmp_path / "swapped.ipynb").write_text(lesson.replace("lrn=True", "insert='lrn_pool2d'"), encoding="utf-8")
     done = python("-m", "pytest", "--nbval", "swapped.ipynb", cwd=tmp_path)
     assert done.returncode == 1 and "1 failed" in done.stdout
     assert re.search(r"03\.q2: .*The lesson says “2”, but the result is “1”", done.stdout)

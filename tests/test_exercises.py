@@ -5,6 +5,7 @@ from support import ROOT
 from torch import nn
 
 import delegation_lab as lab
+from delegation_lab.models.builtin import ImageClassifier
 from delegation_lab.models.layers import Function, Pool2dLRN
 
 
@@ -14,6 +15,11 @@ def answer(notebook, name):
     (source,) = (c.source for c in nbformat.read(ROOT / notebook, 4).cells if c.source.startswith(f"class {name}"))
     exec(compile(source.split("\n\n\n")[0], "<cell>", "exec"), scope)  # so it shares the notebook's build
     return scope[name]()
+
+
+def keyed_as(name, monkeypatch):
+    """The lessons build the very same network under this name, so share that build."""
+    monkeypatch.setattr(ImageClassifier, "_insert_identity", lambda model: model.insert and name)
 
 
 def results(verdict):
@@ -36,12 +42,14 @@ def test_a_broken_answer_is_explained_without_a_build(function, finding):
 
 
 @pytest.mark.large
-def test_the_identity_fails_on_numbers_alone():
+def test_the_identity_fails_on_numbers_alone(monkeypatch):
+    keyed_as(None, monkeypatch)
     verdict = lab.check_lrn(nn.Identity())
     assert results(verdict) == (False, True, True) and "returns its input" in verdict._repr_html_()
 
 
-def test_the_slow_rewrite_fails_on_cycles_alone(baseline):
+def test_the_slow_rewrite_fails_on_cycles_alone(baseline, monkeypatch):
+    keyed_as("lrn_pool2d", monkeypatch)
     verdict = lab.check_lrn(Pool2dLRN(5))
     assert results(verdict) == (True, True, False) and verdict._repr_html_().count("<details>") == 1
     assert (

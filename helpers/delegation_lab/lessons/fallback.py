@@ -91,6 +91,7 @@ SHARES = Quiz(
             expected="smaller",
         ),
     ),
+    timed=True,
 )
 
 PAYS = Quiz(
@@ -115,6 +116,7 @@ PAYS = Quiz(
             expected="quicker",
         ),
     ),
+    timed=True,
 )
 
 FLIP = Quiz(
@@ -138,6 +140,7 @@ FLIP = Quiz(
             expected="1200",
         ),
     ),
+    timed=True,
 )
 
 INTEGER_IO = Quiz(
@@ -165,6 +168,7 @@ INTEGER_IO = Quiz(
             expected="quarter",
         ),
     ),
+    timed=True,
 )
 
 

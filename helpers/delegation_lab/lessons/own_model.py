@@ -81,7 +81,7 @@ def about_repair(name: str) -> Quiz:
         ),
         why="A rewrite pays if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
     )
-    return Quiz(f"{_quiz_id(name)}.repair", {"the repair": Repair}, (question,))
+    return Quiz(f"{_quiz_id(name)}.repair", {"the repair": Repair}, (question,), timed=True)
 
 
 LESSON = Lesson("Lab 3: Your own model", "labs/03_your_own_model.ipynb")

@@ -92,6 +92,7 @@ class Quiz:
     id: str
     needs: Mapping[str, type]  # the results to grade against, in order
     questions: tuple[Question, ...]
+    timed: bool = False  # its evidence has total times, which include the CPU's
 
     def __repr__(self) -> str:
         return f"<Quiz {self.id}: {len(self.questions)} questions>"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
+from ..analysis import timing
 from ..predictions.guess import Guess
 from ..results.report import Report
 from ..support.errors import LabError
@@ -79,4 +80,6 @@ def comparison(guess: Guess, *results: object) -> Markup:
         one for r in results for one in (r if isinstance(r, list) else [getattr(r, "report", getattr(r, "after", r))])
     ]
     reports = [one for one in given if isinstance(one, Report)]
+    if guess.quiz.timed:
+        return html + markup.note(timing.METHOD) + small_print(reports, estimates=False)
     return html + small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))

@@ -16,6 +16,7 @@ from .labels import checked, names
 from .markup import View
 
 MAX_ROWS = 24
+_SHORT = {"npu": "NPU", "boundary": "q/dq", "model": "CPU"}
 
 
 def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
@@ -32,7 +33,8 @@ def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
     html = markup.title(_title(named)) + markup.render("timeline.html", bars=bars, ticks=ticks)
     frames = {name: _frame(report, None) for name, report in named.items()}
     for name, report in named.items():
-        table = markup.table(_frame(report, MAX_ROWS), 3)
+        rows = _frame(report, MAX_ROWS)
+        table = markup.table(rows.loc[:, (rows != "").any()], 3)
         html += table if len(named) == 1 else markup.folded(f"The steps of {name}", table)
     method = f"{timing.METHOD} {explanations.across_systems(found)}".strip()
     return View(html + older + markup.note(method), pd.concat(frames, names=["Program", "Order"]))
@@ -60,8 +62,8 @@ def _bar(name: str, report: Report, longest: float) -> dict[str, Any]:
         steps = list(group)
         ms = sum(stretch.ms or 0 for stretch in steps)
         text = short_name(steps[0].op).removesuffix("_per_tensor") if len(steps) == 1 else f"{len(steps)} steps"
-        fits = 100 * ms / longest > 1.7 * len(text) + 3
+        fitting = (t for t in (text, _SHORT[kind]) if 100 * ms / longest > 1.7 * len(t) + 3)
         title = f"{text}: {timing.milliseconds(ms)} ms"
-        parts.append({"kind": kind, "percent": 100 * ms / longest, "text": text * fits, "title": title})
+        parts.append({"kind": kind, "percent": 100 * ms / longest, "text": next(fitting, ""), "title": title})
     alt = f"Timeline of {name}. " + "; ".join(str(part["title"]) for part in parts[:MAX_ROWS])
     return {"name": name, "total": timing.total(report), "parts": parts, "alt": alt}
