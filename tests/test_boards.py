@@ -41,6 +41,7 @@ def ini(folder, text=INI):
     ("options", "flags"),
     [({"optimise": "size"}, ["--optimise=Size"]), ({"arena_cache_size": 3000}, ["--arena-cache-size=3000"])],
 )
+@pytest.mark.slow
 def test_the_figures_are_velas_own(options, flags, tmp_path):
     report = lab.build(models.small(), Target(U55, "Rev_B", vela_ini=ini(tmp_path)), **options)
     (clean := tmp_path / "clean.ini").write_text(INI)
@@ -55,6 +56,7 @@ def test_the_figures_are_velas_own(options, flags, tmp_path):
     assert report.cpu_mhz == 160 and report.provenance.vela_ini == "my board é.INI" and report.provenance.vela_options
 
 
+@pytest.mark.slow
 def test_an_edit_of_the_file_counts_and_a_comment_does_not(tmp_path):
     def swept(text):
         return lab.sweep(models.small(), Target(U55, "Rev_B", vela_ini=ini(tmp_path, text)))[0]
@@ -94,6 +96,7 @@ def test_any_damage_gives_a_target_or_a_plain_error(tmp_path):
     assert 50 < refused < 300
 
 
+@pytest.mark.slow
 def test_velas_options_are_axes_of_a_sweep(command, tmp_path):
     axes = ["--optimise", "performance", "SIZE", "--arena-cache-size", 2000, 90000]
     points = [
@@ -105,6 +108,7 @@ def test_velas_options_are_axes_of_a_sweep(command, tmp_path):
     assert len({point["key"] for point in points}) == 4
 
 
+@pytest.mark.slow
 def test_the_runtimes_tensors_count_only_where_there_is_no_dram():
     without, with_dram = lab.build(models.small(), U55), lab.build(models.small())
     assert (

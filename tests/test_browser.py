@@ -140,6 +140,7 @@ def test_an_endless_loop_in_lab_4_gets_a_message_and_the_kernel_lives(student):
         expect(notebook.text(text)).to_be_visible()
 
 
+@pytest.mark.browser
 def test_a_round_in_the_playground(student):
     notebook = student.open("labs/01_operator_playground.ipynb")
     notebook.command("notebook:run-all-cells")

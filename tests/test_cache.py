@@ -37,6 +37,7 @@ def define_in_a_cell(body):
     return scope["Net"]()
 
 
+@pytest.mark.slow
 def test_a_redefined_module_is_rebuilt(empty_cache):
     x = image()
     bodies = ["x.relu()", "x.relu()", "x.relu().sort().values"]
@@ -45,6 +46,7 @@ def test_a_redefined_module_is_rebuilt(empty_cache):
     assert [len(report.cpu_ops) for report in reports] == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_a_weight_changed_in_place_is_rebuilt(empty_cache):
     layer = nn.Conv2d(3, 4, 1)
     model = models.custom(layer, (image(),))
@@ -55,6 +57,7 @@ def test_a_weight_changed_in_place_is_rebuilt(empty_cache):
     assert layer.training, "building must not change the user's module"
 
 
+@pytest.mark.slow
 def test_another_photo_or_another_target_of_the_family_calibrates_nothing(empty_cache):
     def calibrations(work, *arguments, **options):
         stages = []
@@ -153,6 +156,7 @@ def test_a_damaged_entry_is_rebuilt(empty_cache, victim):
     assert not second.cached and second.regions == first.regions
 
 
+@pytest.mark.slow
 def test_edited_artifacts_do_not_reach_the_cache(split):
     pte = Path(lab.build(models.small("lrn")).pte_path)
     pte.write_bytes(b"oops")
@@ -169,6 +173,7 @@ def test_two_processes_build_one_entry_once(empty_cache):
     assert {first["cached"], second["cached"]} == {True, False} and first["regions"] == second["regions"]
 
 
+@pytest.mark.slow
 def test_no_cache_neither_reads_nor_writes(empty_cache):
     assert not lab.build(models.small(), use_cache=False).cached and not empty_cache.exists()
     lab.build(models.small())

@@ -42,6 +42,7 @@ def test_a_healthy_program_passes(command):
     assert status == 0 and out.startswith("Findings: none") and "ethos-u85-256" in out and "Without the source" in out
 
 
+@pytest.mark.slow
 def test_delegates_in_segments_as_executorch_packs_them_by_default(monkeypatch):
     network, inputs = nn.Conv2d(3, 4, 1), (image(),)
     inline = plain_recipe.to_pte(network, inputs, [inputs], plain_recipe.compile_spec())
@@ -58,6 +59,7 @@ def test_a_program_with_dynamic_shapes_and_two_methods(tmp_path):
     assert {(f.id, f.severity) for f in found.findings} == {("no-region", "warning"), ("not-checked", "warning")}
 
 
+@pytest.mark.slow
 def test_files_that_are_not_for_an_ethos_u(pte, tmp_path, command):
     exported = torch.export.export(nn.Conv2d(3, 4, 1), (image(),))
     other = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()]).to_executorch().buffer

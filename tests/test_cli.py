@@ -11,6 +11,7 @@ from delegation_lab import LabError, Report
 REGION_KEYS = "npu_operators macs sram_kib dram_kib dram_traffic_bytes flash_kib flash_traffic_bytes cycles layers"
 
 
+@pytest.mark.slow
 def test_json_is_alone_on_stdout_with_spaces_and_accents_everywhere(tmp_path):
     (scratch := tmp_path / "dossier témp").mkdir()
     arguments = ["lower", write_model_file(tmp_path), "--json", "--no-cache", "--out", tmp_path / "mes résultats"]
@@ -96,6 +97,7 @@ def test_sweep_and_compare(command, baseline, variant):
         ("compare bad/photo.jpg", "not valid JSON"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_is_reported_before_torch_loads(tmp_path, arguments, message):
     (tmp_path / "empty").mkdir()
     (tmp_path / "bad").mkdir()

@@ -63,6 +63,7 @@ def test_both_fast_rewrites_pass(name, slowdown, baseline):
     assert verdict.passed and verdict.report.cycles / baseline.cycles == pytest.approx(slowdown, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_playground_scores_first_tries_and_remembers_them():
     game = lab.Playground()
     assert "differs" in game.play("lrn", "middle", "ethos-u85-256", "A").html

@@ -42,6 +42,7 @@ def test_a_healthy_model_has_no_finding_and_runs_in_the_real_runtime():
     ).html
 
 
+@pytest.mark.slow
 def test_an_output_that_vela_drops_fails_although_the_numbers_agree():
     run = lab.run(wired(lambda m, x: (y := m.a(x), m.b(y))), None, U55)
     (finding,) = run.findings
@@ -52,6 +53,7 @@ def test_an_output_that_vela_drops_fails_although_the_numbers_agree():
     assert lab.run(wired(lambda m, x: ((y := m.a(x)) * 1.0, m.b(y))), None, U55).findings == ()
 
 
+@pytest.mark.slow
 def test_int8_written_where_float32_is_read():
     def wiring(m, x):
         left, right = m.a(x).split(4, 1)
@@ -61,6 +63,7 @@ def test_int8_written_where_float32_is_read():
     assert ids(run)[:2] == ["interface-mismatch", "disagrees"] and "slices" in run.findings[0].message
 
 
+@pytest.mark.slow
 def test_a_region_that_is_given_an_input_that_it_never_reads():
     model = wired(lambda m, x: torch.where(x > torch.zeros_like(x), x, -x.sort().values))
     assert "interface-mismatch" in ids(lab.build(model, U55))
@@ -110,6 +113,7 @@ def test_a_runtime_that_cannot_start_never_shows_as_a_pass(split, monkeypatch):
     assert {trial.state for trial in judgement.trials} == {"not-run"} and "not-checked" in ids(judgement)
 
 
+@pytest.mark.slow
 def test_scores_that_collapse_beside_boxes():
     run = lab.run(wired(lambda m, x: torch.cat([(y := m.a(x)).sigmoid() * 640, m.b(y).sigmoid()], 1).flatten(2)))
     assert run.cosine_vs_fp32 > 0.9999 and ids(run) == ["collapsed-output"] and "8 to 15" in run.findings[0].message
@@ -157,6 +161,7 @@ def test_a_deep_untrained_network_amplifies_rounding_and_still_passes():
     assert "against itself" in run.where_it_ran()
 
 
+@pytest.mark.slow
 def test_constant_calibration_data():
     layer = nn.Linear(8, 4)
     assert ids(lab.build(models.custom(layer, torch.zeros(1, 8)))) == ["flat-calibration"]
@@ -164,6 +169,7 @@ def test_constant_calibration_data():
 
 
 @pytest.mark.parametrize("layer", [nn.Dropout(), nn.BatchNorm2d(4)], ids=["dropout", "batch norm"])
+@pytest.mark.slow
 def test_a_model_exported_in_training_mode(layer, tmp_path):
     network = nn.Sequential(nn.Conv2d(3, 4, 1), layer)
     torch.export.save(torch.export.export(network.train(), (image(),)), tmp_path / "net.pt2")
@@ -172,6 +178,7 @@ def test_a_model_exported_in_training_mode(layer, tmp_path):
     assert lab.build(models.custom(network, (image(),))).findings == ()
 
 
+@pytest.mark.slow
 def test_a_changed_layout_is_said_even_from_the_cache_and_so_are_its_transposes():
     network = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 8, 3, padding=1, groups=8))
     x = torch.randn(1, 3, 48, 48)

@@ -135,6 +135,7 @@ def test_a_reader_that_stops_early_changes_neither_the_status_nor_the_page(tmp_p
     assert done.returncode == 3 and (tmp_path / "page.html").exists() and "Error" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_factor_that_the_quantizer_folds_in_does_not_reach_the_float_model():
     model = wired(lambda m, x: m.a(x) * 3)
     run = lab.run(model, use_cache=False)

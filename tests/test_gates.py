@@ -27,6 +27,7 @@ def said(*arguments, **keywords):
     return lines[-1]
 
 
+@pytest.mark.slow
 def test_a_trailing_mish_fails_by_its_module():
     before, mish = lab.build(models.small()), models.small("mish", "last")
     assert lab.build(mish, max_delegates=1, require_kernels=True, strict=True)
@@ -66,6 +67,7 @@ def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
     assert "the NPU's cycles went from" in failure(models.small("group_norm"), baseline=older)
 
 
+@pytest.mark.slow
 def test_a_budget_is_a_finding_with_its_parts_and_never_enters_the_cache(command, tmp_path):
     arguments = ["lower", write_model_file(tmp_path), "--target", U55, "--json"]
     status, out, err = command(*arguments, "--sram-budget", 1)

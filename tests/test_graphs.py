@@ -48,6 +48,7 @@ def test_graph(wiring, regions, cpu_ops):
     assert lab.save_html(run).read_text().count("<svg") >= 1 + regions
 
 
+@pytest.mark.slow
 def test_several_inputs_and_outputs_keep_their_order():
     def wiring(m, x, scale, y):
         return m.a(y) * scale, sort(m.a(x)), m.b(sort(m.a(x + y)))
@@ -100,6 +101,7 @@ def test_runs_do_not_pile_up_copies_of_the_weights():
     assert 0 < counts[2] <= counts[0]
 
 
+@pytest.mark.slow
 def test_fp32_runs_exactly_and_has_no_int8_to_compare():
     run = lab.run(models.small("lrn"), fp32=True)
     assert run.cosine_vs_int8 is None and run.outcome.vs_fp32.largest_error < 1e-5

@@ -69,6 +69,7 @@ def test_comparing_raw_output(bundle, command, tmp_path):
     assert status == 1 and "has 8,188 bytes" in err and "8,192 bytes" in err
 
 
+@pytest.mark.slow
 def test_each_output_is_compared_with_its_own_file(command):
     bundle = lab.fvp_bundle(lab.run(wired(lambda m, x, y: (m.a(x), m.a(y).argmax(1)), image(), image())))
     assert "-i input-0.bin -i input-1.bin" in (bundle.folder / "README.md").read_text()
@@ -87,6 +88,7 @@ def test_model_explorer_offers_a_download_on_a_shared_host(variable, split, comm
         assert {f"{folder.name}/model.pte", f"{folder.name}/region_2/region.tosa"} <= set(archive.namelist())
 
 
+@pytest.mark.slow
 def test_a_channels_last_output_is_compared_as_the_runner_writes_it(command, tmp_path):
     model = wired(lambda m, x: F.mish(m.a(x)).contiguous(memory_format=torch.channels_last))
     run = lab.run(model, fp32=True)
@@ -97,6 +99,7 @@ def test_a_channels_last_output_is_compared_as_the_runner_writes_it(command, tmp
         assert command("compare-output", bundle.folder, tmp_path / "out-0.bin")[0] == status
 
 
+@pytest.mark.slow
 def test_comparing_output_names_the_top_classes(command):
     network = nn.Sequential(nn.Conv2d(3, 6, 8), nn.Flatten())
     run = lab.run(models.custom(network, (image(),), labels=[f"class {n}" for n in "abcdef"], name="[a](b) <i>"))

@@ -114,6 +114,7 @@ def test_installed_elsewhere_the_lrn_lesson_runs(route, tmp_path, baseline, vari
     assert " passed" in run("-m", "pytest", "--nbval", "--nbval-current-env", work / "notebooks/03_adding_lrn.ipynb")
 
 
+@pytest.mark.slow
 def test_doctor(command, monkeypatch):
     from delegation_lab.classroom import doctor
 

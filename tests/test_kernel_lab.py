@@ -17,6 +17,7 @@ def states(verdict):
     return verdict.runs.passed, verdict.numbers.passed, verdict.speed.passed
 
 
+@pytest.mark.slow
 def test_the_good_answer_passes_as_saved_on_windows_and_the_naive_one_is_only_slow():
     good, naive = lab.check_kernel("\ufeff" + GOOD.replace("\n", "\r\n")), lab.check_kernel(NAIVE)
     assert good.passed and states(naive) == (True, True, False) and naive.instructions > 1.8 * good.instructions
@@ -62,6 +63,7 @@ def test_code_that_does_not_compile_or_run(source, said):
         (("c = 0", "c = 1"), "never written"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_numbers_get_the_hint_for_their_mistake(edit, hint):
     verdict = lab.check_kernel(NAIVE.replace(*edit))
     assert states(verdict) == (True, False, None) and hint in verdict.numbers.hint and verdict.instructions is None

@@ -16,6 +16,7 @@ from delegation_lab.support import quiet
 from delegation_lab.workflows import cache
 
 
+@pytest.mark.slow
 def test_a_pt2_file_with_a_dynamic_batch(tmp_path):
     network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.LocalResponseNorm(3), nn.Conv2d(8, 4, 1)).eval()
     program = torch.export.export(network, (torch.randn(2, 3, 8, 8),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
@@ -128,6 +129,7 @@ def test_a_model_file_is_the_same_model_each_time(tmp_path):
     assert (first.identity, first.calibration.identity) == (second.identity, second.calibration.identity)
 
 
+@pytest.mark.slow
 def test_an_interrupt_while_lowering_loses_nothing(empty_cache, monkeypatch):
     from delegation_lab.toolchain import vela
 
@@ -168,6 +170,7 @@ def test_torchscript_is_refused_at_once():
         models.custom(torch.jit.trace(nn.Conv2d(3, 4, 1), image()), (image(),))
 
 
+@pytest.mark.slow
 def test_keywords_are_told_from_an_input_that_is_a_dict():
     assert models.custom(nn.Conv2d(3, 4, 1), {"input": image()}).keywords
     model = wired(lambda net, batch: net.a(batch["image"]), {"image": image()})
@@ -177,6 +180,7 @@ def test_keywords_are_told_from_an_input_that_is_a_dict():
 @pytest.mark.parametrize(
     "where", ["toolchain.converted.torch.export.save", "toolchain.vela.keep_files", "toolchain.vela.compile_region"]
 )
+@pytest.mark.slow
 def test_a_full_disk_is_not_blamed_on_the_model(where, empty_cache, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -187,6 +191,7 @@ def test_a_full_disk_is_not_blamed_on_the_model(where, empty_cache, monkeypatch)
     assert "layer" not in str(caught.value)
 
 
+@pytest.mark.slow
 def test_an_embedding_is_named_and_no_setting_is_blamed():
     network = nn.Sequential(nn.Embedding(10, 8), nn.Linear(8, 4))
     report = lab.build(models.custom(network, torch.randint(0, 10, (1, 5))), "ethos-u55-128")
@@ -194,6 +199,7 @@ def test_an_embedding_is_named_and_no_setting_is_blamed():
     assert "Outside this target" not in lab.views.reasons(report).html
 
 
+@pytest.mark.slow
 def test_a_line_that_moves_is_not_reported_from_the_cache(tmp_path):
     text = "import torch\nclass N(torch.nn.Module):\n def forward(self, x): return x.sort()[0]\n"
     for blank in (0, 2):

@@ -47,6 +47,7 @@ def two_convolutions():
     return nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.Conv2d(8, 8, 1)).eval()
 
 
+@pytest.mark.slow
 def test_a_dict_means_keywords_only_if_it_has_forwards_names():
     inputs, network, other = {"right": torch.randn(1, 4), "left": torch.randn(1, 4)}, Named(), TakesADict()
     run = lab.run(models.custom(network, inputs))
@@ -68,6 +69,7 @@ def test_a_hugging_face_transformer():
 
 
 @pytest.mark.parametrize("way", ["int8", "int16", "qat"])
+@pytest.mark.slow
 def test_a_model_that_came_quantized_is_lowered_as_it_is(way, tmp_path):
     inputs, chip = (image(),), plain_recipe.compile_spec()
     config = arm.get_symmetric_quantization_config(is_qat=way == "qat")
@@ -92,6 +94,7 @@ def test_a_model_that_came_quantized_is_lowered_as_it_is(way, tmp_path):
         lab.build(model, activations="int16")
 
 
+@pytest.mark.slow
 def test_16_bit_activations_are_built_run_and_priced():
     narrow, wide = lab.run(models.small()), lab.run(models.small(), activations="int16")
     assert wide.outcome.vs_fp32.largest_error < narrow.outcome.vs_fp32.largest_error and wide.verdict == "pass"
@@ -104,6 +107,7 @@ def test_an_unknown_module_lists_the_near_ones():
         lab.build(models.small(), int16_module="conv_1")
 
 
+@pytest.mark.slow
 def test_a_planted_outlier_is_found_without_lowering_and_the_advice_mends_it(command, tmp_path, empty_cache):
     (file := tmp_path / "net.py").write_text(OUTLIER)
     stages = []
@@ -118,12 +122,14 @@ def test_a_planted_outlier_is_found_without_lowering_and_the_advice_mends_it(com
     assert (after["delegate_call_sites"], after["cpu_ops"], after["verdict"]) == (1, [], "pass")
 
 
+@pytest.mark.slow
 def test_the_calibration_study_takes_a_model_that_is_not_for_images():
     samples = [{"left": 20 * torch.randn(1, 4), "right": 20 * torch.randn(1, 4)} for _ in range(16)]
     study = lab.study_calibration(models.custom(Named(), samples[0], calibration=samples))
     assert study.trials["many"].score > study.trials["noise"].score and "4 held-out samples" in study.measure
 
 
+@pytest.mark.slow
 def test_channels_last_takes_the_transposes_out_and_computes_the_same():
     def transposes(run):
         return sum(layer.op == "Transpose" for layer in run.report.regions[0].layers)

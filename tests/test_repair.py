@@ -48,6 +48,7 @@ def with_forms(monkeypatch, *forms):
     monkeypatch.setattr(matching, "RULES", [dataclasses.replace(rule, match=lambda c: [Match(c.node, [c.x], forms)])])
 
 
+@pytest.mark.slow
 def test_the_command_writes_both_files_and_changes_nothing(command, tmp_path):
     (file := tmp_path / "net.py").write_text(RELU6_FILE)
     arguments = ["repair", f"{file}:make", "--target", U55]
@@ -77,6 +78,7 @@ def test_a_healthy_model_comes_back_unchanged():
     assert lab.build(result.model).provenance.key == result.before.provenance.key
 
 
+@pytest.mark.slow
 def test_cached_advice_and_a_cached_repair_load_no_torch():
     assert lab.repair(models.small("avg_pool_4"), U55).changed
     script = (
@@ -109,6 +111,7 @@ def test_both_kinds_of_mismatch_are_cured(wiring, rule):
     torch.testing.assert_close(model.module.state_dict(), weights, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_build_is_repaired_and_its_argmax_left_to_the_application():
     result = lab.repair(wired(lambda m, x: tuple(m.a(x).max(1))), U55)
     assert result.before is None and json.loads(result.to_json())["before"] is None

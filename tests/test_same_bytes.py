@@ -126,6 +126,7 @@ def test_a_graph_that_needs_a_pass_gets_it(kind):
     assert results[0] == results[1] != shape(copy)
 
 
+@pytest.mark.slow
 def test_every_pass_that_can_be_skipped_is_tested_and_is_really_skipped(passes_seen):
     assert {*NEEDED_BY, *(kind.__name__ for kind in NEEDED_BY_A_GRAPH)} == shortcuts.OFTEN_IDLE
     network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.LocalResponseNorm(5), nn.Conv2d(8, 8, 3, groups=8))
@@ -169,6 +170,7 @@ def test_on_every_family_and_from_a_cached_converted_graph(name, target, empty_c
     assert any("Lowering" in stage for stage in stages) and not any("Calibrating" in stage for stage in stages)
 
 
+@pytest.mark.slow
 def test_fp32():
     network, inputs = wiring(lambda m, x: F.avg_pool2d(m.a(x).contiguous(memory_format=torch.channels_last), 4))
     assert ours(network, inputs, U55, fp32=True, use_cache=False) == plain(network, inputs, U55, fp32=True)

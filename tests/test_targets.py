@@ -47,6 +47,7 @@ def test_every_npu_compiles_and_a_sweep_gives_a_full_builds_figures():
     assert points[0].regions[0].flash_traffic_bytes > 0 == points[0].dram_traffic_bytes
 
 
+@pytest.mark.slow
 def test_a_sweep_lowers_once(empty_cache):
     stages = []
     lab.sweep(models.small(), ["ethos-u85-128", "ethos-u85-512", "ethos-u85-1024"], progress=stages.append)

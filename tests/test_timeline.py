@@ -37,6 +37,7 @@ def test_check_prices_a_program_as_its_build_did(split):
     assert [s.instructions for s in lab.check(split.pte_path).timeline] == [s.instructions for s in split.timeline]
 
 
+@pytest.mark.slow
 def test_an_operator_without_a_kernel_of_ours_makes_the_total_a_lower_bound():
     report = lab.build(wired(lambda m, x: m.a(x).lgamma()))
     assert report.unpriced_ops == ("aten.lgamma.out",) and timing.total(report).startswith("at least")
@@ -70,6 +71,7 @@ def test_the_timeline_is_in_the_terminal_the_page_and_a_sweep(command, tmp_path)
     assert "Total time" in command("sweep", file, "--target", "ethos-u85-128", "ethos-u85-256")[1]
 
 
+@pytest.mark.slow
 def test_int8_io_leaves_the_cpu_nothing_and_computes_the_same(command):
     plain, run = lab.run(models.small()), lab.run(models.small(), int8_io=True)
     (given,), (taken,) = run.report.inputs, run.report.outputs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import math
 import struct
@@ -29,6 +30,12 @@ class OutOfMemory(Exception):
     pass
 
 
+@functools.lru_cache(maxsize=1)
+def _functions(elf: bytes) -> dict[str, int]:
+    table: Any = ELFFile(io.BytesIO(elf)).get_section_by_name(".symtab")
+    return {s.name: s["st_value"] for s in table.iter_symbols() if s["st_info"]["type"] == "STT_FUNC"}
+
+
 class Machine:
     """Its data memory is a NumPy buffer, so that a view of an array is also a tensor for the C code."""
 
@@ -42,19 +49,18 @@ class Machine:
         )
         self.core.mem_map(STACK, STACK_BYTES, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)
         self.core.mem_map(RETURN, _PAGE, unicorn.UC_PROT_EXEC)
-        self.functions = self._load(ELFFile(io.BytesIO(elf)))
+        self._load(ELFFile(io.BytesIO(elf)))
+        self.functions = _functions(elf)
         self.used = 0
         self._lengths: dict[tuple[int, int], int] = {}
 
-    def _load(self, elf: Any) -> dict[str, int]:
+    def _load(self, elf: Any) -> None:
         segments = list(elf.iter_segments("PT_LOAD"))
         low = min(segment["p_vaddr"] for segment in segments) // _PAGE * _PAGE
         high = max(segment["p_vaddr"] + segment["p_memsz"] for segment in segments)
         self.core.mem_map(low, high - low + -(high - low) % _PAGE)
         for segment in segments:
             self.core.mem_write(segment["p_vaddr"], segment.data())
-        symbols = elf.get_section_by_name(".symtab").iter_symbols()
-        return {s.name: s["st_value"] for s in symbols if s["st_info"]["type"] == "STT_FUNC"}
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         start, size = self.used, math.prod(shape) * np.dtype(dtype).itemsize
