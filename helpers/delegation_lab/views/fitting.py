@@ -54,10 +54,12 @@ def sram_and_time(*reports: Report) -> View:
     title = "There is no NPU region to compare"
     if sizes[most] and times[most]:
         room, speed = sizes[least] / sizes[most], times[least] / times[most]
-        title = f"With {room:.0%} of the SRAM, the NPU takes {speed:.2f}× the time"
+        npu = found[0].provenance.target if len({report.provenance.target for report in found}) == 1 else "NPU"
+        title = f"With {room:.0%} of the SRAM, the {npu} takes {speed:.2f}× the time"
     with plot("SRAM that the NPU needs (KiB)", "estimated NPU time (ms)") as axes:
+        axes.plot(*zip(*sorted(zip(sizes, times, strict=True)), strict=True), ":", color=INK, linewidth=1)
         for name, size, time, marker in zip(frame.index, sizes, times, "osD^vP*X" * len(found), strict=False):
-            axes.plot(size, time, marker, markersize=8, label=name, color=COLOURS["npu"], fillstyle="none", mew=1.6)
+            axes.plot(size, time, marker, markersize=9, label=name, color=COLOURS["npu"], mec=INK)
         axes.set_xlim(0, 1.1 * max(*sizes, 1))
         axes.set_ylim(0, 1.2 * max(*times, 1e-6))
         points = (

@@ -16,6 +16,7 @@ from .labels import checked, names
 from .markup import View
 
 MAX_ROWS = 24
+_COLUMNS = ("ms", "NPU cycles", "CPU instructions", "Step", "Source module", "Remark")  # if narrow, the figures show
 _SHORT = {"npu": "NPU", "boundary": "q/dq", "model": "CPU"}
 
 
@@ -33,7 +34,7 @@ def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
     html = markup.title(_title(named)) + markup.render("timeline.html", bars=bars, ticks=ticks)
     frames = {name: _frame(report, None) for name, report in named.items()}
     for name, report in named.items():
-        rows = _frame(report, MAX_ROWS)
+        rows = _frame(report, MAX_ROWS).filter(_COLUMNS)
         table = markup.table(rows.loc[:, (rows != "").any()], 3)
         html += table if len(named) == 1 else markup.folded(f"The steps of {name}", table)
     method = f"{timing.METHOD} {explanations.across_systems(found)}".strip()
