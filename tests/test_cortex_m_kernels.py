@@ -387,3 +387,8 @@ def test_what_we_have_no_kernel_for_is_unpriced(machine):
         == price("aten.exp.out", [slot(2**28)] * 2)
         == (None, False)
     )
+
+
+def test_arguments_that_an_operator_cannot_have_are_unpriced(machine):
+    for arguments in ([], [slot(2, 3), slot(5), slot(7, 7)], ["text", None, slot(2)]):
+        assert pricing.price(machine, "aten.mm.out", arguments) == (None, False)

@@ -83,7 +83,8 @@ class Runtime:
 
     def _start(self) -> None:
         (kernels,) = package_file("executorch", "lib").glob("*executorch_kernels_quantized.*")
-        command = [sys.executable, "-P", Path(__file__).with_name("runtime_worker.py"), kernels]
+        worker = Path(__file__).with_name("runtime_worker.py")
+        command = [sys.executable, "-P", worker, kernels, package_file("torch", "lib")]
         with self._log.open("ab") as log:
             self._child = subprocess.Popen(
                 list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True

@@ -1,4 +1,4 @@
-"""Run programs in ExecuTorch's own runtime: `python runtime_worker.py QUANTIZED_KERNELS_LIBRARY`.
+"""Run programs in ExecuTorch's own runtime: `python runtime_worker.py QUANTIZED_KERNELS TORCH_LIBRARIES`.
 
 It is a program of its own because the runtime ends the process on some errors. For each file named on
 stdin it runs `forward`, writes the program's bytes back, and answers with a line of JSON. What the runtime
@@ -12,11 +12,14 @@ import sys
 from pathlib import Path
 
 
-def main(quantized_kernels: str) -> None:
+def main(quantized_kernels: str, torch_libraries: str) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    if sys.platform != "linux":
-        import torch  # noqa: F401 - only Linux is known to find torch's libraries by itself
+    if sys.platform == "linux":
+        # Importing torch would take seconds. conda's library is a link, and finds its own only from where it lies.
+        ctypes.CDLL(str(Path(torch_libraries, "libtorch_python.so").resolve()))
+    else:
+        import torch  # noqa: F401 - it loads the libraries that the runtime needs
     from executorch.extension.pybindings import _C
 
     ctypes.CDLL(quantized_kernels)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import unicorn
 
 from ...results.report import Report, Trial, kind_of_work
 from ...results.timeline import Stretch
@@ -65,6 +66,8 @@ def price(machine: Machine, op: str, args: Sequence[Any], sampling: bool = True)
         STEPS[op](cpu, *map(made, args))
     except (Unpriced, OutOfMemory, TooLong):
         return None, False
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, unicorn.UcError):
+        return None, False  # arguments that the operator cannot have, as in a damaged or foreign program
     return cpu.instructions, cpu.scaled
 
 
