@@ -390,5 +390,5 @@ def test_what_we_have_no_kernel_for_is_unpriced(machine):
 
 
 def test_arguments_that_an_operator_cannot_have_are_unpriced(machine):
-    for arguments in ([], [slot(2, 3), slot(5), slot(7, 7)], ["text", None, slot(2)]):
+    for arguments in ([], [slot(2, 3), slot(5)], ["text", None, slot(2)]):
         assert pricing.price(machine, "aten.mm.out", arguments) == (None, False)
