@@ -7,7 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from ..predictions.merging import count
+from ..support.words import counted
 from ..views import markup
 from ..views.page import page
 from .class_report import TEACH_AGAIN_BELOW, Response, Score, Tally, sections
@@ -38,7 +38,7 @@ def _page(tallies: list[Tally], students: int, **values: object) -> str:
         students=students,
         unsure=unsure,
         threshold=TEACH_AGAIN_BELOW,
-        count=count,
+        counted=counted,
         **values,
     )
     return page("Class report", markup.styled(body), _CSS)

@@ -8,6 +8,7 @@ from argparse import Namespace
 from ..support import places
 from ..support.errors import LabError
 from ..support.files import write_atomically
+from ..support.words import counted
 from ..workflows import cache as store
 from ..workflows.artifacts import output_root
 
@@ -61,7 +62,6 @@ def class_report(args: Namespace) -> None:
     """Summarize a class's first answers as HTML pages and CSV files."""
     from ..classroom import class_pages, class_sheets, hand_ins, roster
     from ..classroom.class_report import tally
-    from ..predictions.merging import count
 
     root = args.out or places.artifacts()
     paths = [root / f"class-report{end}" for end in (".html", ".csv", "-anonymous.html", "-answers.csv")]
@@ -83,8 +83,8 @@ def class_report(args: Namespace) -> None:
     for path, content in zip(paths, contents, strict=True):
         write_atomically(path, content)
     print(
-        f"{count(len(found.journals), 'journal')} from {count(len(students), 'student')}, "
-        f"{count(len(tallies), 'question')}, {count(len(found.skipped), 'file')} skipped."
+        f"{counted(len(found.journals), 'journal')} from {counted(len(students), 'student')}, "
+        f"{counted(len(tallies), 'question')}, {counted(len(found.skipped), 'file')} skipped."
     )
     print(*paths, sep="\n")
 

@@ -23,7 +23,7 @@ from ..views.bar_chart import bars
 from ..views.labels import checked
 from ..views.markup import COLOURS, View
 from ..views.timeline import timeline
-from .checks import Check
+from .checks import Check, Checklist
 
 DECLARATION = "void lrn_pool(const float *x, float *y, int channels, int pixels);"
 OP, WINDOW, SHAPE = "aten.avg_pool3d.out", 5, (1280, 49)
@@ -45,15 +45,13 @@ class _Stopped(Exception):
 
 
 @dataclass(frozen=True, repr=False)
-class KernelVerdict:
+class KernelVerdict(Checklist):
+    TITLES = TITLES
+
     runs: Check
     numbers: Check = _WAITING
     speed: Check = _WAITING
     scores: dict[str, int] = field(default_factory=dict)
-
-    @property
-    def passed(self) -> bool:
-        return all(getattr(self, name).passed for name in TITLES)
 
     @property
     def instructions(self) -> int | None:
@@ -76,11 +74,8 @@ class KernelVerdict:
         about = dataclasses.replace(variant.provenance, model=f"{variant.provenance.model}, with your kernel")
         return timeline(dataclasses.replace(variant, provenance=about, timeline=steps), *others)
 
-    def __repr__(self) -> str:
-        return "\n".join(f"{title}: {getattr(self, name).finding}" for name, title in TITLES.items())
-
     def _repr_html_(self) -> str:
-        html = markup.render("checks.html", checks=[(title, getattr(self, name)) for name, title in TITLES.items()])
+        html = self._cards()
         if self.instructions:
             title = f"Your kernel takes {self.instructions / (SHAPE[0] * SHAPE[1]):.1f} instructions for each output"
             style = {"facecolor": COLOURS["model"], "hatch": "xx", "edgecolor": "white"}
@@ -101,14 +96,15 @@ def check_kernel(source: str, *, progress: Progress | None = None) -> KernelVerd
 
 
 def _judged(source: str) -> KernelVerdict:
+    inputs = _inputs()
     try:
-        results = _run(source, _inputs())
+        results = _run(source, inputs)
     except _Stopped as stopped:
         return KernelVerdict(stopped.check)
     runs = Check(True, "It stays inside its arrays, and returns.")
     if all(np.isnan(y).all() for y, _ in results):
         return KernelVerdict(runs, Check(None, "Nothing to check yet: it writes no number to `y`."))
-    if wrong := next(filter(None, map(_mistake, _inputs(), (y for y, _ in results))), None):
+    if wrong := next(filter(None, map(_mistake, inputs, (y for y, _ in results))), None):
         return KernelVerdict(runs, wrong)
     yours, naive, good = results[-1][1], _count_of("naive"), _count_of("good")
     hint = (

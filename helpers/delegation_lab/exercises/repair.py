@@ -18,7 +18,7 @@ from ..views.labels import small_print
 from ..views.repairs import rewrites
 from ..views.tables import compare
 from ..workflows.building import build
-from .checks import Check
+from .checks import Check, Checklist
 
 if TYPE_CHECKING:
     from torch import nn
@@ -33,26 +33,21 @@ TITLES = {
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(Checklist):
+    TITLES = TITLES
+
     numbers: Check
     delegates: Check
     cycles: Check
     report: Report | None = None
-
-    @property
-    def passed(self) -> bool:
-        return all(getattr(self, name).passed for name in TITLES)
 
     def beside(self, repair: Repair) -> markup.View:
         """This answer and the tool's, side by side. The tool's is folded until this one passes."""
         html = rewrites(repair).html + compare(*filter(None, (repair.before, self.report, repair.after))).html
         return markup.View(html if self.passed else markup.folded("The tool's answer (click to look now)", html))
 
-    def __repr__(self) -> str:
-        return "\n".join(f"{title}: {getattr(self, name).finding}" for name, title in TITLES.items())
-
     def _repr_html_(self) -> str:
-        html = markup.render("checks.html", checks=[(title, getattr(self, name)) for name, title in TITLES.items()])
+        html = self._cards()
         html += markup.callout("**All three pass.** You have repaired LRN.") if self.passed else ""
         return markup.View(html + (small_print([self.report]) if self.report else ""))._repr_html_()
 

@@ -6,6 +6,7 @@ import copy
 import unicodedata
 
 from ..support.errors import LabError
+from ..support.words import counted
 from .records import Contents, Entry
 
 
@@ -24,10 +25,6 @@ def name_key(name: str | None) -> str:
     return " ".join(unicodedata.normalize("NFKC", name or "").casefold().split())
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def check_same_student(here: Contents, other: Contents) -> None:
     same_name = name_key(here.name) and name_key(here.name) == name_key(other.name)
     if here.answers and here.student_id != other.student_id and not same_name:
@@ -38,7 +35,7 @@ def check_same_student(here: Contents, other: Contents) -> None:
 
 
 def _described(journal: Contents) -> str:
-    return f"{count(len(journal.answers), 'answer')} and " + (
+    return f"{counted(len(journal.answers), 'answer')} and " + (
         f"the name “{journal.name}”" if journal.name else "no name"
     )
 
@@ -72,11 +69,13 @@ def changes(before: Contents, after: Contents) -> list[str]:
     earlier = sum(old.first.at != new.first.at for old, new in pairs)
     later = sum(old.latest.at != new.latest.at for old, new in pairs)
     added = len(after.answers) - len(pairs)
-    said = [f"{count(added, 'answer')} added, making {len(after.answers):,}." if added else "It had no new answers."]
+    said = [f"{counted(added, 'answer')} added, making {len(after.answers):,}." if added else "It had no new answers."]
     if earlier:
-        said.append(f"For {count(earlier, 'question')}, the file's first attempt was earlier, and now counts as first.")
+        said.append(
+            f"For {counted(earlier, 'question')}, the file's first attempt was earlier, and now counts as first."
+        )
     if later:
-        said.append(f"For {count(later, 'question')}, the file's answer was newer, and is now the one shown.")
+        said.append(f"For {counted(later, 'question')}, the file's answer was newer, and is now the one shown.")
     if after.name != before.name:
         said.append(f"The name is now “{after.name}”" + (f", not “{before.name}”." if before.name else "."))
     if after.student_id != before.student_id and before.answers:

@@ -105,9 +105,9 @@ def is_float(node: Node) -> bool:
     return [tensor.dtype for tensor in nodes.tensors(nodes.value(node))] == ["float32"]
 
 
-def sliced(axis: int, part: str, tensor: str = "x") -> str:
+def sliced(axis: int, part: str) -> str:
     """As in `x[:, :, 2:]`."""
-    return f"{tensor}[{':, ' * axis}{part}]"
+    return f"x[{':, ' * axis}{part}]"
 
 
 def both_sides(padding: Sequence[int]) -> tuple[int, ...]:

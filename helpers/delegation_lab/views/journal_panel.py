@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ..predictions.journal import Journal, checked_text
-from ..predictions.merging import OtherStudent, count
+from ..predictions.merging import OtherStudent
 from ..predictions.records import from_data
 from ..predictions.watching import announce
 from ..support.errors import LabError
 from ..support.files import StrPath, parse_json, read_json
+from ..support.words import counted
 from . import markup
 from .outputs import show_widget, stand_in
 from .widget import Reply, Widget, front
@@ -48,7 +49,7 @@ class Panel(Widget):
     def refresh(self) -> None:
         try:
             contents = self.book.read()
-            summary = f"Locked so far: {count(len(contents.answers), 'answer')}."
+            summary = f"Locked so far: {counted(len(contents.answers), 'answer')}."
             self.state = {"name": contents.name or "", "summary": summary if contents.answers else "None locked yet."}
         except LabError as error:
             self.state = {"name": "", "summary": str(error)}
@@ -68,7 +69,7 @@ class Panel(Widget):
             raise LabError("There is nothing to download yet. Lock in a prediction first.")
         file = f"predictions-{contents.student_id[:8]}.json"
         whose = f"the name “{contents.name}”" if contents.name else "no name"
-        message = f"Downloaded {file}, with {count(len(contents.answers), 'answer')} and {whose}."
+        message = f"Downloaded {file}, with {counted(len(contents.answers), 'answer')} and {whose}."
         return {"file": file, "text": contents.to_json().decode(), "message": message}
 
     def on_load(self, file: str, data: bytes = b"", merge: bool = False) -> Reply:

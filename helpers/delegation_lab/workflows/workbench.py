@@ -41,7 +41,6 @@ def plan_of(choice: Choice) -> dict[str, str]:
 class Workbench:
     def __init__(self, shelf: Shelf) -> None:
         self.shelf, self.progress, recipe = shelf, shelf.job.progress, shelf.job.recipe
-        recipe.fetch()
         self.samples = list(itertools.islice(recipe.calibration.load(), PROOF_SAMPLES))
         self.program = recipe.export()
         self.recipe = dataclasses.replace(recipe, export=lambda: self.program)
