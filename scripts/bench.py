@@ -25,7 +25,7 @@ CHECKS = "The checks alone, with the runtime's start"
 REPAIR, PRICING = "Repair, from an empty cache", "`check` of FP32 MobileNetV2, which prices it"
 _TIME_THE_CHECKS = """
 import pathlib, sys, time
-from delegation_lab.runners import judging, program, runtime
+from delegation_lab.pte import judging, program, runtime
 start = time.perf_counter()
 with runtime.Runtime() as started:
     judging.judge(program.read(pathlib.Path(sys.argv[1]).read_bytes()), started)
@@ -67,7 +67,7 @@ def main(rounds: int) -> None:
     )
     for name, (limit, target) in limits.items():
         taken = median(seconds[name])
-        print(f"| {name} | {taken:.2f} | {taken / plain:.3f} | {target}{', MISSED' * (taken > limit)} |")
+        print(f"| {name} | {taken:.2f} | {taken / plain:.3f} | {target}{', MISSED' if taken > limit else ''} |")
 
 
 if __name__ == "__main__":

@@ -55,8 +55,12 @@ def main(cold: bool, chosen: list[str]) -> None:
             env |= {"DELEGATION_LAB_CACHE": work, "DELEGATION_LAB_SHARED_CACHE": ""} if cold else {}
             done = checked([sys.executable, __file__, "--execute", str(path)], 0.1, own_memory=False, cwd=work, env=env)
         slowest, cpu = map(float, done.stdout.split()[-2:])
-        memory = f"{done.peak_mib:.0f}{', OVER 1 GB' * (done.peak_mib > LIMIT_MIB)}"
-        speed = f"{slowest / plain:.3f}{', MISSED' * (slowest / plain > LIMIT_RATIO)}" if plain and slowest else "–"
+        memory = f"{done.peak_mib:.0f}{(', OVER 1 GB' if done.peak_mib > LIMIT_MIB else '')}"
+        speed = (
+            f"{slowest / plain:.3f}{(', MISSED' if slowest / plain > LIMIT_RATIO else '')}"
+            if plain and slowest
+            else "–"
+        )
         print(f"| {path.relative_to(ROOT).with_suffix('')} | {memory} | {cpu:.0f} | {speed} |", flush=True)
 
 

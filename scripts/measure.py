@@ -40,7 +40,7 @@ def measure(command: list[str], sample_s: float | None = 0.1, own_memory: bool =
         process = psutil.Popen(command, stdout=out, stderr=err, stdin=subprocess.DEVNULL, **options)
         while sample_s and process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, resident_mib([process] * own_memory + process.children(recursive=True)))
+                peak = max(peak, resident_mib(([process] if own_memory else []) + process.children(recursive=True)))
             time.sleep(sample_s)
         returncode, seconds = process.wait(), time.perf_counter() - start
         out.seek(0)

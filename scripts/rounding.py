@@ -14,9 +14,9 @@ import torch
 from architectures import MODEL_FILE
 
 import delegation_lab as lab
+from delegation_lab.accuracy.comparing import forward
 from delegation_lab.models.recipe import Model
 from delegation_lab.results.agreement import cosine
-from delegation_lab.runners.checking import forward
 from delegation_lab.settings.request import Request
 from delegation_lab.support.progress import silent
 from delegation_lab.workflows.job import with_job

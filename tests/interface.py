@@ -1,4 +1,4 @@
-"""The public interface as data. tests/data/released/interface.json is what this gave for release 1.0.0."""
+"""The public interface as data. Each tests/data/released*/interface.json is what this gave for a release."""
 
 import inspect
 

@@ -1,4 +1,4 @@
-"""What was written against release 1.0.0 (e7091ed), or saved by it, keeps working."""
+"""What was written against an earlier release, or saved by it, keeps working. Each has a folder of data."""
 
 import json
 
@@ -11,14 +11,24 @@ from delegation_lab import Report, models, views
 from delegation_lab.predictions.records import from_data
 from delegation_lab.results.causes import Cause
 
+FIRST, SECOND = "released", "released-3de4b15"  # the first is e7091ed
+each_release = pytest.mark.parametrize("release", [FIRST, SECOND])
 
-def released(name):
-    return json.loads((DATA / "released" / f"{name}.json").read_text(encoding="utf-8"))
+
+def released(name, release=FIRST):
+    return json.loads((DATA / release / f"{name}.json").read_text(encoding="utf-8"))
 
 
-def test_every_name_takes_the_arguments_that_it_took():
+def keys(data):
+    if isinstance(data, dict):
+        return {key: keys(value) for key, value in data.items()}
+    return [keys(item) for item in data] if isinstance(data, list) else None
+
+
+@each_release
+def test_every_name_takes_the_arguments_that_it_took(release):
     now = interface.functions()
-    for name, before in released("interface")["functions"].items():
+    for name, before in released("interface", release)["functions"].items():
         positional = [parameter for parameter in before if parameter[1] != "KEYWORD_ONLY"]
         assert now[name][: len(positional)] == positional and all(p in now[name] for p in before), name
         assert all(
@@ -26,17 +36,14 @@ def test_every_name_takes_the_arguments_that_it_took():
         ), name
 
 
-def test_every_command_has_the_flags_that_it_had():
-    assert contains(interface.commands(), released("interface")["commands"])
+@each_release
+def test_every_command_has_the_flags_that_it_had(release):
+    assert contains(interface.commands(), released("interface", release)["commands"])
 
 
-def test_a_build_and_a_run_have_every_key_and_attribute_that_they_had():
-    def keys(data):
-        if isinstance(data, dict):
-            return {key: keys(value) for key, value in data.items()}
-        return [keys(item) for item in data] if isinstance(data, list) else None
-
-    run, before = lab.run(models.small("lrn")), released("run")
+@each_release
+def test_a_build_and_a_run_have_every_key_and_attribute_that_they_had(release):
+    run, before = lab.run(models.small("lrn")), released("run", release)
     assert contains(keys(json.loads(run.to_json())), keys(before))
     for name in "delegate_call_sites fallback_total fallback_ops pte_bytes planned_bytes".split():  # noqa: SIM905
         assert getattr(run.report, name) == before[name]
@@ -57,6 +64,26 @@ def test_a_saved_report_opens_whole_in_every_view(file, command, tmp_path):
     assert command("compare", DATA / file, DATA / file)[0] == 0
 
 
+def test_check_has_every_key_that_it_had(split):
+    assert contains(keys(json.loads(lab.check(split.pte_path).to_json())), keys(released("check", SECOND)))
+
+
+@pytest.mark.parametrize("name", ["report", "report-mobilenet-lrn"])
+def test_a_report_with_a_timeline_opens_whole(name, command, tmp_path):
+    report = Report.load(file := DATA / SECOND / f"{name}.json")
+    assert contains(json.loads(report.to_json()), released(name, SECOND))
+    assert "ChannelsLastLRN" in lab.save_html(report, tmp_path / "page.html").read_text()
+    assert command("compare", file, file)[0] == 0
+
+
+def test_a_journal_of_lessons_3_4_and_7_opens_whole():
+    saved = released("journal", SECOND)
+    assert contains(json.loads(from_data(saved, "released").to_json()), saved)
+    lab.journal(load=DATA / SECOND / "journal.json")
+    assert lab.predict(lab.lessons.TRAFFIC).answers == {"04.q1": "layer", "04.q2": "most"}
+    assert lab.predict(lab.lessons.SHARES).answers == {"07.q1": "small", "07.q2": "larger"}
+
+
 def test_a_saved_journal_opens_whole(command, tmp_path):
     saved = released("journal")
     assert contains(json.loads(from_data(saved, "released").to_json()), saved)
@@ -66,7 +93,8 @@ def test_a_saved_journal_opens_whole(command, tmp_path):
 
 
 @pytest.mark.large
-def test_the_notebooks_that_students_hold_still_run():
+@each_release
+def test_the_notebooks_that_students_hold_still_run(release):
     script = """
 import json, sys
 from IPython.core.interactiveshell import InteractiveShell
@@ -77,6 +105,6 @@ for name, cells in json.load(open(sys.argv[1], encoding="utf-8")).items():
         shell.run_cell(cell).raise_error()
     print("ran", name)
 """
-    done = python("-c", script, DATA / "released/notebooks.json")
+    done = python("-c", script, DATA / release / "notebooks.json")
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    assert sum(f"ran {name}" in done.stdout for name in released("notebooks")) == 13
+    assert all(f"ran {name}" in done.stdout for name in released("notebooks", release))

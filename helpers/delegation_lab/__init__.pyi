@@ -15,10 +15,10 @@ from .views.journal_panel import journal as journal
 from .views.page import save_html as save_html
 from .views.reveal import reveal as reveal
 from .views.reveal import show as show
-from .workflows.building import build as build
-from .workflows.inspecting import check as check
-from .workflows.repairing import repair as repair
-from .workflows.running import run as run
-from .workflows.running import study_layers as study_layers
-from .workflows.studying import study_calibration as study_calibration
-from .workflows.sweeping import sweep as sweep
+from .workflows.build import build as build
+from .workflows.check import check as check
+from .workflows.repair.command import repair as repair
+from .workflows.run import run as run
+from .workflows.run import study_layers as study_layers
+from .workflows.study import study_calibration as study_calibration
+from .workflows.sweep import sweep as sweep

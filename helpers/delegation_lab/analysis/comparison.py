@@ -7,7 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..results.report import CpuOp, Layer, Report
+from ..results.program import CpuOp
+from ..results.regions import Layer
+from ..results.report import Report
 from ..support.words import some_of
 from . import timing
 
@@ -104,7 +106,12 @@ def listed(ops: Iterable[CpuOp]) -> str:
 
 def cpu_changes(before: Report, after: Report) -> str:
     added, gone = listed(new_cpu_ops(before, after)), listed(new_cpu_ops(after, before))
-    return " ".join([f"New on the CPU: {added}."] * bool(added) + [f"No longer on the CPU: {gone}."] * bool(gone))
+    sentences = []
+    if added:
+        sentences.append(f"New on the CPU: {added}.")
+    if gone:
+        sentences.append(f"No longer on the CPU: {gone}.")
+    return " ".join(sentences)
 
 
 def same_system(a: Report, b: Report) -> bool:
@@ -121,9 +128,9 @@ def largest_change_in_time(before: Report, after: Report) -> str:
         return largest_change(before, after)
     deltas: dict[str, float] = defaultdict(float)
     for sign, report in ((-1, before), (1, after)):
-        for stretch in report.timeline or ():
-            if stretch.kind != "npu":
-                deltas[stretch.module or "the boundary conversions"] += sign * (stretch.ms or 0)
+        for step in report.timeline or ():
+            if step.kind != "npu":
+                deltas[step.module or "the boundary conversions"] += sign * (step.ms or 0)
     module = max(deltas, key=lambda name: abs(deltas[name]), default="")
     clock_hz = next((region.clock_hz for region in after.regions + before.regions), 1)
     if abs(deltas[module]) <= max((1e3 * abs(change.delta) / clock_hz for change in changes(before, after)), default=0):

@@ -1,11 +1,14 @@
-"""The findings that follow from a report's figures alone, and so hold for a sweep point too."""
+"""The findings that follow from a build's figures alone, and so hold for a sweep point too."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..results.findings import Finding
-from ..results.report import Report
+from ..results.program import CpuOp
+from ..results.provenance import Provenance
+from ..results.regions import Region
+from ..results.sram import Sram
 
 # More than nearly every Ethos-U board gives its NPU. Arm's Corstone-320 has 4 MiB.
 USUAL_SRAM_KIB = 8 * 1024
@@ -13,8 +16,8 @@ TRANSPOSE_SHARE = 0.4
 TRANSPOSE_CYCLES = 15_000  # two transposes are much of any tiny model's time, and nothing to mend
 
 
-def of(report: Report) -> Iterator[Finding]:
-    for number, region in enumerate(report.regions, 1):
+def incomplete_regions(regions: Sequence[Region]) -> Iterator[Finding]:
+    for number, region in enumerate(regions, 1):
         if region.vela_cpu_operators:
             yield Finding(
                 "incomplete-region",
@@ -22,15 +25,27 @@ def of(report: Report) -> Iterator[Finding]:
                 f"Vela could not place {region.vela_cpu_operators} operators of region {number} on the NPU, so that "
                 "region's commands are incomplete. Its vela.log names them: replace those, or try another target.",
             )
-    if not report.regions and report.cpu_ops and report.provenance.precision != "fp32":
+
+
+def no_region(regions: Sequence[Region], cpu_ops: Sequence[CpuOp], about: Provenance) -> Iterator[Finding]:
+    if not regions and cpu_ops and about.precision != "fp32":
         yield Finding(
             "no-region",
             "warning",
             "Nothing runs on the NPU: the whole model stays on the CPU. Start from the reasons for its operators.",
-            report.cpu_ops[0].module,
+            cpu_ops[0].module,
         )
-    yield from large_memory(report.sram_needed_kib)
-    yield from _transposes(report)
+
+
+def over_budget(sram: Sram, budget_kib: float | None) -> Iterator[Finding]:
+    if budget_kib is not None and sram.total > budget_kib:
+        parts = ", ".join(f"{size:,.1f} for {part}" for part, size in sram.parts.items() if size)
+        yield Finding(
+            "over-budget",
+            "error",
+            f"This needs {sram.total:,.1f} KiB of SRAM, and the budget is {budget_kib:,g}: {parts}. --optimise size "
+            "shrinks the NPU's working memory, --int8-io the runtime's tensors, and a smaller input both.",
+        )
 
 
 def large_memory(kib: float) -> Iterator[Finding]:
@@ -44,14 +59,15 @@ def large_memory(kib: float) -> Iterator[Finding]:
         )
 
 
-def _transposes(report: Report) -> Iterator[Finding]:
-    spent = sum(layer.cycles for region in report.regions for layer in region.layers if layer.op == "Transpose")
-    needless = any(finding.id == "layout-changed" for finding in report.findings or ())
-    if spent >= max(1 if needless else TRANSPOSE_CYCLES, TRANSPOSE_SHARE * report.cycles):
+def slow_transposes(regions: Sequence[Region], layout_changed: bool) -> Iterator[Finding]:
+    """With `layout_changed` they are needless, so even a few cycles are worth a word."""
+    spent = sum(layer.cycles for region in regions for layer in region.layers if layer.op == "Transpose")
+    total = sum(region.cycles for region in regions)
+    if spent >= max(1 if layout_changed else TRANSPOSE_CYCLES, TRANSPOSE_SHARE * total):
         yield Finding(
             "slow-transposes",
             "warning",
-            f"Transposes take {spent / report.cycles:.0%} of the NPU's estimated cycles. The NPU keeps each pixel's "
+            f"Transposes take {spent / total:.0%} of the NPU's estimated cycles. The NPU keeps each pixel's "
             "channels side by side, so it reorders every NCHW tensor that enters or leaves a region, and around "
             "each `view` or `permute` that needs another order. For an image input, try --channels-last.",
         )

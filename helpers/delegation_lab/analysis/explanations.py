@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from ..results.causes import Cause
 from ..results.inspection import Inspection
-from ..results.report import CpuOp, Report, Work
+from ..results.program import CpuOp, Work
+from ..results.report import Report
 from ..results.run import Run
 from ..results.study import LayerStudy
 from ..support.words import counted, some_of

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ..results.findings import Finding, errors, ranked
+from ..results.findings import Finding, errors, unchecked
 from ..results.report import Report
 from ..settings.request import DEFAULT_SLOWDOWN, Gates
 from . import comparison, timing
@@ -25,27 +25,18 @@ def with_baseline_open(gates: Gates) -> Gates:
     return dataclasses.replace(gates, baseline=Report.load(gates.baseline))
 
 
-def with_budget(report: Report, kib: float | None) -> Report:
-    if kib is None or report.sram_total_kib <= kib:
-        return report
-    parts = ", ".join(f"{size:,.1f} for {part}" for part, size in report.sram_parts_kib.items() if size)
-    message = (
-        f"This needs {report.sram_total_kib:,.1f} KiB of SRAM, and the budget is {kib:,g}: {parts}. --optimise size "
-        "shrinks the NPU's working memory, --int8-io the runtime's tensors, and a smaller input both."
-    )
-    return dataclasses.replace(
-        report, findings=ranked([Finding("over-budget", "error", message), *(report.findings or ())])
-    )
-
-
 def applied(gates: Gates, report: Report, findings: Iterable[Finding] | None) -> Gated:
     """`findings` are the report's, or those of a run of it."""
     fatal = errors(findings)
-    result = Gated(
-        [*_limits(gates, report), *(f"--sram-budget: {f.message[:-1]}" for f in fatal if f.id == "over-budget")]
-    )
+    result = Gated(list(_limits(gates, report)))
+    result.failures += [f"--sram-budget: {finding.message[:-1]}" for finding in fatal if finding.id == "over-budget"]
+    not_made = unchecked(fatal)
+    for flag, is_set in (("--strict", gates.strict), ("--require-kernels", gates.require_kernels)):
+        if is_set and not_made:
+            result.failures.append(f"{flag} is set, and the check could not be made. {not_made[0].message[:-1]}")
     if gates.strict:
-        result.failures += [f"--strict is set, and there is the error {_named(finding)}" for finding in fatal]
+        others = (finding for finding in fatal if finding not in not_made)
+        result.failures += [f"--strict is set, and there is the error {_named(finding)}" for finding in others]
     if gates.baseline is not None:
         _against(gates.baseline, report, fatal, result)
         _time_against(

@@ -57,8 +57,11 @@ def outcome(group: list[Rewrite]) -> str:
     measured = [rewrite.largest_error for rewrite in group]
     reasons = list(dict.fromkeys(rewrite.reason for rewrite in group))
     said = reasons[0] if len(reasons) == 1 else " ".join(f"`{r.module}`: {r.reason}" for r in group)
-    if None in measured or not (worst := max(error or 0 for error in measured)):
-        return said + " In floating point it gave exactly the same numbers." * (None not in measured)
+    if None in measured:
+        return said
+    worst = max(error or 0 for error in measured)
+    if worst == 0:
+        return f"{said} In floating point it gave exactly the same numbers."
     return f"{said} In floating point its largest error is {worst:.0e} of the largest value."
 
 

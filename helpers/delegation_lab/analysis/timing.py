@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterable, Iterator
 
-from ..results.report import Region, Report
-from ..results.timeline import Stretch, Timed
+from ..results.regions import Region
+from ..results.report import Report
+from ..results.timeline import Timed, TimedStep
 
 METHOD = (
     "CPU time is an estimate: the scalar instructions that this project's own plain C kernels take on an emulated "
@@ -15,15 +16,15 @@ METHOD = (
 NOT_MEASURED = "The CPU's time was not measured, since an earlier release saved this report. Build again to get it."
 
 
-def in_ms(timeline: Iterable[Stretch], regions: Iterable[Region], cpu_mhz: float | None) -> Iterator[Stretch]:
+def in_ms(timeline: Iterable[TimedStep], regions: Iterable[Region], cpu_mhz: float | None) -> Iterator[TimedStep]:
     waiting = iter(regions)
-    for stretch in timeline:
+    for step in timeline:
         cycles, ms = None, None
-        if stretch.kind == "npu" and (region := next(waiting, None)):
+        if step.kind == "npu" and (region := next(waiting, None)):
             cycles, ms = region.cycles, 1e3 * region.cycles / region.clock_hz
-        elif stretch.instructions is not None and cpu_mhz:
-            ms = stretch.instructions / (1e3 * cpu_mhz)
-        yield dataclasses.replace(stretch, cycles=cycles, ms=None if stretch.conditional else ms)
+        elif step.instructions is not None and cpu_mhz:
+            ms = step.instructions / (1e3 * cpu_mhz)
+        yield dataclasses.replace(step, cycles=cycles, ms=None if step.conditional else ms)
 
 
 def at(report: Report, cpu_mhz: float | None) -> Report:
@@ -34,14 +35,19 @@ def at(report: Report, cpu_mhz: float | None) -> Report:
 
 
 def milliseconds(ms: float) -> str:
-    return f"{ms:,.0f}" if ms >= 100 else f"{ms:.2f}" if ms >= 1 else f"{ms:.3g}" if ms >= 1e-3 else f"{ms:.5f}"
+    if ms >= 100:
+        return f"{ms:,.0f}"
+    if ms >= 1:
+        return f"{ms:.2f}"
+    return f"{ms:.3g}" if ms >= 1e-3 else f"{ms:.5f}"
 
 
 def total(result: Timed) -> str:
     """As in `at least 6.40 ms`."""
     if result.total_ms is None:
         return "not measured"
-    return f"{'at least ' * bool(result.unpriced_ops)}{milliseconds(result.total_ms)} ms"
+    time = f"{milliseconds(result.total_ms)} ms"
+    return f"at least {time}" if result.unpriced_ops else time
 
 
 def cpu_share(report: Report) -> float:
@@ -55,31 +61,36 @@ def break_even_mhz(before: Report, after: Report) -> float | None:
     return saved / (1e3 * added) if saved * added > 0 else None
 
 
-def remark(stretch: Stretch) -> str:
-    if stretch.conditional:
+def remark(step: TimedStep) -> str:
+    if step.conditional:
         return "left out: in a branch or a loop"
-    if stretch.kind == "npu":
-        return "" if stretch.cycles is not None else "left out: not in a .pte"
-    if stretch.instructions is None:
+    if step.kind == "npu":
+        return "" if step.cycles is not None else "left out: not in a .pte"
+    if step.instructions is None:
         return "unpriced: we have no kernel"
-    return "; ".join(["what a kernel would cost"] * stretch.hypothetical + ["scaled from a sample"] * stretch.scaled)
+    remarks = []
+    if step.hypothetical:
+        remarks.append("what a kernel would cost")
+    if step.scaled:
+        remarks.append("scaled from a sample")
+    return "; ".join(remarks)
 
 
-def rows(timeline: Iterable[Stretch], longest: int | None = None) -> list[dict[str, object]]:
+def rows(timeline: Iterable[TimedStep], longest: int | None = None) -> list[dict[str, object]]:
     """A row for each step; or, past `longest` steps, one for each operator with its repeats added up."""
     steps = list(timeline)
-    groups: dict[object, list[Stretch]] = {}
-    for index, stretch in enumerate(steps):
+    groups: dict[object, list[TimedStep]] = {}
+    for index, step in enumerate(steps):
         apart = longest is None or len(steps) <= longest
-        groups.setdefault(index if apart else (stretch.op, stretch.ms is None), []).append(stretch)
+        groups.setdefault(index if apart else (step.op, step.ms is None), []).append(step)
 
-    def summed(group: list[Stretch], name: str) -> float | None:
-        values = [getattr(stretch, name) for stretch in group]
+    def summed(group: list[TimedStep], name: str) -> float | None:
+        values = [getattr(step, name) for step in group]
         return None if None in values else sum(values)
 
     return [
         {
-            "Step": group[0].op + f" ×{len(group)}" * (len(group) > 1),
+            "Step": f"{group[0].op} ×{len(group)}" if len(group) > 1 else group[0].op,
             "Source module": (group[0].module or "") if len({s.module for s in group}) == 1 else "several",
             "NPU cycles": summed(group, "cycles"),
             "CPU instructions": summed(group, "instructions"),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..lessons import own_model, playground
 from ..lessons.catalogue import LESSONS, QUESTIONS
-from ..models.operators import OPERATORS
+from ..models.builtin.operators import OPERATORS
 from ..predictions.questions import Answer, Question
 from ..predictions.records import Entry
 

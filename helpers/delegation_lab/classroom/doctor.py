@@ -12,13 +12,14 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from .. import models
-from ..models.weights import PRETRAINED
+from ..models.builtin.weights import PRETRAINED
 from ..support import places
 from ..support.errors import LabError
 from ..support.progress import silent
+from ..toolchain import versions
 from ..workflows import cache, keys
 from ..workflows.artifacts import output_root
-from ..workflows.running import run
+from ..workflows.run import run
 
 MIN_MEMORY = 1_000_000_000
 
@@ -75,17 +76,30 @@ def _compile() -> str:
     return f"a tiny model compiled to one region, and ran with a cosine of {result.cosine_vs_int8:.4f}"
 
 
+def _shortcuts() -> str:
+    if untested := versions.untested():
+        found = ", ".join(f"{name} {version}" for name, version in untested.items())
+        pins = " ".join(f"{name}=={versions.TESTED_ON[name][-1]}" for name in untested)
+        raise LabError(
+            f"They are off, since they have not been tested on {found}. Results are the same, but a build takes about "
+            f"twice as long. To have them back, install {pins}, as requirements.txt does."
+        )
+    return "on: they roughly halve a build"
+
+
 def checks() -> Iterator[tuple[str, str, str]]:
-    """Yield (state, name, detail). Missing weights are only a warning: every lesson runs without them."""
-    steps = [("Versions", _versions), ("Memory", _memory), ("Cache", _cache)]
-    steps += [*((f"Weights for {name}", _weights(name)) for name in PRETRAINED), ("Toolchain", _compile)]
-    for name, check in steps:
+    """Yield (state, name, detail). What the lessons run without is only a warning."""
+    steps = [
+        ("Versions", _versions, "FAIL"),
+        ("Shortcuts", _shortcuts, "warn"),
+        ("Memory", _memory, "FAIL"),
+        ("Cache", _cache, "FAIL"),
+        *((f"Weights for {name}", _weights(name), "warn") for name in PRETRAINED),
+        ("Toolchain", _compile, "FAIL"),
+    ]
+    for name, check, on_failure in steps:
         try:
             yield "ok", name, check()
         except LabError as error:
-            optional = name.startswith("Weights")
-            yield (
-                "warn" if optional else "FAIL",
-                name,
-                f"{error}{' The lessons run without them.' * optional}",
-            )
+            comfort = " The lessons run without them." if on_failure == "warn" else ""
+            yield on_failure, name, f"{error}{comfort}"

@@ -37,7 +37,7 @@ def read(source: Path, ignore: Collection[Path] = ()) -> HandIns:
     """`source` is a folder, or one file."""
     if not source.exists():
         raise LabError(f"`{source}` does not exist. Give the folder, or the zip, that holds the students' journals.")
-    reader = _Reader(source)
+    reader = _JournalFinder(source)
     for path in reader.files() if source.is_dir() else [source]:
         name = os.fsencode(path.relative_to(source) if source.is_dir() else path.name).decode(errors="replace")
         if Path(os.path.realpath(path)) in ignore:
@@ -55,7 +55,7 @@ def _hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX")) and name not in (".", "..")
 
 
-class _Reader:
+class _JournalFinder:
     def __init__(self, source: Path) -> None:
         self.source, self.found = source, HandIns()
         self.counted = 0

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ..models.calibration import DEFAULT_COUNT
+from ..models.data.calibration import DEFAULT_COUNT
 from ..settings.targets import Target
 from . import course_commands as course
 from . import model_commands as model

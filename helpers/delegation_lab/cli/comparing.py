@@ -33,13 +33,13 @@ def as_text(reports: Sequence[Report]) -> str:
         )
         parts = (ratio, changes.largest_change_in_time(base, other), changes.cpu_changes(base, other))
         lines.append(f"#{n} against #1: {' '.join(filter(None, parts))}")
-    return "\n".join([*found, *[""] * bool(found), *lines])
+    return "\n".join([*found, "", *lines] if found else lines)
 
 
 def _compared(number: int, found: Report) -> dict[str, Any]:
     return {
         "#": number,
-        "Model": found.name + " untrained" * found.provenance.untrained,
+        "Model": f"{found.name} untrained" if found.provenance.untrained else found.name,
         "Target": explanations.settings(found)["Target"],
         "Regions": len(found.regions),
         "CPU ops": len(found.cpu_ops),
@@ -57,9 +57,9 @@ def bars(named: Mapping[str, Report], width: int = 60) -> list[str]:
     longest, lines = max(report.total_ms or 0 for report in named.values()), []
     for name, report in named.items() if longest else ():
         bar, elapsed = "", 0.0
-        for stretch in report.timeline or ():
-            elapsed += stretch.ms or 0
-            bar = bar.ljust(round(width * elapsed / longest), {"npu": "N", "boundary": "q", "model": "C"}[stretch.kind])
+        for step in report.timeline or ():
+            elapsed += step.ms or 0
+            bar = bar.ljust(round(width * elapsed / longest), {"npu": "N", "boundary": "q", "model": "C"}[step.kind])
         clock = f", CPU at {report.cpu_mhz:,g} MHz" if report.cpu_mhz else ""
         lines.append(f"{name:{max(map(len, named))}} |{bar:{width}}| {timing.total(report)}{clock}")
     return lines and [*lines, "N is an NPU region, q a boundary conversion and C model work on the CPU."]

@@ -22,7 +22,11 @@ from ..settings.request import Keywords, check_clock
 from ..settings.targets import Target
 from ..support.errors import CheckFailed, LabError
 from ..support.words import as_spelt
-from ..workflows import building, inspecting, repairing, running, sweeping
+from ..workflows.build import build
+from ..workflows.check import check as check_program
+from ..workflows.repair.command import repair as repair_model
+from ..workflows.run import run as run_model
+from ..workflows.sweep import sweep as sweep_model
 from . import comparing, output, repair_text, text
 
 CHECK_FAILED = 3
@@ -37,7 +41,7 @@ def lower(args: Namespace) -> int:
 
 def check(args: Namespace) -> int:
     """Check any Ethos-U program, whoever built it. Exits with status 3 if it would not run."""
-    found = inspecting.check(args.program, cpu_mhz=args.cpu_mhz)
+    found = check_program(args.program, cpu_mhz=args.cpu_mhz)
     output.show(found.to_json() if args.json else text.inspection(found))
     return CHECK_FAILED if errors(found.findings) else 0
 
@@ -50,10 +54,8 @@ def run(args: Namespace) -> int:
 def repair(args: Namespace) -> int:
     """Rewrite what stays on the CPU or breaks the program, prove it equal, and keep what pays."""
     target = _target(args)
-    if args.pt2 and args.model and args.pt2.resolve() == Path(args.model.split(":")[0]).expanduser().resolve():
-        raise LabError("--pt2 names the model itself, which a repair never changes. Give another name.")
     return _present(
-        args, lambda: repairing.repair(_model(args), target, pt2=args.pt2, **_options(args)), repair_text.as_text
+        args, lambda: repair_model(_model(args), target, pt2=args.pt2, **_options(args)), repair_text.as_text
     )
 
 
@@ -70,7 +72,7 @@ def sweep(args: Namespace) -> int:
         Target(*names, vela_ini=args.vela_ini, optimise=aim, arena_cache_size=size)
         for *names, aim, size in itertools.product(*axes)
     ]
-    return _present(args, lambda: sweeping.sweep(_model(args), targets, **_options(args)), comparing.as_text)
+    return _present(args, lambda: sweep_model(_model(args), targets, **_options(args)), comparing.as_text)
 
 
 def compare(args: Namespace) -> None:
@@ -111,12 +113,12 @@ def compare_output(args: Namespace) -> int:
 
 def _build(args: Namespace) -> Report:
     target = _target(args)
-    return building.build(_model(args), target, fp32=args.fp32, **_options(args))
+    return build(_model(args), target, fp32=args.fp32, **_options(args))
 
 
 def _run(args: Namespace) -> Run:
     target = _target(args)
-    return running.run(
+    return run_model(
         _model(args), args.image, target, fp32=args.fp32, layers=getattr(args, "layers", False), **_options(args)
     )
 

@@ -25,7 +25,7 @@ def as_text(repair: Repair) -> str:
             repairs.outcome(group),
             *(f"Another form was tried. {other}" for other in first.other_forms),
         ]
-        parts.append("\n".join(lines) + text.fenced(group) * first.applied)
+        parts.append("\n".join(lines) + (text.fenced(group) if first.applied else ""))
     if after.cpu_ops:
         parts.append(f"Left on the CPU: {comparison.listed(after.cpu_ops)}.")
     return "\n\n".join([*parts, *text.advice(repair.advice)])

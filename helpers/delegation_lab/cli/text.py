@@ -14,9 +14,10 @@ from ..handoff.fvp_output import Checked
 from ..results.advice import Advice, listing
 from ..results.agreement import Agreement
 from ..results.inspection import Inspection
-from ..results.report import Report, kind_of_work
+from ..results.program import kind_of_work
+from ..results.report import Report
 from ..results.run import Label, Run
-from ..results.timeline import Stretch
+from ..results.timeline import TimedStep
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
@@ -27,7 +28,7 @@ def rows_as_table(rows: Sequence[dict[str, Any]], decimals: int = 2) -> str:
     return tabulate(rows, "keys", intfmt=",", floatfmt=f",.{decimals}f", missingval="–")
 
 
-def _timeline(steps: Sequence[Stretch]) -> str:
+def _timeline(steps: Sequence[TimedStep]) -> str:
     return rows_as_table(timing.rows(steps, longest=24), 4)
 
 
@@ -69,7 +70,11 @@ def report(found: Report, brief: bool) -> str:
 
 
 def _regions(found: Report) -> str:
-    memory = ["DRAM"] * any(r.dram_kib for r in found.regions) + ["flash"] * any(r.flash_kib for r in found.regions)
+    memory = []
+    if any(region.dram_kib for region in found.regions):
+        memory.append("DRAM")
+    if any(region.flash_kib for region in found.regions):
+        memory.append("flash")
     headers = ["Region", "NPU ops", "MACs", "SRAM KiB"]
     headers += [heading for name in memory for heading in (f"{name} KiB", f"{name} traffic MiB")]
     rows = []
@@ -90,8 +95,10 @@ def _leads(found: Report) -> list[str]:
         slowest = max(placed_layers(found), key=lambda placed: placed.layer.cycles)
         share = slowest.layer.cycles / found.cycles
         parts.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
-    exact = any(item.kind == "exact" for item in found.advice or ())
-    return [*parts, *advice(found.advice or ()), *[repairs.NEXT] * exact]
+    parts += advice(found.advice or ())
+    if any(item.kind == "exact" for item in found.advice or ()):
+        parts.append(repairs.NEXT)
+    return parts
 
 
 def advice(items: Iterable[Advice]) -> list[str]:
@@ -113,7 +120,7 @@ def agreement(found: Agreement) -> str:
 
 def run(result: Run) -> str:
     lines = [f"{name}: {agreement(found)}" for name, found in result.agreements().items()]
-    about = f"{'Input:':13}{result.input}{' (run from the cache)' * result.cached}"
+    about = f"{'Input:':13}{result.input}{' (run from the cache)' if result.cached else ''}"
     parts = [findings(result), f"{header(result.report)}\n{about}", "\n".join(lines)]
     if result.top5:
         parts.append(_labels(result.top5, "the lowered program"))
@@ -149,7 +156,7 @@ def inspection(found: Inspection) -> str:
     }
     rows = [(n, r.scratch_bytes, r.weight_bytes, r.command_bytes) for n, r in enumerate(found.regions, 1)]
     steps = Counter((trial.op, trial.state.replace("-", " ")) for trial in found.runtime_trials)
-    count = f"{'at least ' * bool(found.unpriced_ops)}{found.cpu_instructions:,}"
+    count = f"{'at least ' if found.unpriced_ops else ''}{found.cpu_instructions:,}"
     clock = (
         f": {timing.milliseconds(found.ms_of('boundary', 'model'))} ms at {found.cpu_mhz:,g} MHz"
         if found.cpu_mhz

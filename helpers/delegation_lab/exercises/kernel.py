@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cortex_m.compiler import CompileError, compile_c
 from ..results.report import Report
-from ..runners.cortex_m.compiler import CompileError, compile_c
 from ..support.errors import LabError
 from ..support.progress import Progress, task
 from ..support.quiet import importing

@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import unicorn
 
-from ..runners.cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
+from ..cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
 
 FUNCTION = "lrn_pool"
 SMALL = 1000  # elements. An endless loop shows on a small input, and so is stopped early.
@@ -28,7 +28,8 @@ def call(elf: bytes, values: np.ndarray, at_the_end: bool) -> tuple[np.ndarray, 
     if FUNCTION not in machine.functions:
         raise Fault(f"There is no function `{FUNCTION}`.", "Keep the first line of the function as it was given.")
     spare = -values.nbytes % _PAGE
-    starts = {"x": _X + spare * at_the_end, "y": _Y + spare * at_the_end}
+    offset = spare if at_the_end else 0
+    starts = {"x": _X + offset, "y": _Y + offset}
     for base, rights in ((_X, unicorn.UC_PROT_READ), (_Y, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE)):
         machine.core.mem_map(base, values.nbytes + spare, rights)
         machine.core.mem_write(base, np.full(values.size + spare // 4, np.nan, np.float32).tobytes())

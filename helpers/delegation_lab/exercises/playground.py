@@ -6,7 +6,7 @@ import pandas as pd
 
 from .. import models
 from ..lessons.playground import OUTCOMES, PREFIX, round_quiz
-from ..models.operators import OPERATORS, POSITIONS
+from ..models.builtin.operators import OPERATORS, POSITIONS
 from ..predictions.guess import Guess
 from ..predictions.journal import Journal
 from ..settings.targets import NPUS, Target
@@ -16,7 +16,7 @@ from ..views.markup import View
 from ..views.outputs import Output, show_widget, stand_in
 from ..views.reveal import comparison
 from ..views.widget import Widget, front
-from ..workflows.building import build
+from ..workflows.build import build
 
 
 class Playground:

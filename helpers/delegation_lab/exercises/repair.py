@@ -17,7 +17,7 @@ from ..views import markup
 from ..views.labels import small_print
 from ..views.repairs import rewrites
 from ..views.tables import compare
-from ..workflows.building import build
+from ..workflows.build import build
 from .checks import Check, Checklist
 
 if TYPE_CHECKING:

@@ -7,14 +7,12 @@ import zipfile
 from pathlib import Path
 
 from ..results.report import Report
-from ..results.run import Run
 from ..support.errors import LabError
 from ..support.files import write_atomically
 from .fvp import Bundle
 
 
-def folder_of(result: Report | Run | Bundle) -> Path:
-    result = result.report if isinstance(result, Run) else result
+def folder_of(result: Report | Bundle) -> Path:
     if isinstance(result, Bundle):
         return result.folder
     if not isinstance(result, Report) or result.pte_path is None:

@@ -15,7 +15,8 @@ import numpy as np
 
 from ..analysis.explanations import kernel_list
 from ..results.findings import Finding, ranked
-from ..results.report import Port, Report
+from ..results.program import Port
+from ..results.report import Report
 from ..results.run import Run
 from ..support.errors import LabError
 from ..support.files import StrPath, existing_file, slug, write_atomically

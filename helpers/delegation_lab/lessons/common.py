@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..results.report import Region, Report
+from ..results.regions import Region
+from ..results.report import Report
 from ..support.words import counted, some_of
 from .lesson import Absent
 

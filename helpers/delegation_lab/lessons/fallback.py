@@ -173,7 +173,7 @@ INTEGER_IO = Quiz(
 
 
 def _instructions(report: Report, kind: str) -> list[int]:
-    return [stretch.instructions or 0 for stretch in report.timeline or () if stretch.kind == kind]
+    return [step.instructions or 0 for step in report.timeline or () if step.kind == kind]
 
 
 CLAIMS = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from ..models.operators import expression
+from ..models.builtin.operators import expression
 from ..predictions.questions import Option, Question, Quiz
 from ..results.report import Report
 from .lesson import Lesson

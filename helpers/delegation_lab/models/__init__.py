@@ -6,6 +6,7 @@ samples are used.
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,16 +14,16 @@ from typing import TYPE_CHECKING, Any
 from ..support.errors import LabError
 from ..support.files import StrPath
 from ..support.quiet import importing
-from . import model_files
-from .builtin import ImageClassifier, SmallNetwork
-from .images import Preprocessing
+from .builtin.descriptions import ImageClassifier, SmallNetwork
+from .builtin.spec import read_spec
+from .data.images import Preprocessing
+from .own import model_files
 from .recipe import Model
-from .spec import read_spec
 
 if TYPE_CHECKING:
     from torch import nn
 
-    from .own import OwnModel
+    from .own.model import OwnModel
 
 __all__ = ["custom", "from_file", "from_spec", "mobilenet_v2", "resnet18", "small"]
 
@@ -86,14 +87,15 @@ def custom(
     `mean` and `std` normalize images (ImageNet's by default); `labels` names a classifier's outputs.
     """
     with importing():
-        from .own import own_model
+        from .own.model import own_model
     return own_model(module, example_inputs, name, calibration, num_calib, mean, std, labels, untrained)
 
 
 def from_file(source: StrPath, **options: Any) -> OwnModel:
     """FILE.py:NAME or FILE.pt2, with the options of `custom`. The file is code, and is run."""
-    module, inputs, name = model_files.load(os.fspath(source))
-    return custom(module, inputs, **{"name": name, **options})
+    loaded = model_files.load(os.fspath(source))
+    model = custom(loaded.module, loaded.inputs, **{"name": loaded.name, **options})
+    return dataclasses.replace(model, file=loaded.file.absolute())
 
 
 def _inserted(lrn: bool, insert: str | nn.Module | None) -> str | nn.Module | None:

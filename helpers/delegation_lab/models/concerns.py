@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node
 
 from ..results.findings import Finding
 from . import exporting, sources
-from .calibration import Sample
+from .data.calibration import Sample
 
 
 def training_nodes(module: GraphModule) -> list[Node]:
@@ -28,7 +28,8 @@ def training_nodes(module: GraphModule) -> list[Node]:
 
 def training_mode(program: ExportedProgram) -> Iterator[Finding]:
     if found := training_nodes(program.graph_module):
-        source, others = sources.of_node(found[0]), f", and so do {len(found) - 1} more" * (len(found) > 1)
+        source = sources.of_node(found[0])
+        others = f", and so do {len(found) - 1} more" if len(found) > 1 else ""
         yield Finding(
             "training-mode",
             "warning",

@@ -44,7 +44,7 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, A
 def _wrong_width(layer: nn.Module, shape: tuple[int, ...]) -> str | None:
     kind = f"nn.{type(layer).__name__}"
     if isinstance(layer, nn.Linear) and shape and shape[-1] != layer.in_features:
-        fixed = f"nn.Linear({shape[-1]}, {layer.out_features}{', bias=False' * (layer.bias is None)})"
+        fixed = f"nn.Linear({shape[-1]}, {layer.out_features}{', bias=False' if layer.bias is None else ''})"
         return f"takes {layer.in_features} features, but was given {shape[-1]}. Change it to `{fixed}`."
     if isinstance(layer, _CONVOLUTIONS) and len(shape) == layer.weight.ndim and shape[1] != layer.in_channels:
         fixed = f"{kind}({shape[1]},{layer.extra_repr().partition(',')[2]})"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ..results.findings import Finding
@@ -12,8 +13,8 @@ from ..support.errors import DownloadError, LabError
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
-    from .calibration import Calibration, Sample
-    from .images import Preprocessing
+    from .data.calibration import Calibration, Sample
+    from .data.images import Preprocessing
 
 T = TypeVar("T")
 
@@ -33,8 +34,10 @@ class Recipe:
     labels: tuple[str, ...] | None = None
     default_labels: Callable[[], Sequence[str] | None] = lambda: None
     example_inputs: Sample | None = None  # None for a built-in model, which runs on a photo
+    example_digest: str | None = None
     input_names: tuple[str, ...] = ()  # one for each input tensor, where they are known
     findings: tuple[Finding, ...] = ()  # about the request, and so no part of what is cached
+    files: tuple[Path, ...] = ()  # the user's own, which it is read from
     already_quantized: bool = False
     notes: tuple[str, ...] = ()
     without_download: Callable[[DownloadError], Recipe] | None = None

@@ -13,7 +13,7 @@ from traceback import StackSummary
 from typing import Any
 from unittest.mock import patch
 
-from ..results.report import Source
+from ..results.program import Source
 from ..support.places import PACKAGE
 
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), str(PACKAGE))

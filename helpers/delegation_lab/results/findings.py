@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 Severity = Literal["error", "warning", "note"]
+NOT_CHECKED = "not-checked"
 
 
 @dataclass(frozen=True)
 class Finding:
-    """An error means that the program will not load, or will compute something else, on a device."""
+    """An error means that the program will not load, or will compute something else, on a device.
+
+    The one exception is NOT_CHECKED, which as an error means that this computer could not find out.
+    """
 
     id: str
     severity: Severity
@@ -29,3 +33,8 @@ def ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def errors(findings: Iterable[Finding] | None) -> list[Finding]:
     return [finding for finding in findings or () if finding.severity == "error"]
+
+
+def unchecked(findings: Iterable[Finding] | None) -> list[Finding]:
+    """The checks that failed for a fault of this computer. Another try may go better, so no cache keeps them."""
+    return [finding for finding in errors(findings) if finding.id == NOT_CHECKED]

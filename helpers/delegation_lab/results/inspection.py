@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import msgspec
 
 from .findings import Finding
-from .report import FORMAT, Kernel, Port, Trial
-from .timeline import Stretch, Timed
+from .program import Kernel, Port, RuntimeTrial
+from .report import FORMAT
+from .timeline import Timed, TimedStep
 
 UNKNOWN = (
     "Without the source, this cannot tell which layer a step comes from, why it is on the CPU, how many cycles the "
@@ -37,10 +38,10 @@ class Inspection(Timed):
     regions: tuple[CompiledRegion, ...]
     planned_bytes: int
     kernels: tuple[Kernel, ...]
-    runtime_trials: tuple[Trial, ...]
+    runtime_trials: tuple[RuntimeTrial, ...]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
-    timeline: tuple[Stretch, ...]
+    timeline: tuple[TimedStep, ...]
     cpu_mhz: float | None  # None if it was not given, and the program does not tell the NPU's clock
     unknown: str = UNKNOWN
 

@@ -53,8 +53,8 @@ class Repair:
         return tuple(advice for advice in self.after.advice or () if advice.kind != "exact")
 
     def conclusion(self) -> str:
-        left = [counted(len(errors(self.findings)), "error")] * bool(errors(self.findings))
-        left += [counted(len(self.after.cpu_ops), "CPU operator")] * bool(self.after.cpu_ops)
+        counts = {"error": len(errors(self.findings)), "CPU operator": len(self.after.cpu_ops)}
+        left = [counted(count, thing) for thing, count in counts.items() if count]
         rest = f"Left: {' and '.join(left)}." if left else "No error and no model work on the CPU is left."
         if self.changed:
             kept = sum(rewrite.applied for rewrite in self.rewrites)

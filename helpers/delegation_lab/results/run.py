@@ -13,7 +13,7 @@ import numpy as np
 
 from ..support.words import counted
 from .agreement import Agreement
-from .findings import Finding, errors, ranked
+from .findings import NOT_CHECKED, Finding, errors, ranked
 from .report import FORMAT, Report
 from .study import LayerError, LayerStudy
 
@@ -110,14 +110,21 @@ class Run:
         if not ids:
             warnings = sum(finding.severity == "warning" for finding in self.findings)
             return f"Verdict: pass, with {counted(warnings, 'warning')} to read." if warnings else "Verdict: pass."
-        agrees = " The numbers agree here, but a device would not get them." * ("disagrees" not in ids)
-        return f"Verdict: fail ({', '.join(ids)}).{agrees}"
+        failed = f"Verdict: fail ({', '.join(ids)})."
+        if "disagrees" in ids:
+            return failed
+        if ids == [NOT_CHECKED]:
+            return f"{failed} The numbers agree here, but whether a device would get them could not be checked."
+        return f"{failed} The numbers agree here, but a device would not get them."
 
     def where_it_ran(self) -> str:
         ops = ", ".join(f"`{op}`" for op in self.outcome.stood_in)
         exception = f", except that PyTorch stood in for {ops}" if ops else ""
-        parts = [f"The CPU's steps ran in ExecuTorch's own runtime{exception}."] * bool(self.report.runtime_trials)
-        parts += [SCOPE] * bool(self.report.regions)
+        parts = []
+        if self.report.runtime_trials:
+            parts.append(f"The CPU's steps ran in ExecuTorch's own runtime{exception}.")
+        if self.report.regions:
+            parts.append(SCOPE)
         if self.cosine_vs_int8 and self.cosine_vs_int8 < 0.999 and self.outcome.nudged_cosine:
             parts.append(
                 f"Rounding a few values the other way takes this model to a cosine of {self.outcome.nudged_cosine:.5f} "

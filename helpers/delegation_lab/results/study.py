@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Trial:
+class CalibrationTrial:
     """One way to calibrate, and the converted INT8 model's score on data kept apart from it."""
 
     calibration: str
@@ -19,7 +19,7 @@ class Study:
     subject: str
     measure: str
     fp32_score: float
-    trials: dict[str, Trial]
+    trials: dict[str, CalibrationTrial]
     untrained: bool = False
     cached: bool = False
 

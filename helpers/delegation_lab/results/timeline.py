@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 
 @dataclass(frozen=True)
-class Stretch:
+class TimedStep:
     kind: Literal["npu", "boundary", "model"]
     op: str
     module: str | None = None
@@ -30,7 +30,7 @@ class Timed:
     if TYPE_CHECKING:
 
         @property
-        def timeline(self) -> Sequence[Stretch] | None: ...
+        def timeline(self) -> Sequence[TimedStep] | None: ...
 
     @property
     def cpu_instructions(self) -> int | None:
@@ -43,10 +43,10 @@ class Timed:
 
     @property
     def total_ms(self) -> float | None:
-        return None if self.timeline is None else sum(stretch.ms or 0 for stretch in self.timeline)
+        return None if self.timeline is None else sum(step.ms or 0 for step in self.timeline)
 
     def ms_of(self, *kinds: str) -> float:
-        return sum(stretch.ms or 0 for stretch in self.timeline or () if stretch.kind in kinds)
+        return sum(step.ms or 0 for step in self.timeline or () if step.kind in kinds)
 
     def time_totals(self) -> dict[str, Any]:
         return {"cpu_instructions": self.cpu_instructions, "unpriced_ops": self.unpriced_ops, "total_ms": self.total_ms}

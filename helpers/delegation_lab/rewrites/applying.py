@@ -29,7 +29,8 @@ def module_of(form: Form, match: Match, graph: GraphModule) -> nn.Module:
     exec(compile(IMPORTS + form.code, "<rewrite>", "exec"), names)
     old = {name: node and operator.attrgetter(str(node.target))(graph) for name, node in match.weights.items()}
     with torch.no_grad():
-        return names[form.name](*[SimpleNamespace(**old)] * form.takes_old).eval()
+        made = names[form.name](SimpleNamespace(**old)) if form.takes_old else names[form.name]()
+    return made.eval()
 
 
 def between(match: Match) -> list[Node]:

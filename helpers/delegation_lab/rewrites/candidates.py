@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import keyword
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ..results.advice import Advice, Kind
-from ..results.findings import errors
-from ..results.report import Report, Source
+from ..results.findings import Finding, errors
+from ..results.program import Description, Source
+from ..results.report import Report
 
 # What shows that a layer needs its rule. One that can stop a build needs it on the CPU too.
 Sign = Literal["on-cpu", "stops-build", "lost-output", "wrong-width"]
@@ -60,38 +61,44 @@ class Candidate:
                 return f"Make one from whatever holds the weights, and call it in place of {self.function}()."
             return f"In forward(), put {form.name}(){call} in place of the call of {self.function}()."
         if path == "forward":
-            return f"To use it: model = {form.name}({'model' * form.takes_old})"
-        if all(part.isidentifier() and not keyword.iskeyword(part) for part in path.split(".")):
-            return f"To use it: model.{path} = {form.name}({f'model.{path}' * form.takes_old})"
-        old = f"model.get_submodule({path!r})" * form.takes_old
-        return f"To use it: model.set_submodule({path!r}, {form.name}({old}))"
+            layer = "model"
+        elif all(part.isidentifier() and not keyword.iskeyword(part) for part in path.split(".")):
+            layer = f"model.{path}"
+        else:
+            old = f"model.get_submodule({path!r})" if form.takes_old else ""
+            return f"To use it: model.set_submodule({path!r}, {form.name}({old}))"
+        return f"To use it: {layer} = {form.name}({layer if form.takes_old else ''})"
 
 
-def in_trouble(candidates: Sequence[Candidate], report: Report) -> list[Candidate]:
-    mismatches = {finding.module for finding in errors(report.findings) if finding.id == "interface-mismatch"}
-    on_cpu = {(op.path, op.line, op.origin) for op in report.cpu_ops}
-    found = set(_lost_outputs(candidates, report)) if mismatches else set()
-    for candidate in candidates:
-        place = candidate.source.path, candidate.source.line
-        if (
-            candidate.sign == "wrong-width"
-            and candidate.source.module in mismatches
-            or candidate.sign in ("on-cpu", "stops-build")
-            and {(*place, candidate.function), (*place, "")} & on_cpu
-        ):
-            found.add(candidate)
-    return [candidate for candidate in candidates if candidate in found]
+def in_trouble(
+    candidates: Sequence[Candidate], program: Description | Report, findings: Iterable[Finding] | None
+) -> list[Candidate]:
+    mismatches = {finding.module for finding in errors(findings) if finding.id == "interface-mismatch"}
+    on_cpu = {(op.path, op.line, op.origin) for op in program.cpu_ops}
+    lost = set(_lost_outputs(candidates, program)) if mismatches else set()
+
+    def shows_its_sign(candidate: Candidate) -> bool:
+        if candidate.sign == "lost-output":
+            return candidate in lost
+        if candidate.sign == "wrong-width":
+            return candidate.source.module in mismatches
+        path, line = candidate.source.path, candidate.source.line
+        return (path, line, candidate.function) in on_cpu or (path, line, "") in on_cpu
+
+    return list(filter(shows_its_sign, candidates))
 
 
-def _lost_outputs(candidates: Sequence[Candidate], report: Report) -> Iterator[Candidate]:
+def _lost_outputs(candidates: Sequence[Candidate], program: Description | Report) -> Iterator[Candidate]:
     copies = [candidate for candidate in candidates if candidate.sign == "lost-output"]
-    on_cpu = {(op.path, op.line) for op in report.cpu_ops}
-    for maker in {end.path for step in report.steps for end in step.exits if end.read_inside}:
+    on_cpu = {(op.path, op.line) for op in program.cpu_ops}
+    for maker in {end.path for step in program.steps for end in step.exits if end.read_inside}:
         made = [copy for copy in copies if maker in copy.makers]
         leaving = [copy for copy in made if copy.reader is None or (copy.reader.path, copy.reader.line) in on_cpu]
         yield from leaving or made[-1:]  # failing those, the last reader is the likeliest to be in a later region
 
 
-def advice_for(candidates: Sequence[Candidate], report: Report) -> tuple[Advice, ...]:
-    troubled = in_trouble(candidates, report)
+def advice_for(
+    candidates: Sequence[Candidate], program: Description, findings: Iterable[Finding]
+) -> tuple[Advice, ...]:
+    troubled = in_trouble(candidates, program, findings)
     return tuple(dict.fromkeys(found.advice(found.forms[0] if found.forms else None) for found in troubled))

@@ -12,7 +12,7 @@ from ..models import sources
 from ..toolchain import nodes
 from . import rules
 from .candidates import Candidate
-from .rule import Call, Match, Rule, op_of, shape
+from .rule import GraphCall, Match, Rule, op_of, shape
 from .rules.lost_output import FOLDED
 
 _MODULES = [importlib.import_module(f"{rules.__name__}.{found.name}") for found in pkgutil.iter_modules(rules.__path__)]
@@ -23,7 +23,7 @@ _SEVERAL_STEPS = ("Transformer", "MultiheadAttention")  # layers of torch.nn tha
 def matches(graph: GraphModule) -> dict[Candidate, Match]:
     """In the graph's order, whatever the target."""
     found: dict[Candidate, Match] = {}
-    for call in map(Call, filter(op_of, graph.graph.nodes)):
+    for call in map(GraphCall, filter(op_of, graph.graph.nodes)):
         for rule in (rule for rule in RULES if call.op in rule.ops or not rule.ops):
             for number, match in enumerate(rule.match(call)):
                 found[_candidate(f"{rule.name} {call.node.name} {number}", rule, call.node, match)] = match
@@ -34,7 +34,7 @@ def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
     kind = str(next(reversed(node.meta.get("nn_module_stack", {}).values()), ("", ""))[1])
     makers = [node]
     while op_of(makers[-1]) in FOLDED:
-        makers.append(Call(makers[-1]).x)
+        makers.append(GraphCall(makers[-1]).x)
     return Candidate(
         id=name,
         rule=rule.name,

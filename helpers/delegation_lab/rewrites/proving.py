@@ -17,7 +17,7 @@ from torch.fx import GraphModule, Interpreter, Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..models import exporting
-from ..models.calibration import Sample
+from ..models.data.calibration import Sample
 from ..support.quiet import stage
 from .applying import REMEDY, between, module_of
 from .candidates import Form

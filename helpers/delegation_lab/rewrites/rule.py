@@ -15,7 +15,7 @@ from ..toolchain import nodes
 from .candidates import Form, Sign
 
 
-class Call:
+class GraphCall:
     """One operator of the float graph. `call["stride"]` is an argument, by the name in its schema."""
 
     def __init__(self, node: Node) -> None:
@@ -63,14 +63,14 @@ class Rule:
     name: str
     ops: tuple[str, ...]  # none: it is offered every operator
     why: str
-    match: Callable[[Call], Iterable[Match]]  # it yields nothing where it would not be exact
+    match: Callable[[GraphCall], Iterable[Match]]  # it yields nothing where it would not be exact
     kind: Kind
     sign: Sign
 
 
 def rule(
     *ops: str, why: str, kind: Kind = "exact", sign: Sign = "on-cpu"
-) -> Callable[[Callable[[Call], Iterable[Match]]], Rule]:
+) -> Callable[[Callable[[GraphCall], Iterable[Match]]], Rule]:
     """The function's name is the rule's, and is saved in reports."""
     return lambda match: Rule(match.__name__.replace("_", "-"), ops, why, match, kind, sign)
 
@@ -82,7 +82,9 @@ def form(name: str, *forward: str, init: Sequence[str] = (), inputs: Sequence[st
         return f"    def {signature}:\n" + textwrap.indent("\n".join(filter(None, lines)), " " * 8)
 
     takes_old = any("old." in line for line in init)
-    methods = [method(f"__init__(self{', old' * takes_old})", ["super().__init__()", *init])] * bool(init)
+    methods = []
+    if init:
+        methods.append(method("__init__(self, old)" if takes_old else "__init__(self)", ["super().__init__()", *init]))
     methods.append(method(f"forward(self, {', '.join(inputs)})", forward))
     return Form(name, f"class {name}(nn.Module):\n" + "\n\n".join(methods), tuple(inputs), takes_old)
 
@@ -93,8 +95,8 @@ def op_of(node: Node) -> str:
     return name.split(".")[1].rstrip("_") if name.startswith("aten.") else ""
 
 
-def behind(node: Any, *ops: str) -> Call | None:
-    return Call(node) if isinstance(node, Node) and op_of(node) in ops else None
+def behind(node: Any, *ops: str) -> GraphCall | None:
+    return GraphCall(node) if isinstance(node, Node) and op_of(node) in ops else None
 
 
 def shape(node: Node) -> tuple[int, ...]:

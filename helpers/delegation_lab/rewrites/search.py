@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..analysis import timing
 from ..results.findings import errors
@@ -23,7 +24,7 @@ Choice = dict[Group, str]  # the name of each group's form
 
 
 @dataclass(frozen=True)
-class Attempt:
+class TriedBuild:
     report: Report | None  # None if it failed
     cosine: float | None = None
     failure: str = ""
@@ -37,10 +38,28 @@ class Forms:
     ranked: bool  # they have been built on the layer alone, and are in order of time
 
 
+class Rank(NamedTuple):
+    """How bad a choice is. Ranks compare field by field, so each field outweighs all those below it."""
+
+    fails_to_build: bool
+    loses_accuracy: bool = False
+    brings_a_fault: bool = False  # of a kind that the model did not start with
+    errors: int = 0
+    ms: float = 0.0
+
+    @property
+    def does_harm(self) -> bool:
+        return self.fails_to_build or self.loses_accuracy or self.brings_a_fault
+
+    def as_sound_as(self, other: Rank) -> bool:
+        """No worse in anything but time."""
+        return self._replace(ms=0) <= other._replace(ms=0)
+
+
 @dataclass
 class Search:
     candidates: Sequence[Candidate]
-    attempt: Callable[[Choice], Attempt]  # it remembers its answers
+    attempt: Callable[[Choice], TriedBuild]  # it remembers its answers
     forms_of: Callable[[Sequence[Group]], dict[Group, Forms]]
     forms: dict[Group, Forms] = field(default_factory=dict)
     tried: Choice = field(default_factory=dict)  # each group's last form, whether or not it was kept
@@ -55,7 +74,8 @@ class Search:
         choice = self._start = start
         for _ in range(MAX_ROUNDS):
             report = self.attempt(choice).report
-            if not (groups := self._new_groups(in_trouble(self.candidates, report) if report else [])):
+            troubled = in_trouble(self.candidates, report, report.findings) if report else []
+            if not (groups := self._new_groups(troubled)):
                 break
             choice = self._with(choice, groups)
         for group in list(choice):
@@ -110,7 +130,7 @@ class Search:
 
     def _best_form(self, choice: Choice, group: Group) -> Choice:
         forms, notes = self.forms[group], self.others.setdefault(group, {})
-        if forms.ranked and not any(self._rank(choice)[:3]):
+        if forms.ranked and not self._rank(choice).does_harm:
             return choice
         options = [choice | {group: name} for name in forms.names if name not in notes]
         best = min(options, key=self._rank)
@@ -123,27 +143,26 @@ class Search:
             without = {other: name for other, name in choice.items() if other != group}
             self.reasons[group] = self._reason(choice, without)
             for_an_error = group[0].sign in ("lost-output", "wrong-width")  # so a chance gain in time is no reason
-            if for_an_error and self._rank(without)[:4] <= self._rank(choice)[:4]:
+            if for_an_error and self._rank(without).as_sound_as(self._rank(choice)):
                 self.reasons[group] = "It removes no error that the others leave."
                 return self._pruned(without)
             if self._rank(without) <= self._rank(choice):
                 return self._pruned(without)
         return choice
 
-    def _rank(self, choice: Choice) -> tuple[bool, bool, bool, int, float]:
-        """Lower is better."""
+    def _rank(self, choice: Choice) -> Rank:
         attempt = self.attempt(choice)
         if (report := attempt.report) is None:
-            return True, True, True, 0, 0.0
+            return Rank(fails_to_build=True)
         start = self.attempt(self._start)
         fall = (start.cosine or 0) - (attempt.cosine or 0)
-        broken = len(errors(report.findings)) + sum(stretch.hypothetical for stretch in report.timeline or ())
-        return (
-            False,
-            fall > MAX_COSINE_FALL,
-            bool(_faults(report) - _faults(start.report)),
-            broken,
-            report.total_ms or 0,
+        broken = len(errors(report.findings)) + sum(step.hypothetical for step in report.timeline or ())
+        return Rank(
+            fails_to_build=False,
+            loses_accuracy=fall > MAX_COSINE_FALL,
+            brings_a_fault=bool(_faults(report) - _faults(start.report)),
+            errors=broken,
+            ms=report.total_ms or 0,
         )
 
     def _reason(self, choice: Choice, other: Choice, in_full: bool = True) -> str:
@@ -151,13 +170,14 @@ class Search:
         mine, theirs = self.attempt(choice), self.attempt(other)
         if mine.report is None or theirs.report is None:
             return mine.failure or "Without it, the model does not build."
-        (_, inexact, _, broken, ms), (_, other_inexact, _, other_broken, other_ms) = map(self._rank, (choice, other))
-        if inexact != other_inexact:
+        my_rank, their_rank = self._rank(choice), self._rank(other)
+        ms, other_ms = my_rank.ms, their_rank.ms
+        if my_rank.loses_accuracy != their_rank.loses_accuracy:
             change = f"the cosine against FP32 goes from {theirs.cosine or 0:.4f} to {mine.cosine or 0:.4f}"
             return f"With it {change}, and the most that a repair may lose is {MAX_COSINE_FALL}."
         if added := _faults(mine.report) - _faults(theirs.report):
             return f"It brings {', '.join(sorted(added))}."
-        if broken < other_broken:
+        if my_rank.errors < their_rank.errors:
             gone = _faults(theirs.report) - _faults(mine.report)
             return f"It removes {', '.join(sorted(gone)) or 'an error'}."
         if ms == other_ms:

@@ -78,8 +78,12 @@ class Target:
         return _memory(self._values(), area)
 
     def extra_flags(self) -> list[str]:
-        size = [f"--arena-cache-size={self.arena_cache_size}"] if self.arena_cache_size else []
-        return ["--optimise=Size"] * (self.optimise == "size") + size
+        flags = []
+        if self.optimise == "size":
+            flags.append("--optimise=Size")
+        if self.arena_cache_size:
+            flags.append(f"--arena-cache-size={self.arena_cache_size}")
+        return flags
 
     def vela_flags(self, ini: Path) -> list[str]:
         """`ini` is a file that holds `sections`."""

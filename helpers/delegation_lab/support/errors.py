@@ -21,7 +21,7 @@ class DownloadError(LabError):
 
 
 class MachineError(LabError):
-    """The disk or the memory ran out, which says nothing of the model."""
+    """The disk, the memory or the time ran out, which says nothing of the model."""
 
 
 class ClaimError(LabError):

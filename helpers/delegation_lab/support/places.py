@@ -18,12 +18,16 @@ def _setting(name: str) -> Path | None:
     return Path(value).expanduser().absolute() if value else None
 
 
-def megabytes(name: str, default: int) -> int:
-    """A size limit from the environment, in bytes."""
+def whole_number(name: str, default: int, unit: str) -> int:
     value = os.environ.get(f"DELEGATION_LAB_{name}") or str(default)
     if not value.isdecimal():
-        raise LabError(f"DELEGATION_LAB_{name} is `{value}`. Set it to a whole number of megabytes.")
-    return int(value) * 1_000_000
+        raise LabError(f"DELEGATION_LAB_{name} is `{value}`. Set it to a whole number of {unit}.")
+    return int(value)
+
+
+def megabytes(name: str, default: int) -> int:
+    """A size limit from the environment, in bytes."""
+    return whole_number(name, default, "megabytes") * 1_000_000
 
 
 def artifacts() -> Path:

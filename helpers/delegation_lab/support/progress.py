@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .errors import MachineError, of_the_machine
+from .turns import TURN
 
 Progress = Callable[[str], None]
 # Where progress goes when a call names no place. Unset, that is the notebook or the terminal.
@@ -60,6 +61,13 @@ class Task:
 
 @contextmanager
 def task(progress: Progress | None) -> Iterator[Task]:
+    """One piece of work. Another thread's waits until it ends."""
+    with TURN, _reporting(progress) as step:
+        yield step
+
+
+@contextmanager
+def _reporting(progress: Progress | None) -> Iterator[Task]:
     stderr = sys.stderr  # the real one: it is muted while a stage runs
 
     def to_terminal(message: str) -> None:

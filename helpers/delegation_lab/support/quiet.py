@@ -11,31 +11,39 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import TextIO
 
 from .errors import LabError, MachineError, cause, chain, of_the_machine
+from .turns import TURN
 
 
 class _Muted(io.TextIOBase):
-    """Drops text while muted. Log handlers that are made meanwhile keep hold of this stream for
-    good, so afterwards it passes their text on."""
+    """Drops what one thread writes, and passes on the rest. Log handlers that are made meanwhile keep hold of
+    this stream for good, so afterwards it passes their text on too."""
 
-    muted = True
+    def __init__(self, real: TextIO) -> None:
+        self.real = real
+        self.thread: int | None = threading.get_ident()
 
     def write(self, text: str) -> int:
-        return len(text) if self.muted or sys.stderr is self else sys.stderr.write(text)
+        if self.thread == threading.get_ident():
+            return len(text)
+        still_in_place = self is sys.stdout or self is sys.stderr
+        return (self.real if self.thread or still_in_place else sys.stderr).write(text)
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    stream, level = _Muted(), logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with redirect_stdout(stream), redirect_stderr(stream), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        stream.muted = False
-        logging.disable(level)
+    with TURN:
+        out, err, level = _Muted(sys.stdout), _Muted(sys.stderr), logging.root.manager.disable
+        logging.disable(logging.CRITICAL)
+        try:
+            with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield
+        finally:
+            out.thread = err.thread = None
+            logging.disable(level)
 
 
 @contextmanager
@@ -61,15 +69,26 @@ def importing() -> Iterator[None]:
     interrupted: list[bool] = []
     on_main_thread = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGINT, lambda *_: interrupted.append(True)) if on_main_thread else None
-    collecting = gc.isenabled()
-    gc.disable()  # these imports make millions of lasting objects, and scanning them is wasted time
     try:
-        with stage("Loading the toolchain", "Run `delegation-lab doctor` to check the installation."):
+        with (
+            stage("Loading the toolchain", "Run `delegation-lab doctor` to check the installation."),
+            _no_collections(),
+        ):
             yield
     finally:
-        if collecting:
-            gc.enable()
         if before is not None:
             signal.signal(signal.SIGINT, before)
     if interrupted:
         raise KeyboardInterrupt
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """These imports make millions of lasting objects, and scanning them is wasted time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()

@@ -16,7 +16,7 @@ def some_of(names: list[str], limit: int = 4) -> str:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def as_spelt(given: T, choices: Iterable[str]) -> T | str:

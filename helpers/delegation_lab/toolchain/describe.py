@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from ..models import sources
 from ..results.causes import NO_REASON, Cause
-from ..results.report import CpuOp, Crossing, Edge, Exit, Kernel, Source, Step, kind_of_work
+from ..results.program import CpuOp, Crossing, Edge, Exit, Kernel, Source, Step, kind_of_work
 from . import internals, kernels, nodes
 
 
@@ -119,15 +119,15 @@ def boundaries(flow: tuple[Step, ...]) -> tuple[Crossing, ...]:
             converted = peer.kind == "boundary"
             if converted and peer.inputs:
                 peer = flow[peer.inputs[0].source]
-            crossings.append(
-                Crossing(region, "in", peer.label, edge.tensor, edge.tensor.elements * converted, peer.kind)
-            )
+            elements = edge.tensor.elements if converted else 0
+            crossings.append(Crossing(region, "in", peer.label, edge.tensor, elements, peer.kind))
         for reader, edge in readers[at]:
             converted = flow[reader].kind == "boundary"
             peers = [n for n, _ in readers[reader]] if converted else [reader]
             label = ", ".join(dict.fromkeys(flow[n].label for n in peers))
             kind = flow[peers[0]].kind if peers else None
-            crossings.append(Crossing(region, "out", label, edge.tensor, edge.tensor.elements * converted, kind))
+            elements = edge.tensor.elements if converted else 0
+            crossings.append(Crossing(region, "out", label, edge.tensor, elements, kind))
     return tuple(crossings)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
-from ..results.report import Tensor
+from ..results.program import Tensor
 from . import internals
 
 

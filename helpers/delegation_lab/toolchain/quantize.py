@@ -22,8 +22,8 @@ from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from ..models import exporting
-from ..models.calibration import Sample
 from ..models.concerns import training_nodes
+from ..models.data.calibration import Sample
 from ..settings.options import BuildOptions
 from ..settings.targets import Target
 from ..support import memory

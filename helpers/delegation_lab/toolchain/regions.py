@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ..results.report import Layer, Region
+from ..results.regions import Layer, Region
 from ..settings.targets import Target
 from . import vela
 

@@ -1,7 +1,7 @@
 """Work that ExecuTorch and PyTorch do during a build, and that cannot change its bytes.
 
 Together these roughly halve a build. They are in force only inside `taken()`, and only on the versions
-that tests/test_same_bytes.py has compared with plain ExecuTorch. Nothing here asks which model it is.
+that versions.py lists. Nothing here asks which model it is.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import gc
 import operator
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import metadata
 from typing import Any
 from unittest.mock import patch
 
@@ -21,9 +20,9 @@ from torch.fx.node import map_arg
 from torch.fx.passes.infra.pass_base import PassResult
 from torch.fx.traceback import NodeSource
 
-from . import internals, nodes
+from ..support.turns import TURN
+from . import internals, nodes, versions
 
-TESTED_ON = {"executorch": ("1.5.1",), "torchao": ("0.18.0",), "torch": ("2.13.0", "2.14.1")}
 # Passes that copy the whole graph even when no node needs them. Each decides node by node and keeps no
 # state, so asking it twice is harmless.
 OFTEN_IDLE = frozenset(
@@ -46,14 +45,10 @@ _STOCK_ARGUMENT = internals.ExportPassBase.ExportTracer.create_arg
 _STOCK_RECOMPILE = GraphModule.recompile
 
 
-def available() -> bool:
-    return all(metadata.version(name).split("+")[0] in versions for name, versions in TESTED_ON.items())
-
-
 @contextmanager
 def taken() -> Iterator[None]:
-    with ExitStack() as patches:
-        if available():
+    with TURN, ExitStack() as patches:
+        if not versions.untested():
             patches.enter_context(_rare_collections())
             patches.enter_context(patch.object(GraphModule, "recompile", _recompile_on_first_use))
             patches.enter_context(patch.object(internals.ExportPassBase, "call", _run_unless_idle))

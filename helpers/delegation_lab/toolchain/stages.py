@@ -1,4 +1,4 @@
-"""From an exported graph, quantized or not, to a report: lower and compile, then package and describe."""
+"""From an exported graph, quantized or not, to a .pte: lower and compile, then package and describe."""
 
 from __future__ import annotations
 
@@ -10,11 +10,10 @@ from executorch.exir import EdgeProgramManager
 from torch.export import ExportedProgram
 
 from ..results.findings import Finding
-from ..results.report import Provenance, Region, Report
+from ..results.program import Description
+from ..results.regions import Region
 from ..settings.targets import Target
 from . import blame, describe, integer_io, internals, lower, regions, shortcuts
-
-PTE = "model.pte"
 
 
 @dataclass(frozen=True)
@@ -37,31 +36,30 @@ def lowered(program: ExportedProgram, target: Target, folder: Path) -> Lowered:
         return Lowered(edge, tuple(found))
 
 
+@dataclass(frozen=True)
+class Packaged:
+    pte: bytes
+    description: Description
+    findings: tuple[Finding, ...]
+
+
 @shortcuts.taken()
-def packaged(program: Lowered, provenance: Provenance, folder: Path) -> Report:
-    """The .pte goes into `folder`."""
+def packaged(program: Lowered, int8_io: bool) -> Packaged:
     edge, findings = program.edge, list[Finding]()
-    if provenance.int8_io:
+    if int8_io:
         with blame.working_on("Removing the conversions", edge.exported_program().graph_module):
             edge, findings = integer_io.apply(edge)
     done = lower.package(edge)
     internals.forget_delegates()
-    (folder / PTE).write_bytes(done.buffer)
-    final, execution_plan = (
-        done.exported_program(),
-        next(p for p in done.executorch_program.execution_plan if p.name == "forward"),
-    )
+    final = done.exported_program()
+    execution_plan = next(plan for plan in done.executorch_program.execution_plan if plan.name == "forward")
     flow = describe.steps(final)
-    return Report(
-        provenance=provenance,
-        pte_path=PTE,
-        pte_bytes=len(done.buffer),
+    description = Description(
         fallback_ops=describe.fallback_ops(final),
-        regions=program.regions,
         cpu_ops=describe.cpu_ops(final),
         kernels=describe.kernels_needed(execution_plan),
         boundaries=describe.boundaries(flow),
         steps=flow,
         planned_bytes=sum(execution_plan.non_const_buffer_sizes),
-        findings=tuple(findings),
     )
+    return Packaged(done.buffer, description, tuple(findings))

@@ -9,14 +9,14 @@ from __future__ import annotations
 import csv
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from ..results.report import Layer, Region
+from ..results.regions import Layer, Region
 from ..settings.targets import Target
+from ..support import time_limits
 from ..support.errors import LabError, MachineError, of_the_machine
 
 TOSA = "region.tosa"
@@ -28,14 +28,8 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
     (folder / "out.tosa").write_bytes(tosa)
     (ini := folder.absolute() / "board.ini").write_text(target.sections, encoding="utf-8")
     options = ["--output-format=raw", "--verbose-performance", "--output-dir=output", "out.tosa"]
-    done = subprocess.run(
-        [sys.executable, "-m", "ethosu.vela", *target.vela_flags(ini), *options],
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        check=False,
-    )
+    command = [sys.executable, "-m", "ethosu.vela", *target.vela_flags(ini), *options]
+    done = time_limits.run(time_limits.VELA, command, cwd=folder)
     (folder / "vela.log").write_bytes(done.stdout)
     if done.returncode != 0 or not (folder / "output" / "out_vela.npz").exists():
         lines = [line.strip() for line in done.stdout.decode(errors="replace").splitlines() if line.strip()]

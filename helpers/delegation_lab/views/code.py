@@ -7,7 +7,7 @@ import re
 import textwrap
 
 from ..handoff.archive import folder_of
-from ..models.operators import FOR_LESSONS
+from ..models.builtin.operators import FOR_LESSONS
 from ..results.report import Report
 from ..support.errors import unknown
 from ..support.files import existing_file
@@ -17,8 +17,10 @@ from . import markup
 from .labels import checked
 from .markup import View
 
-_SHOWN = {"WithLRN": "models/networks.py"}
-_SHOWN |= {code.partition("(")[0]: "models/layers.py" for code in FOR_LESSONS.values() if not code.startswith("nn.")}
+_SHOWN = {"WithLRN": "models/builtin/networks.py"}
+_SHOWN |= {
+    code.partition("(")[0]: "models/builtin/layers.py" for code in FOR_LESSONS.values() if not code.startswith("nn.")
+}
 
 
 def source(name: str) -> View:

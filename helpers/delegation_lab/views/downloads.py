@@ -8,12 +8,13 @@ from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath
 from . import judgements, markup
+from .labels import report_of
 from .markup import View
 
 MAX_LINK_BYTES = 8_000_000  # a link holds its data, and so becomes part of the saved notebook
 
 
-class Bundle(fvp.Bundle):
+class ShownBundle(fvp.Bundle):
     def _repr_html_(self) -> str:
         html = judgements.listed(self.findings, "Findings") if self.findings else markup.EMPTY
         html += markup.title(f"Written to `{self.folder.parent.name}/{self.folder.name}/`")
@@ -22,14 +23,14 @@ class Bundle(fvp.Bundle):
         return View(html + markup.folded("The bundle's README, with the commands (not run)", readme))._repr_html_()
 
 
-def fvp_bundle(run: Run, *, out: StrPath | None = None) -> Bundle:
+def fvp_bundle(run: Run, *, out: StrPath | None = None) -> ShownBundle:
     """Write the program, one raw input, the output to expect, and the commands to build and run."""
-    return Bundle(**vars(fvp.write_bundle(run, out)))
+    return ShownBundle(**vars(fvp.write_bundle(run, out)))
 
 
 def download(result: Report | Run | Repair | fvp.Bundle) -> View:
     """Zip a build, a run's or a repair's build, or a bundle, and offer it for download."""
-    file = archive.zip_folder(archive.folder_of(result.after if isinstance(result, Repair) else result))
+    file = archive.zip_folder(archive.folder_of(report_of(result)))
     if (size := file.stat().st_size) > MAX_LINK_BYTES:
         return View(markup.paragraph(archive.how_to_download(file)))
     amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"

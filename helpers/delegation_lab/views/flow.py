@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
-from ..results.report import Report, short_name
+from ..results.program import short_name
+from ..results.report import Report
+from ..support.words import counted
 from . import markup
 from .labels import checked, names
 from .markup import COLOURS, View
@@ -45,7 +47,7 @@ def _text(index: int, report: Report) -> str:
     step = report.steps[index]
     if step.kind == "npu":
         operators = report.regions[sum(earlier.kind == "npu" for earlier in report.steps[:index])].npu_operators
-        return f"NPU {step.label}: {operators} operator{'s' * (operators != 1)}"
+        return f"NPU {step.label}: {counted(operators, 'operator')}"
     if step.kind == "boundary":
         return f"CPU: {short_name(step.label).removesuffix('_per_tensor')}"
     if step.kind == "model":
@@ -66,7 +68,7 @@ def _boxes(report: Report) -> list[_Box]:
     for run in runs:
         work = sum(report.steps[index].kind == "model" for index in run)
         if len(run) > MAX_CPU_RUN:
-            counts = [f"{work} operators"] * bool(work) + [f"{len(run) - work} q/dq"] * (work < len(run))
+            counts = [f"{count} {what}" for what, count in (("operators", work), ("q/dq", len(run) - work)) if count]
             boxes.append(_Box("model" if work else "boundary", f"CPU: {', '.join(counts)}", run))
         else:
             boxes += [_Box(report.steps[i].kind, _text(i, report), [i]) for i in run]

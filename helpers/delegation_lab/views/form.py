@@ -22,14 +22,14 @@ def predict(quiz: Quiz, answers: Any = None, *, reason: str = "") -> Guess:
     if answers is not None:
         guess.lock(answers, reason)
     saved = _as_text(guess)
-    form = Form(guess)
+    form = PredictionForm(guess)
     output = show_widget(form, saved, guess)
     output.follow(guess.journal, form.refresh)
     output.follow(guess.journal, lambda: output.update(_as_text(guess)))
     return guess
 
 
-class Form(Widget):
+class PredictionForm(Widget):
     _esm = front("kernel.js", "fields.js", "form.js")
     _css = front("form.css")
 

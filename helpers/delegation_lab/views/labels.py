@@ -8,7 +8,9 @@ from typing import Any
 from markupsafe import Markup
 
 from ..analysis.explanations import ESTIMATES, across_systems
+from ..results.repair import Repair
 from ..results.report import Report
+from ..results.run import Run
 from ..support.errors import LabError
 from .markup import EMPTY, note
 
@@ -17,9 +19,16 @@ def checked(reports: Sequence[object]) -> list[Report]:
     """Reports given one by one, or as the list that a sweep returns."""
     flat: list[Any] = [one for item in reports for one in (item if isinstance(item, list | tuple) else [item])]
     if not flat or not all(isinstance(one, Report) for one in flat):
-        failed = " One is None: did the cell that makes it fail?" * (None in flat)
+        failed = " One is None: did the cell that makes it fail?" if None in flat else ""
         raise LabError(f"Give one or more reports, as returned by lab.build or lab.sweep.{failed}")
     return flat
+
+
+def report_of(result: Any) -> Any:
+    """The build behind a run, or the one that a repair ended with. Anything else comes back as it is."""
+    if isinstance(result, Repair):
+        return result.after
+    return result.report if isinstance(result, Run) else result
 
 
 def names(reports: Sequence[Report]) -> list[str]:

@@ -12,7 +12,7 @@ from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath, write_atomically
 from . import charts, flow, judgements, markup, repairs, runs, tables
-from .labels import checked
+from .labels import checked, report_of
 from .timeline import timeline
 
 
@@ -22,7 +22,7 @@ def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = T
 
 def save_html(result: Report | Run | Repair, path: StrPath | None = None) -> Path:
     """Write a report, or a run or a repair with its report, as one HTML file: by default, beside the .pte."""
-    report = checked([result.after if isinstance(result, Repair) else getattr(result, "report", result)])[0]
+    report = checked([report_of(result)])[0]
     parts = [
         repairs.repair(result) if isinstance(result, Repair) else judgements.findings(result),
         tables.settings(report),

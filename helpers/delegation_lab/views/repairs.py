@@ -40,7 +40,7 @@ def repair(result: Repair) -> View:
     if result.build_error:
         html += markup.callout(f"**Before the repair, the model did not build.** {result.build_error}")
     html += markup.title("Before and after") + markup.table(frame) + markup.note(repairs.COSINE)
-    html += timeline(*filter(None, [result.before] * result.changed), after).html
+    html += (timeline(result.before, after) if result.before and result.changed else timeline(after)).html
     if after.findings:
         html += judgements.listed(after.findings, f"After the repair. {explanations.findings_line(after)}")
     if after.cpu_ops:

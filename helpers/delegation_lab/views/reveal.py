@@ -14,7 +14,7 @@ from ..predictions.guess import Guess
 from ..results.report import Report
 from ..support.errors import LabError
 from . import markup
-from .labels import small_print
+from .labels import report_of, small_print
 from .markup import View
 from .outputs import Output
 
@@ -76,9 +76,7 @@ def comparison(guess: Guess, *results: object) -> Markup:
     entries = guess.entries()
     at_first = sum(g.question.id in entries and entries[g.question.id].first.answer == g.result for g in grades)
     html = markup.render("reveal.html", grades=grades, entries=entries, at_first=at_first, reason=guess.reason)
-    given = [
-        one for r in results for one in (r if isinstance(r, list) else [getattr(r, "report", getattr(r, "after", r))])
-    ]
+    given = [one for result in results for one in (result if isinstance(result, list) else [report_of(result)])]
     reports = [one for one in given if isinstance(one, Report)]
     if guess.quiz.timed:
         return html + markup.note(timing.METHOD) + small_print(reports, estimates=False)

@@ -59,7 +59,9 @@ def calibration(study: Study) -> View:
     title = f"For {study.subject}, calibrating on {worst.calibration} does worst"
     view = bars(title, {name: 100 * error for name, error in errors.items()}, f"100% minus the {study.measure} (%)")
     caveat = "Shorter is better. Measured on the converted INT8 model, in PyTorch."
-    return View(view.html + markup.note(caveat + " Weights: untrained." * study.untrained), view.frame)
+    if study.untrained:
+        caveat += " Weights: untrained."
+    return View(view.html + markup.note(caveat), view.frame)
 
 
 def layer_errors(result: Run | LayerStudy, top: int = 8) -> View:

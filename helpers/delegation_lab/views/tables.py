@@ -8,7 +8,7 @@ from markupsafe import Markup
 from ..analysis import comparison, explanations
 from ..analysis.explanations import WORK
 from ..handoff.archive import folder_of
-from ..results.findings import errors
+from ..results.findings import errors, unchecked
 from ..results.report import Report
 from . import judgements, markup
 from .labels import checked, names, small_print
@@ -126,9 +126,8 @@ def reasons(report: Report) -> View:
         html += markup.paragraph("**{}:** {}".format(*explanations.CAUSES[cause])) + markup.table(group)
     html += markup.EMPTY if rows else markup.paragraph("None.")
     if fatal := errors(report.findings):
-        html += markup.folded(
-            "**Warning: this program will not run as it is.**", judgements.listed(fatal, "Its errors")
-        )
+        warning = "could not be checked" if fatal == unchecked(fatal) else "will not run as it is"
+        html += markup.folded(f"**Warning: this program {warning}.**", judgements.listed(fatal, "Its errors"))
     needed = explanations.kernel_list(report)
     return View(html + markup.paragraph(f"Kernels that a runner must link: {needed}."), frame)
 

@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from ..analysis import explanations, timing
-from ..results.report import Report, short_name
+from ..results.program import short_name
+from ..results.report import Report
 from ..settings.request import check_clock
 from . import markup
 from .labels import checked, names
@@ -58,10 +59,10 @@ def _title(named: dict[str, Report]) -> str:
 
 def _bar(name: str, report: Report, longest: float) -> dict[str, Any]:
     parts = []
-    timed = (stretch for stretch in report.timeline or () if stretch.ms)
-    for kind, group in itertools.groupby(timed, lambda stretch: stretch.kind):
+    timed = (step for step in report.timeline or () if step.ms)
+    for kind, group in itertools.groupby(timed, lambda step: step.kind):
         steps = list(group)
-        ms = sum(stretch.ms or 0 for stretch in steps)
+        ms = sum(step.ms or 0 for step in steps)
         text = short_name(steps[0].op).removesuffix("_per_tensor") if len(steps) == 1 else f"{len(steps)} steps"
         fitting = (t for t in (text, _SHORT[kind]) if 100 * ms / longest > 1.7 * len(t) + 3)
         title = f"{text}: {timing.milliseconds(ms)} ms"

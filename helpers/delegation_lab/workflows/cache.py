@@ -25,7 +25,7 @@ from ..support.files import file_digest, write_atomically
 from ..support.progress import Progress
 
 DEFAULT_LIMIT_MB = 2000
-_MANIFEST = "manifest.json"
+_MANIFEST, _NOT_TO_KEEP = "manifest.json", "not-to-keep"
 
 
 @contextmanager
@@ -55,7 +55,16 @@ def entry(
             if tidy and "torch" in sys.modules:
                 memory.release()
             shrink(limit)
-        yield folder, hit
+        try:
+            yield folder, hit
+        finally:
+            if (folder / _NOT_TO_KEEP).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def do_not_keep(folder: Path) -> None:
+    """For a `make` to call: its folder serves this once, and is made again next time."""
+    (folder / _NOT_TO_KEEP).touch()
 
 
 def limit_bytes() -> int:
@@ -115,6 +124,8 @@ def _fill(folder: Path, make: Callable[[Path], None]) -> None:
     folder.mkdir()
     try:
         make(folder)
+        if (folder / _NOT_TO_KEEP).exists():
+            return
         files = (path for path in folder.rglob("*") if path.is_file())
         digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in files}
         write_atomically(folder / _MANIFEST, json.dumps({"key": folder.name, "files": digests}))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from ..runners.cortex_m import compiler
+from ..cortex_m import compiler
 from ..support.progress import silent
 from . import cache, keys
 

@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from ..analysis import concerns, gates, timing
 from ..models.recipe import Model, Recipe, with_recipe
-from ..results.findings import Finding, ranked
-from ..results.report import Provenance, Report
+from ..results.findings import Finding, unchecked
+from ..results.provenance import Provenance
+from ..results.report import Report
 from ..rewrites.candidates import Candidate
 from ..settings.options import BuildOptions
 from ..settings.request import Request
 from ..settings.targets import Target
 from ..support.errors import LabError
-from ..support.files import write_atomically
 from ..support.progress import Progress
 from ..support.quiet import importing, stage
 from ..toolchain import regions
-from . import cache, cpu_kernels, keys, making
-from .making import Graph
+from . import assembling, cache, compiling, cpu_kernels, keys
+from .assembling import Parts
+from .compiling import Graph
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -122,35 +122,35 @@ class Job:
         return self._key("converted", self.options.before_lowering(), target.family)
 
     def built(self, target: Target) -> Built:
-        provenance = self.provenance("build", target)
-
-        def make(folder: Path) -> Report:
+        def make(folder: Path) -> Parts:
             kernels = cpu_kernels.compiling(self.use_cache)
-            return making.program(self.converted(target), target, provenance, folder, kernels, self.progress)
+            return compiling.parts(self.converted(target), target, self.options.int8_io, folder, kernels, self.progress)
 
-        return self._report(provenance, target, make)
+        return self._report("build", target, make)
 
     def recompiled(self, base: Built, target: Target) -> Built:
         """`base` is a build for the same family. Only Vela runs, so there is no .pte."""
 
-        def make(folder: Path) -> Report:
+        def make(folder: Path) -> Parts:
             self.progress(f"Compiling with Vela for {target.npu}, {target.system_config}, {target.memory_mode}")
             names = map(regions.folder_name, range(1, len(base.report.regions) + 1))
             found = tuple(regions.recompile(base.folder / name, target, folder / name) for name in names)
-            return dataclasses.replace(Report.load(base.folder), regions=found, pte_path=None, pte_bytes=None)
+            return dataclasses.replace(Parts.load(base.folder), regions=found, pte_bytes=None)
 
-        return self._report(self.provenance("sweep", target), target, make)
+        return self._report("sweep", target, make)
 
     def provenance(self, kind: str, target: Target) -> Provenance:
         recipe, options, quantized = self.recipe, self.options, self.calibrates
+        if quantized:
+            calibration = recipe.calibration.description
+        else:
+            calibration = "none: it came quantized" if recipe.already_quantized else "none"
         return Provenance(
             model=recipe.name,
             weights=recipe.weights,
             untrained=recipe.untrained,
             precision=self.options.precision,
-            calibration=recipe.calibration.description
-            if quantized
-            else "none" + ": it came quantized" * recipe.already_quantized,
+            calibration=calibration,
             target=target.npu,
             system_config=target.system_config,
             memory_mode=target.memory_mode,
@@ -162,7 +162,7 @@ class Job:
             int8_io=options.int8_io,
             channels_last=options.channels_last,
             already_quantized=recipe.already_quantized,
-            vela_ini=target.vela_ini and Path(target.vela_ini).name or None,
+            vela_ini=Path(target.vela_ini).name if target.vela_ini else None,
             system_digest=hashlib.sha256(target.sections.encode()).hexdigest()[:16],
             optimise=target.optimise,
             arena_cache_size=target.arena_cache_size,
@@ -183,17 +183,24 @@ class Job:
 
         return Graph(program, tuple(training_mode(program)))
 
-    def _report(self, provenance: Provenance, target: Target, make: Callable[[Path], Report]) -> Built:
+    def _report(self, kind: str, target: Target, make: Callable[[Path], Parts]) -> Built:
         def save(folder: Path) -> None:
-            write_atomically(folder / "report.json", make(folder).to_json())
+            parts = make(folder)
+            parts.save(folder)
+            if unchecked(parts.findings):
+                cache.do_not_keep(folder)
 
+        provenance = self.provenance(kind, target)
         folder, hit = self.product(provenance.key, save)
-        # Names, notes, the example's layout, the clock and the budget are no part of the key.
-        report = dataclasses.replace(Report.load(folder), provenance=provenance, cached=hit)
-        report = dataclasses.replace(report, findings=(*(report.findings or ()), *self.recipe.findings))
-        report = dataclasses.replace(report, findings=ranked([*(report.findings or ()), *concerns.of(report)]))
-        report = timing.at(report, self.request.cpu_mhz or target.clock_hz / 1e6)
-        return Built(folder, gates.with_budget(report, self.request.gates.sram_budget))
+        report = assembling.report(
+            Parts.load(folder),
+            provenance,
+            about_the_request=self.recipe.findings,
+            cpu_mhz=self.request.cpu_mhz or target.clock_hz / 1e6,
+            sram_budget=self.request.gates.sram_budget,
+            cached=hit,
+        )
+        return Built(folder, report)
 
 
 def with_job(model: Model, request: Request, use_cache: bool, progress: Progress, action: Callable[[Job], T]) -> T:

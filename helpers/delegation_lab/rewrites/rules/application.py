@@ -1,11 +1,18 @@
-"""Steps at either end of a model that are better left to the application. These are never applied."""
+"""Steps at either end of a model that are better left to the application. These are never applied.
+
+    return self.classifier(x).argmax(1)
+
+becomes
+
+    return self.classifier(x)  # and the application picks the largest
+"""
 
 import operator
 from collections.abc import Iterator
 
 from torch.fx import Node
 
-from ..rule import Call, Match, rule
+from ..rule import GraphCall, Match, rule
 
 
 @rule(
@@ -17,7 +24,7 @@ from ..rule import Call, Match, rule
     "it can do that on the integers, whose order is the same.",
     kind="application",
 )
-def final_ranking(call: Call) -> Iterator[Match]:
+def final_ranking(call: GraphCall) -> Iterator[Match]:
     if _only_returned(call.node):
         yield Match(call.node, [call.x], [])
 
@@ -27,7 +34,7 @@ def final_ranking(call: Call) -> Iterator[Match]:
     why="This first step only looks up rows of a table. Look them up in the application, and give the model the rows.",
     kind="application",
 )
-def first_lookup(call: Call) -> Iterator[Match]:
+def first_lookup(call: GraphCall) -> Iterator[Match]:
     if call["indices"].op == "placeholder":
         yield Match(call.node, [call["indices"]], [])
 

@@ -1,12 +1,23 @@
-"""GRUCell."""
+"""GRUCell.
+
+    nn.GRUCell(4, 8)(x, state)
+
+becomes
+
+    a, b = F.linear(x, weight_ih, bias_ih), F.linear(state, weight_hh, bias_hh)
+    reset = torch.sigmoid(a[..., :8] + b[..., :8])
+    update = torch.sigmoid(a[..., 8:16] + b[..., 8:16])
+    new = torch.tanh(a[..., 16:] + reset * b[..., 16:])
+    new + update * (state - new)
+"""
 
 from collections.abc import Iterator
 
-from ..rule import Call, Match, form, rule, shape
+from ..rule import GraphCall, Match, form, rule, shape
 
 
 @rule("gru_cell", why="The quantizer does not know GRUCell, but it knows the two Linear layers and the gates inside.")
-def gru_cell(call: Call) -> Iterator[Match]:
+def gru_cell(call: GraphCall) -> Iterator[Match]:
     if (weights := call.weights(weight_ih="w_ih", weight_hh="w_hh", bias_ih="b_ih", bias_hh="b_hh")) is None:
         return
     size = shape(call.node)[-1]

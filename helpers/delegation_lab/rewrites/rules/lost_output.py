@@ -1,10 +1,17 @@
-"""A result that leaves its region, and is also read inside it."""
+"""A result that leaves its region, and is also read inside it.
+
+    return y, self.head(y)
+
+becomes
+
+    return y * 1.0, self.head(y)
+"""
 
 from collections.abc import Iterator
 
 from torch.fx import Node
 
-from ..rule import Call, Match, form, is_float, op_of, rule
+from ..rule import GraphCall, Match, form, is_float, op_of, rule
 
 _NO_WORK = ("alias", "clone", "contiguous", "detach", "dropout", "to")
 FOLDED = (*_NO_WORK, "batch_norm", "hardtanh", "relu")  # the compiler may know their result by the layer before
@@ -15,7 +22,7 @@ FOLDED = (*_NO_WORK, "batch_norm", "hardtanh", "relu")  # the compiler may know 
     "not once it is compiled.",
     sign="lost-output",
 )
-def lost_output(call: Call) -> Iterator[Match]:
+def lost_output(call: GraphCall) -> Iterator[Match]:
     if not is_float(call.node) or not _shared(call.node):
         return
     for reader in call.node.users:
@@ -23,4 +30,4 @@ def lost_output(call: Call) -> Iterator[Match]:
 
 
 def _shared(node: Node) -> bool:
-    return len(node.users) > 1 or (op_of(node) in _NO_WORK and _shared(Call(node).x))
+    return len(node.users) > 1 or (op_of(node) in _NO_WORK and _shared(GraphCall(node).x))

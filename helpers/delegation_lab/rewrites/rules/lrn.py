@@ -1,15 +1,24 @@
-"""LocalResponseNorm, which PyTorch has already taken apart: x / (k + alpha * pool3d(pad(x * x))) ** beta."""
+"""LocalResponseNorm, which PyTorch has already taken apart: x / (k + alpha * pool3d(pad(x * x))) ** beta.
+
+    nn.LocalResponseNorm(5)(x)  # 8 channels
+
+becomes
+
+    band = torch.ones(8, 8).triu(-2).tril(2) / 5  # each row averages 5 channels
+    mean = F.conv2d(x * x, band[:, :, None, None])
+    x / (1.0 + 0.0001 * mean) ** 0.75
+"""
 
 from collections.abc import Iterator
 
-from ..rule import Call, Match, behind, form, rule, shape
+from ..rule import GraphCall, Match, behind, form, rule, shape
 
 _STEPS = ("pow", "add", "mul", "view", "squeeze", "avg_pool3d", "pad", "view", "mul")  # from the divisor back to x
 _MOST_BANDED_CHANNELS = 2048  # the band is a square matrix
 
 
 @rule("div", why="PyTorch averages LRN's neighbouring channels with a 3-D pool, which no Ethos-U can take.")
-def lrn(call: Call) -> Iterator[Match]:
+def lrn(call: GraphCall) -> Iterator[Match]:
     steps, node = [], call["other"]
     for op in _STEPS:
         if (step := behind(node, op)) is None:

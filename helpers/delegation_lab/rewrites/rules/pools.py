@@ -1,9 +1,24 @@
-"""Pools with a long stride, and adaptive max pools."""
+"""Pools with a long stride, and adaptive max pools.
+
+    F.avg_pool2d(x, 4)
+
+becomes
+
+    F.avg_pool2d(F.avg_pool2d(x, (2, 2)), (2, 2), stride=(2, 2))
+
+and
+
+    F.adaptive_max_pool2d(x, 4)  # on 8×8
+
+becomes
+
+    F.max_pool2d(x, (2, 2), stride=(2, 2))
+"""
 
 from collections.abc import Iterator, Sequence
 
 from ..candidates import Form
-from ..rule import Call, Match, both_sides, form, rule, shape
+from ..rule import GraphCall, Match, both_sides, form, rule, shape
 
 LONGEST_STRIDE = 3  # on an Ethos-U55 or U65
 _MOST_SLICES = 8  # along one axis
@@ -16,7 +31,7 @@ _MOST_SLICES = 8  # along one axis
     "max_pool2d",
     why=f"An Ethos-U55 or U65 pools with a stride of at most {LONGEST_STRIDE}.",
 )
-def long_stride_pool(call: Call) -> Iterator[Match]:
+def long_stride_pool(call: GraphCall) -> Iterator[Match]:
     axes, average = int(call.op[-2]), call.op.startswith("avg")
     kernel, padding = call.each_axis("kernel_size", axes), call.each_axis("padding", axes)
     stride = call.each_axis("stride", axes) or kernel
@@ -29,7 +44,7 @@ def long_stride_pool(call: Call) -> Iterator[Match]:
     if plain and max(stride) > LONGEST_STRIDE and whole_windows == shape(call.node)[-axes:]:
         # A repeated edge changes no maximum, since every window that reaches the padding holds that edge.
         mode = "" if average else ', mode="replicate"'
-        first = [f"x = F.pad(x, {both_sides(padding)}{mode})"] * any(padding)
+        first = [f"x = F.pad(x, {both_sides(padding)}{mode})"] if any(padding) else []
         yield Match(call.node, [call.x], [_pool(call.op, sizes, kernel, stride, first)])
 
 
@@ -38,7 +53,7 @@ def long_stride_pool(call: Call) -> Iterator[Match]:
     "adaptive_max_pool2d",
     why="There is no NPU lowering of an adaptive max pool. With fixed shapes, its windows are known beforehand.",
 )
-def adaptive_max_pool(call: Call) -> Iterator[Match]:
+def adaptive_max_pool(call: GraphCall) -> Iterator[Match]:
     if (values := call.only_result()) is None:
         return
     axes = int(call.op[-2])
@@ -52,7 +67,8 @@ def adaptive_max_pool(call: Call) -> Iterator[Match]:
         lines = []
         for axis, size, count in zip(range(-axes, 0), sizes, outputs, strict=True):
             spans = [(n * size // count, -(-(n + 1) * size // count)) for n in range(count)]
-            one = f"x[..., a:b{', :' * (axis == -2)}].amax({axis}, keepdim=True)"
+            piece = "x[..., a:b, :]" if axis == -2 else "x[..., a:b]"
+            one = f"{piece}.amax({axis}, keepdim=True)"
             lines.append(f"x = torch.cat([{one} for a, b in {spans}], dim={axis})")
         yield Match(values, [call.x], [form("MaxOfSlices", *lines, "return x")])
 

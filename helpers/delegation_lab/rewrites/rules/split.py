@@ -1,10 +1,17 @@
-"""A split, of which one part goes to the CPU and another stays."""
+"""A split, of which one part goes to the CPU and another stays.
+
+    x.split(4, dim=1)  # 8 channels
+
+becomes
+
+    [x[:, 0:4], x[:, 4:8]]
+"""
 
 import itertools
 from collections.abc import Iterator
 
 from ...toolchain import nodes
-from ..rule import Call, Match, form, rule, shape, sliced
+from ..rule import GraphCall, Match, form, rule, shape, sliced
 
 
 @rule(
@@ -15,7 +22,7 @@ from ..rule import Call, Match, form, rule, shape, sliced
     why="When the parts of a split go different ways, ExecuTorch loses the dequantize of one. Slices keep theirs.",
     sign="wrong-width",
 )
-def split(call: Call) -> Iterator[Match]:
+def split(call: GraphCall) -> Iterator[Match]:
     axis, parts = call["dim"] % len(shape(call.x)), nodes.tensors(nodes.value(call.node))
     if call.op == "unbind":
         pieces = list(map(str, range(len(parts))))

@@ -1,25 +1,35 @@
-"""F.normalize and torch.std, from sums."""
+"""F.normalize and torch.std, from sums.
+
+    F.normalize(x, dim=1)
+
+becomes
+
+    x * torch.rsqrt((x * x).sum((1,), keepdim=True).clamp(min=1e-24))
+"""
 
 import math
 from collections.abc import Iterator
 
-from ..rule import Call, Match, behind, form, rule, shape
+from ..rule import GraphCall, Match, behind, form, rule, shape
 
 _SUMS = "The quantizer does not know this function, but it knows the sums that define it."
 
 
-def _axes(call: Call) -> tuple[int, ...]:
+def _axes(call: GraphCall) -> tuple[int, ...]:
     rank = len(shape(call.x))
     return tuple(axis % max(rank, 1) for axis in call.get("dim") or range(rank))
 
 
 @rule("div", why=_SUMS)
-def normalize(call: Call) -> Iterator[Match]:
+def normalize(call: GraphCall) -> Iterator[Match]:
     """F.normalize, which PyTorch has already taken apart: x / max(norm(x), eps)."""
     spread = behind(call["other"], "expand_as")
-    floor = spread and behind(spread.x, "clamp_min")
-    norm = floor and behind(floor.x, "linalg_vector_norm")
-    if not floor or not norm or norm.x is not call["self"] or not isinstance(eps := floor["min"], int | float):
+    floor = behind(spread.x, "clamp_min") if spread else None
+    norm = behind(floor.x, "linalg_vector_norm") if floor else None
+    if not floor or not norm or norm.x is not call["self"]:
+        return
+    eps = floor["min"]
+    if not isinstance(eps, int | float):
         return
     if norm["ord"] == 2 and eps >= 1e-18:  # or its square is too small for float32
         line = f"return x * torch.rsqrt((x * x).sum({_axes(norm)}, keepdim=True).clamp(min={eps * eps:g}))"
@@ -31,7 +41,7 @@ def normalize(call: Call) -> Iterator[Match]:
 
 
 @rule("std", why=_SUMS)
-def std(call: Call) -> Iterator[Match]:
+def std(call: GraphCall) -> Iterator[Match]:
     axes, given = _axes(call), [call.get(name) for name in ("correction", "unbiased")]
     count = (
         math.prod(shape(call.x)[axis] for axis in axes) - next((n for n in given if n is not None), 1) if axes else 0

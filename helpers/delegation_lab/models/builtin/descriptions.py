@@ -1,0 +1,186 @@
+"""The built-in models, as lazy recipes: describing one imports no torch."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...support.errors import LabError, unknown
+from ...support.files import StrPath, existing_file, file_digest, read_unchanged
+from ...support.quiet import importing
+from ...support.words import as_spelt
+from ..data import calibration
+from ..data.images import Preprocessing
+from ..limits import check_size
+from ..recipe import Recipe
+from . import operators
+from .weights import PRETRAINED
+
+if TYPE_CHECKING:
+    from torch import nn
+    from torch.export import ExportedProgram
+
+TITLES = {"mobilenet_v2": "MobileNetV2", "resnet18": "ResNet-18"}
+_CHANNELS = {"mobilenet_v2": 1280, "resnet18": 512}
+_WEIGHTS = ("auto", "pretrained", "seeded")
+SEEDED = "seeded (untrained)"
+
+
+@dataclass(frozen=True)
+class ImageClassifier:
+    architecture: str
+    insert: str | nn.Module | None
+    weights: StrPath
+    images: StrPath | None
+    num_calib: int | None
+    preprocessing: Preprocessing = Preprocessing()
+    labels: tuple[str, ...] | None = None
+    spec_files: tuple[Path, ...] = ()  # a model_spec.json that described it, and its labels
+
+    def __post_init__(self) -> None:
+        calibration.checked_count(self.num_calib)
+        for name, choices in (("weights", _WEIGHTS), ("insert", operators.NAMES)):
+            object.__setattr__(self, name, as_spelt(getattr(self, name), choices))
+        if isinstance(self.insert, str):
+            operators.expression(self.insert)
+        elif self.insert is not None and not hasattr(self.insert, "state_dict"):
+            raise LabError(f"Cannot insert {self.insert!r}. Give an operator's name, or an nn.Module object.")
+        if self.weights not in _WEIGHTS:
+            if not Path(self.weights).suffix and not Path(self.weights).expanduser().exists():
+                raise unknown("weights", self.weights, [*_WEIGHTS, "a file's path"])
+            check_size(existing_file(self.weights, "weights file").stat().st_size, "The weights file")
+
+    def __repr__(self) -> str:
+        return f"<Model {self._name()}>"
+
+    def _name(self) -> str:
+        height, width = self.preprocessing.shape[2:]
+        title = TITLES[self.architecture] + (f" at {height}×{width}" if (height, width) != (224, 224) else "")
+        if self.insert is None:
+            return title
+        extra = self.insert if isinstance(self.insert, str) else type(self.insert).__name__
+        return f"{title} + {'LRN' if extra == 'lrn' else extra}"
+
+    def _recipe(self, channels_last: bool = False) -> Recipe:
+        files = self.spec_files
+        if self.weights == "seeded":
+            weights, digest = SEEDED, "seeded"
+        elif self.weights in ("auto", "pretrained"):
+            weights, digest = PRETRAINED[self.architecture].name, PRETRAINED[self.architecture].sha256
+        else:
+            file = existing_file(self.weights, "weights file")
+            weights, digest = file.name, file_digest(file)
+            files += (file,)
+        return Recipe(
+            name=self._name(),
+            identity=[self.architecture, self._insert_identity(), digest, self.preprocessing.shape],
+            weights=weights,
+            untrained=self.weights == "seeded",
+            calibration=(
+                calibration.from_photos(self.preprocessing, self.num_calib)
+                if self.images is None
+                else calibration.from_folder(self.images, self.preprocessing, self.num_calib)
+            ),
+            preprocessing=self.preprocessing,
+            export=lambda: self._export(digest, channels_last),
+            fetch=self._weights_file,
+            labels=self.labels,
+            files=files,
+            default_labels=_imagenet_labels,
+            without_download=(lambda _: self._untrained(channels_last)) if self.weights == "auto" else None,
+        )
+
+    def _untrained(self, channels_last: bool) -> Recipe:
+        note = "The pretrained weights could not be downloaded, so the weights are seeded and untrained."
+        return dataclasses.replace(dataclasses.replace(self, weights="seeded")._recipe(channels_last), notes=(note,))
+
+    def _weights_file(self) -> Path | None:
+        if self.weights in ("auto", "pretrained"):
+            return PRETRAINED[self.architecture].fetch()
+        return None if self.weights == "seeded" else Path(self.weights).expanduser()
+
+    def _insert_identity(self) -> str | None:
+        if self.insert is None or isinstance(self.insert, str):
+            return self.insert
+        from .. import exporting
+
+        height, width = (-(-side // 32) for side in self.preprocessing.shape[2:])
+        shape = (self.preprocessing.shape[0], _CHANNELS[self.architecture], height, width)
+        features = exporting.as_inputs(np.random.default_rng(0).random(shape, np.float32))
+        return exporting.fingerprint(exporting.export(exporting.for_inference(self.insert), features))
+
+    def _export(self, digest: str, channels_last: bool) -> ExportedProgram:
+        with importing():
+            from .. import exporting
+            from . import layers, networks
+        if self.insert is None or isinstance(self.insert, str):
+            code = operators.expression(self.insert) if self.insert else "nn.Identity()"
+            with networks.seeded():
+                extra = layers.from_expression(code, _CHANNELS[self.architecture])
+        else:
+            extra = exporting.for_inference(self.insert)
+        file = self._weights_file()
+        state = networks.read_state_dict(read_unchanged(file, digest), file) if file else None
+        network = networks.classifier(self.architecture, state, extra, f"`{file}`")
+        classes = len(list(network.parameters())[-1])  # the classifier's bias
+        if self.labels is not None and len(self.labels) != classes:
+            raise LabError(
+                f"There are {len(self.labels)} labels, but the weights have {classes} classes. Give the "
+                "labels that the model was trained with."
+            )
+        return exporting.export(
+            network, exporting.as_inputs(np.zeros(self.preprocessing.shape, np.float32)), channels_last
+        )
+
+
+def _imagenet_labels() -> Sequence[str]:
+    from . import networks
+
+    return networks.imagenet_labels()
+
+
+@dataclass(frozen=True, repr=False)
+class SmallNetwork:
+    operator: str | None
+    position: str
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "operator", as_spelt(self.operator, operators.NAMES))
+        object.__setattr__(self, "position", as_spelt(self.position, operators.POSITIONS))
+        if self.operator is not None:
+            operators.expression(self.operator)
+        if self.position not in operators.POSITIONS:
+            raise unknown("position", self.position, operators.POSITIONS)
+
+    def __repr__(self) -> str:
+        return f"<Model {self._name()}>"
+
+    def _name(self) -> str:
+        return f"Small network + {self.operator}, {self.position}" if self.operator else "Small network"
+
+    def _recipe(self, channels_last: bool = False) -> Recipe:
+        preprocessing = Preprocessing(shape=(1, 3, 16, 16), resize=16)
+
+        def export() -> ExportedProgram:
+            with importing():
+                from .. import exporting
+                from . import networks
+            network = networks.small(self.operator and operators.expression(self.operator), self.position)
+            return exporting.export(
+                network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)), channels_last
+            )
+
+        return Recipe(
+            name=self._name(),
+            identity=["small", self.operator, self.position],
+            weights=SEEDED,
+            untrained=True,
+            calibration=calibration.from_photos(preprocessing, None),
+            preprocessing=preprocessing,
+            export=export,
+        )

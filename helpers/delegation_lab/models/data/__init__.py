@@ -1,0 +1,1 @@
+"""What a model is fed: images, calibration samples and labels."""

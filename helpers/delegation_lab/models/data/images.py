@@ -1,0 +1,121 @@
+"""From image files, as people really have them, to the arrays that a network takes."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import os
+import random
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, TiffImagePlugin
+
+from ...support.errors import LabError, cause
+from ...support.files import read_unchanged
+
+EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
+MAX_PIXELS = 120_000_000
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resize, crop the centre, scale to 0..1 and normalize. The defaults are ImageNet's."""
+
+    shape: tuple[int, ...] = (1, 3, 224, 224)
+    resize: int | tuple[int, int] | None = 256  # the shorter side; (height, width); or just enough to cover `shape`
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+    def crop(self, image: Image.Image) -> Image.Image:
+        height, width = self.shape[2:]
+        if self.resize is None:
+            return ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
+        if isinstance(self.resize, int):
+            short = min(image.size)
+            size = (self.resize * image.width // short, self.resize * image.height // short)
+        else:
+            size = (self.resize[1], self.resize[0])
+        left, top = round((size[0] - width) / 2), round((size[1] - height) / 2)
+        return image.resize(size, Image.Resampling.BILINEAR).crop((left, top, left + width, top + height))
+
+    def random_crop(self, image: Image.Image, rng: random.Random) -> Image.Image:
+        height, width = self.shape[2:]
+        scale = min(image.width / width, image.height / height) * rng.uniform(0.5, 1)
+        left, top = rng.uniform(0, image.width - width * scale), rng.uniform(0, image.height - height * scale)
+        box = (left, top, left + width * scale, top + height * scale)
+        return image.resize((width, height), Image.Resampling.BILINEAR, box)
+
+    def array(self, crop: Image.Image) -> np.ndarray:
+        """A contiguous NCHW array. A channels-last one would make the delegate expect NHWC data."""
+        pixels = np.atleast_3d(np.asarray(crop.convert("L" if self.shape[1] == 1 else "RGB"), np.float32))
+        values = (pixels / 255 - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
+        return np.broadcast_to(values.transpose(2, 0, 1), self.shape).copy(order="C")
+
+
+def open_image(path: Path, digest: str | None = None) -> Image.Image:
+    """An upright RGB image, with anything transparent shown against white. `digest` is what the file must hold."""
+    source = path if digest is None else io.BytesIO(read_unchanged(path, digest))
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(source) as file:
+            if file.width * file.height > MAX_PIXELS or max(file.size) > 200 * min(file.size):
+                raise LabError(
+                    f"The image `{path}` is {file.width}×{file.height}. The limits are 120 megapixels and "
+                    "sides of 200 to 1. Scale or crop it."
+                )
+            image = ImageOps.exif_transpose(file)
+            unsigned = getattr(file, "tag_v2", {}).get(TiffImagePlugin.SAMPLEFORMAT, (1,)) == (1,)
+        if image.mode.startswith(("I", "F")):
+            image = _to_8_bits(image, unsigned, path)
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        return image.convert("RGB")
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise LabError(
+            f"The image `{path}` cannot be read ({cause(error)}). Remove it, or save it again as JPEG or PNG."
+        ) from error
+
+
+def _to_8_bits(image: Image.Image, unsigned: bool, path: Path) -> Image.Image:
+    """Deep greyscale, which `convert` would clip. 32-bit files do not say what white is: it is taken to be
+    the least of the usual values that no pixel is far above."""
+    values = np.asarray(image)
+    values = (values.view(np.uint32) if image.mode == "I" and unsigned else values).astype(np.float64)
+    whites = {"F": (1, 255, 65535), "I": (255, 65535, 2**31 - 1, 2**32 - 1)}.get(image.mode, (65535,))
+    white = next((white for white in whites if values.max() <= 1.1 * white), None)
+    if white is None or values.min() < -0.1 * white or white * 0.01 > values.max() > 0 and len(whites) > 1:
+        raise LabError(
+            f"The image `{path}` has values from {values.min():g} to {values.max():g}, so it is not clear which are "
+            "black and white. Scale them to run from 0 to 1, or save it with 8 or 16 bits."
+        )
+    return Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
+
+
+def sample_folder(folder: Path, count: int) -> list[Path]:
+    """Up to `count` images, taking each subfolder in turn, and the same ones every time."""
+    if not folder.is_dir():
+        problem = "is a file" if folder.exists() else "does not exist"
+        raise LabError(f"The image folder `{folder}` {problem}. Give a folder of JPEG or PNG files.")
+    groups, visited = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        names = [name for name in files if name.lower().endswith(EXTENSIONS) and not name.startswith(".")]
+        if names:
+            groups.append([Path(parent, name) for name in sorted(names, key=lambda n: (n.lower(), n))])
+    if not groups:
+        raise LabError(
+            f"The folder `{folder}` and its subfolders hold no images. Add files that end in one of: "
+            f"{', '.join(EXTENSIONS)}."
+        )
+    rng = random.Random(0)
+    rng.shuffle(groups)
+    for group in groups:
+        rng.shuffle(group)
+    in_turn = (path for turn in itertools.zip_longest(*groups) for path in turn if path is not None)
+    return list(itertools.islice(in_turn, count))

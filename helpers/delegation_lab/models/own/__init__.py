@@ -1,0 +1,1 @@
+"""The user's own model: finding its file, and checking its inputs."""

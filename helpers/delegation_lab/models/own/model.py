@@ -1,0 +1,165 @@
+"""The user's own model. It is exported afresh for every build, and keyed on what the export holds."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
+
+from ...results.findings import Finding
+from ...results.run import are_scores
+from ...support.errors import LabError
+from .. import concerns, exporting
+from ..data import calibration
+from ..data import labels as label_forms
+from ..data.calibration import Calibration, Sample
+from ..data.images import Preprocessing
+from ..recipe import Recipe
+from . import own_inputs
+
+
+@dataclass(frozen=True, repr=False)
+class OwnModel:
+    module: nn.Module
+    inputs: Sample
+    name: str
+    calibration: Any  # None, a folder of images, a file of tensors, or a list of samples
+    num_calib: int | None
+    preprocessing: Preprocessing | None
+    labels: tuple[str, ...] | None
+    untrained: bool
+    findings: tuple[Finding, ...]
+    keywords: bool  # the last of `inputs` is a dict of them
+    file: Path | None = None  # that it was loaded from
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}>"
+
+    def with_module(self, module: nn.Module, *, name: str | None = None) -> OwnModel:
+        """Another network in this one's place, with the same inputs, calibration data and labels."""
+        _check_module(module)
+        return dataclasses.replace(self, module=module, name=name or self.name)
+
+    def _recipe(self, channels_last: bool = False) -> Recipe:
+        data = self._calibration()
+        program = exporting.export(exporting.for_inference(self.module), self.inputs, channels_last, self.keywords)
+        self._check_labels(program)
+        return Recipe(
+            name=self.name,
+            identity=exporting.fingerprint(program),
+            weights="your own (untrained)" if self.untrained else "your own",
+            untrained=self.untrained,
+            calibration=data,
+            preprocessing=self.preprocessing,
+            export=lambda: program,
+            input_names=self._names(),
+            findings=() if channels_last else self.findings,
+            files=tuple(path for path in (self.file, self.calibration) if isinstance(path, Path)),
+            already_quantized=exporting.is_quantized(program),
+            labels=self.labels,
+            example_inputs=self.inputs,
+            example_digest=exporting.tensor_digest(tree_leaves(self.inputs)),
+        )
+
+    def _names(self) -> tuple[str, ...]:
+        return own_inputs.names(self.module, self.inputs, self.keywords)
+
+    def _check_labels(self, program: ExportedProgram) -> None:
+        results = exporting.tensors([node.meta.get("val") for node in program.graph.output_node().all_input_nodes])
+        if self.labels and not any(are_scores(y.shape, len(self.labels)) for y in results):
+            raise LabError(
+                f"There are {len(self.labels)} labels, but {self.name} returns {own_inputs.describe(tuple(results))}. "
+                "Give one label for each class score, or leave `labels` out."
+            )
+
+    def _calibration(self) -> Calibration:
+        """Files are read now, for each build, so an edit counts."""
+        samples, notes = self.calibration, tuple[str, ...]()
+        if own_inputs.is_tensor_file(samples):
+            data, notes = own_inputs.read_file(
+                samples, self._names(), len(exporting.tensors(self.inputs)) if self.keywords else len(self.inputs)
+            )
+            samples = own_inputs.from_data(data, self.inputs, self.num_calib)
+        elif isinstance(samples, str | os.PathLike):
+            if self.preprocessing is None:
+                raise LabError(
+                    f"Images cannot calibrate {self.name}, which takes {own_inputs.describe(self.inputs)} and not one "
+                    "float32 N×3×H×W or N×1×H×W image. Give calibration tensors instead."
+                )
+            return calibration.from_folder(self.calibration, self.preprocessing, self.num_calib)
+        samples = samples or [self.inputs]
+        return Calibration(
+            f"{len(samples)} samples of your own" if self.calibration else "the example inputs",
+            exporting.tensor_digest(tree_leaves(samples)),
+            lambda: samples,
+            calibration.shortfall(len(samples), self.num_calib, "samples") + notes,
+            0 if self.calibration is None else len(samples),
+        )
+
+
+def own_model(
+    module: nn.Module,
+    example_inputs: Any,
+    name: str | None,
+    data: Any,
+    num_calib: int | None,
+    mean: Sequence[float] | None,
+    std: Sequence[float] | None,
+    labels: Any,
+    untrained: bool,
+) -> OwnModel:
+    _check_module(module)
+    inputs, keywords = own_inputs.example(module, example_inputs)
+    calibration.checked_count(num_calib)
+    if isinstance(data, str | os.PathLike):
+        data = Path(data).expanduser().absolute()
+    elif data is not None:
+        data = own_inputs.from_data(data, inputs, num_calib)
+    model = OwnModel(
+        module,
+        inputs,
+        name or type(module).__name__,
+        data,
+        num_calib,
+        _image_preprocessing(inputs, mean, std),
+        None if labels is None else label_forms.from_any(labels),
+        untrained,
+        tuple(concerns.changed_layout(example_inputs)),
+        keywords,
+    )
+    if own_inputs.is_tensor_file(data):
+        model._calibration()  # so that a bad file is reported at once
+    return model
+
+
+def _check_module(module: nn.Module) -> None:
+    if not isinstance(module, nn.Module):
+        hint = "Call the class to make one." if isinstance(module, type) else "Give your network itself."
+        raise LabError(f"Expected an nn.Module object, but got {type(module).__name__}. {hint}")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise LabError("torch.export cannot read TorchScript. Give the nn.Module that was scripted or traced.")
+    own_inputs.check_float32(module.parameters(), "A weight of the model", "Give model.float() instead.")
+
+
+def _image_preprocessing(
+    inputs: Sample, mean: Sequence[float] | None, std: Sequence[float] | None
+) -> Preprocessing | None:
+    image, *others = tree_leaves(inputs)
+    is_image = isinstance(image, torch.Tensor) and image.ndim == 4 and image.shape[1] in (1, 3)
+    if others or not is_image or image.dtype != torch.float32:
+        return None
+    channels, imagenet = image.shape[1], Preprocessing()
+    mean = (imagenet.mean if channels == 3 else (0.0,)) if mean is None else tuple(map(float, mean))
+    std = (imagenet.std if channels == 3 else (1.0,)) if std is None else tuple(map(float, std))
+    if len(mean) != channels or len(std) != channels or min(std) <= 0:
+        raise LabError(f"`mean` and `std` need {channels} values each, with every `std` above zero.")
+    height, width = image.shape[2:]
+    return Preprocessing(tuple(image.shape), height * 256 // 224 if height == width else None, tuple(mean), tuple(std))

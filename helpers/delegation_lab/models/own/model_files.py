@@ -1,0 +1,71 @@
+"""Loading a model from FILE.py:NAME or FILE.pt2. Either kind of file is code, and is run."""
+
+from __future__ import annotations
+
+import traceback
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...support.errors import LabError
+from ...support.files import existing_file
+from ...support.quiet import importing, stage
+from .. import sources
+from ..limits import check_size
+from . import model_imports
+
+
+class Loaded(NamedTuple):
+    module: Any
+    inputs: Any  # its example
+    name: str  # for reports
+    file: Path
+
+
+def load(source: str) -> Loaded:
+    if source.lower().endswith(".pt2"):
+        return _from_pt2(existing_file(source, "exported model"))
+    file, _, name = source.rpartition(":")
+    if not file.lower().endswith(".py") or not name:
+        raise LabError(
+            f"`{source}` is not a model. Give mobilenet_v2, resnet18, an exported FILE.pt2, or FILE.py:NAME "
+            "where NAME() returns (module, example_inputs)."
+        )
+    return _from_python(existing_file(file, "model file"), name)
+
+
+def _from_pt2(path: Path) -> Loaded:
+    check_size(path.stat().st_size, f"The file `{path}`")
+    with importing():
+        import torch
+        import torch.ao.quantization.fx._decomposed  # noqa: F401 - defines the operators of a quantized model
+
+        from .own_inputs import WithKeywords
+    remedy = f"Save it again with torch.export.save, using torch {torch.__version__}."
+    with stage(f"Loading `{path}`", remedy), path.open("rb") as file:
+        program = torch.export.load(file)
+        module = program.module()
+    if not program.example_inputs:
+        raise LabError(f"`{path}` has no example inputs. Save it again, straight after torch.export.export.")
+    args, kwargs = program.example_inputs
+    return Loaded(module, WithKeywords(args, kwargs) if kwargs else args, path.stem, path)
+
+
+def _from_python(path: Path, name: str) -> Loaded:
+    with importing():
+        from ..builtin.networks import seeded
+
+    def remedy(error: BaseException) -> str:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = sources.own_line((frame.filename, frame.lineno) for frame in frames)
+        return f"Correct {line or 'the file'}, and check that it runs by itself."
+
+    # Seeded, so that a file which initializes its weights at random is still one model.
+    with stage(f"Running `{path}`", remedy), seeded(), model_imports.running(path) as module:
+        if not callable(factory := getattr(module, name, None)):
+            raise LabError(
+                f"`{path}` has no function `{name}`. Define `def {name}():` to return (module, example_inputs)."
+            )
+        made = factory()
+    if not isinstance(made, tuple | list) or len(made) != 2:
+        raise LabError(f"`{name}()` returned a {type(made).__name__}. Return (module, example_inputs).")
+    return Loaded(made[0], made[1], name, path)

@@ -1,0 +1,58 @@
+"""Where a build came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The settings and versions behind a build."""
+
+    model: str
+    weights: str
+    untrained: bool
+    precision: Literal["int8", "fp32"]
+    calibration: str
+    target: str
+    system_config: str
+    memory_mode: str
+    versions: dict[str, str]
+    key: str
+    notes: tuple[str, ...] = ()
+    activations: Literal["int8", "int16"] = "int8"
+    int16_modules: tuple[str, ...] = ()
+    int8_io: bool = False
+    channels_last: bool = False
+    already_quantized: bool = False
+    vela_ini: str | None = None  # the name of the user's own file
+    system_digest: str | None = None  # of what the configuration file says of this system and mode
+    optimise: Literal["performance", "size"] = "performance"
+    arena_cache_size: int | None = None
+    has_dram: bool | None = None
+    weights_in_sram: bool | None = None
+
+    @property
+    def variant(self) -> str:
+        """How it was built, as in `INT8, integer I/O`."""
+        if self.already_quantized:
+            parts = ["already quantized"]
+        else:
+            parts = ["INT16 activations" if self.activations == "int16" else self.precision.upper()]
+        if self.int16_modules:
+            parts.append(f"INT16 in {', '.join(self.int16_modules)}")
+        if self.int8_io:
+            parts.append("integer I/O")
+        if self.channels_last:
+            parts.append("channels-last")
+        return ", ".join(parts)
+
+    @property
+    def vela_options(self) -> str:
+        parts = []
+        if self.optimise == "size":
+            parts.append("optimised for size")
+        if self.arena_cache_size:
+            parts.append(f"arena cache {self.arena_cache_size / 1024:,g} KiB")
+        return ", ".join(parts)

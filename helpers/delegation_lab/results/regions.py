@@ -1,0 +1,52 @@
+"""Vela's figures for an NPU region, and for each of its layers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One row of Vela's per-layer table. All cycles are estimates."""
+
+    op: str
+    name: str
+    module: str  # the PyTorch module, where the MAC count identifies it beyond doubt
+    cycles: int
+    compute_cycles: int
+    sram_cycles: int
+    dram_cycles: int
+    flash_cycles: int
+    macs: int
+    path: str = ""  # that module's name alone, as in `features.18.0`
+
+    @property
+    def bound(self) -> str:
+        """Computing and memory access overlap, so the slowest of them sets a layer's time."""
+        waits = {
+            "compute": self.compute_cycles,
+            "SRAM": self.sram_cycles,
+            "DRAM": self.dram_cycles,
+            "flash": self.flash_cycles,
+        }
+        return max(waits, key=waits.__getitem__) if self.cycles else "fused"
+
+
+@dataclass(frozen=True)
+class Region:
+    """One delegate call, as Vela compiled it."""
+
+    npu_operators: int
+    macs: int
+    sram_kib: float
+    dram_kib: float
+    flash_kib: float
+    sram_traffic_bytes: int
+    dram_traffic_bytes: int
+    dram_weight_traffic_bytes: int
+    flash_traffic_bytes: int
+    scratch_bytes: int
+    cycles: int
+    clock_hz: float
+    vela_cpu_operators: int
+    layers: tuple[Layer, ...]

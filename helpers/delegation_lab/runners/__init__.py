@@ -1,1 +1,0 @@
-"""Running a program on this computer."""

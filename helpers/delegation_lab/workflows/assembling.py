@@ -1,0 +1,86 @@
+"""The one place where a Report is made: from the parts that the cache keeps, and what this request adds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ..analysis import concerns, timing
+from ..results.advice import Advice
+from ..results.findings import Finding, ranked
+from ..results.program import Description, Port, RuntimeTrial
+from ..results.provenance import Provenance
+from ..results.regions import Region
+from ..results.report import Report
+from ..results.sram import Sram
+from ..results.timeline import TimedStep
+
+PTE = "model.pte"
+_FILE = "parts.json"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """All that the slow stages find out. It holds no name, clock or budget, so the cache key needs none."""
+
+    description: Description
+    regions: tuple[Region, ...]
+    pte_bytes: int | None  # None for a sweep point
+    findings: tuple[Finding, ...]
+    runtime_trials: tuple[RuntimeTrial, ...]
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    timeline: tuple[TimedStep, ...]  # in instructions, with no times yet
+    advice: tuple[Advice, ...]
+
+    def save(self, folder: Path) -> None:
+        (folder / _FILE).write_bytes(msgspec.json.encode(self))
+
+    @staticmethod
+    def load(folder: Path) -> Parts:
+        return msgspec.json.decode((folder / _FILE).read_bytes(), type=Parts)
+
+
+def report(
+    parts: Parts,
+    provenance: Provenance,
+    *,
+    about_the_request: tuple[Finding, ...],
+    cpu_mhz: float,
+    sram_budget: float | None,
+    cached: bool,
+) -> Report:
+    program = parts.description
+    sram = Sram.of(provenance, parts.regions, program.planned_bytes)
+    layout_changed = any(finding.id == "layout-changed" for finding in about_the_request)
+    findings = [
+        *concerns.over_budget(sram, sram_budget),
+        *parts.findings,
+        *about_the_request,
+        *concerns.incomplete_regions(parts.regions),
+        *concerns.no_region(parts.regions, program.cpu_ops, provenance),
+        *concerns.large_memory(sram.for_the_npu),
+        *concerns.slow_transposes(parts.regions, layout_changed),
+    ]
+    return Report(
+        provenance=provenance,
+        pte_path=None if parts.pte_bytes is None else PTE,
+        pte_bytes=parts.pte_bytes,
+        fallback_ops=program.fallback_ops,
+        regions=parts.regions,
+        cpu_ops=program.cpu_ops,
+        kernels=program.kernels,
+        boundaries=program.boundaries,
+        steps=program.steps,
+        planned_bytes=program.planned_bytes,
+        cached=cached,
+        findings=ranked(findings),
+        runtime_trials=parts.runtime_trials,
+        inputs=parts.inputs,
+        outputs=parts.outputs,
+        timeline=tuple(timing.in_ms(parts.timeline, parts.regions, cpu_mhz)),
+        cpu_mhz=cpu_mhz,
+        advice=parts.advice,
+    )

@@ -1,0 +1,61 @@
+"""From a graph to a judged and priced program: the slow part of a build."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..results.findings import Finding
+from ..rewrites.candidates import Candidate, advice_for
+from ..settings.targets import Target
+from ..support import memory
+from ..support.progress import Progress
+from ..support.quiet import importing
+from .assembling import PTE, Parts
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+
+@dataclass(frozen=True)
+class Graph:
+    program: ExportedProgram
+    findings: tuple[Finding, ...]  # about the model and its data
+    candidates: tuple[Candidate, ...] = ()  # what the rules could rewrite in the float graph
+
+
+def parts(
+    graph: Graph, target: Target, int8_io: bool, folder: Path, kernels: Callable[[], bytes], progress: Progress
+) -> Parts:
+    """The .pte and each region's files go into `folder`. `kernels` gives the compiled Cortex-M kernels."""
+    with importing():
+        from ..cortex_m import pricing
+        from ..pte import judging
+        from ..pte.program import read
+        from ..pte.runtime import Runtime
+        from ..toolchain import stages
+    progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
+    lowered = stages.lowered(graph.program, target, folder)
+    memory.release(collect=False)
+    with Runtime() as runtime:  # it loads on another core meanwhile
+        progress("Packaging the .pte")
+        packaged = stages.packaged(lowered, int8_io)
+        (folder / PTE).write_bytes(packaged.pte)
+        progress("Checking the .pte")
+        program, description = read(packaged.pte), packaged.description
+        judgement = judging.judge(program, runtime, description)
+    progress("Counting the CPU's work")
+    findings = (*judgement.findings, *graph.findings, *packaged.findings)
+    return Parts(
+        description=description,
+        regions=lowered.regions,
+        pte_bytes=len(packaged.pte),
+        findings=findings,
+        runtime_trials=judgement.trials,
+        inputs=judging.ports(program, "input"),
+        outputs=judging.ports(program, "output"),
+        timeline=tuple(pricing.timeline(program, kernels(), judgement.trials, description)),
+        advice=advice_for(graph.candidates, description, findings),
+    )

@@ -1,0 +1,45 @@
+"""A model with rewrites in it. It is keyed on the original and the plan, so a cache hit rewrites nothing."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ...models.recipe import Model, Recipe
+from ...support.quiet import importing
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+
+def with_plan(recipe: Recipe, plan: Mapping[str, str]) -> Recipe:
+    if not plan:
+        return recipe
+
+    def export() -> ExportedProgram:
+        with importing():
+            from ...rewrites.applying import rewritten
+        return rewritten(recipe.export(), plan)
+
+    fallback = recipe.without_download
+    return dataclasses.replace(
+        recipe,
+        name=f"{recipe.name}, repaired",
+        identity=[recipe.identity, dict(plan)],
+        export=export,
+        without_download=fallback and (lambda error: with_plan(fallback(error), plan)),
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class RepairedModel:
+    original: Model
+    plan: Mapping[str, str]
+
+    def __repr__(self) -> str:
+        return f"{repr(self.original)[:-1]}, repaired>" if self.plan else repr(self.original)
+
+    def _recipe(self, channels_last: bool = False) -> Recipe:
+        return with_plan(self.original._recipe(channels_last), self.plan)

@@ -1,0 +1,72 @@
+import nbformat
+import pytest
+import torch
+from support import ROOT
+from torch import nn
+
+import delegation_lab as lab
+from delegation_lab.models.builtin.descriptions import ImageClassifier
+from delegation_lab.models.builtin.layers import Function, Pool2dLRN
+
+
+def answer(notebook, name):
+    """A class as the notebook itself defines it."""
+    scope = {"torch": torch, "nn": nn, "F": nn.functional, "__name__": "__main__"}
+    (source,) = (c.source for c in nbformat.read(ROOT / notebook, 4).cells if c.source.startswith(f"class {name}"))
+    exec(compile(source.split("\n\n\n")[0], "<cell>", "exec"), scope)  # so it shares the notebook's build
+    return scope[name]()
+
+
+def keyed_as(name, monkeypatch):
+    """The lessons build the very same network under this name, so share that build."""
+    monkeypatch.setattr(ImageClassifier, "_insert_identity", lambda model: model.insert and name)
+
+
+def results(verdict):
+    return verdict.numbers.passed, verdict.delegates.passed, verdict.cycles.passed
+
+
+def test_a_blank_answer_is_not_an_error():
+    verdict = lab.check_lrn(answer("labs/02_repair_lrn.ipynb", "MyLRN"))
+    assert results(verdict) == (None, None, None) and not verdict.passed
+    assert "Nothing to check yet" in verdict._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("function", "finding"),
+    [(lambda x: None, "NoneType"), (lambda x: x[0], "(1280, 7, 7)"), (lambda x: x.view(3), "RuntimeError")],
+)
+def test_a_broken_answer_is_explained_without_a_build(function, finding):
+    verdict = lab.check_lrn(Function(function))
+    assert results(verdict) == (False, None, None) and finding in verdict.numbers.finding
+
+
+@pytest.mark.large
+def test_the_identity_fails_on_numbers_alone(monkeypatch):
+    keyed_as(None, monkeypatch)
+    verdict = lab.check_lrn(nn.Identity())
+    assert results(verdict) == (False, True, True) and "returns its input" in verdict._repr_html_()
+
+
+def test_the_slow_rewrite_fails_on_cycles_alone(baseline, monkeypatch):
+    keyed_as("lrn_pool2d", monkeypatch)
+    verdict = lab.check_lrn(Pool2dLRN(5))
+    assert results(verdict) == (True, True, False) and verdict._repr_html_().count("<details>") == 1
+    assert (
+        verdict.report.cycles / baseline.cycles == pytest.approx(5.7, rel=0.05) and "transpose" in verdict.cycles.hint
+    )
+
+
+@pytest.mark.parametrize(("name", "slowdown"), [("MyLRN", 1.20), ("BandedLRN", 1.12)])
+def test_both_fast_rewrites_pass(name, slowdown, baseline):
+    verdict = lab.check_lrn(answer("labs/solutions/02_repair_lrn.ipynb", name))
+    assert verdict.passed and verdict.report.cycles / baseline.cycles == pytest.approx(slowdown, rel=0.05)
+
+
+@pytest.mark.slow
+def test_the_playground_scores_first_tries_and_remembers_them():
+    game = lab.Playground()
+    assert "differs" in game.play("lrn", "middle", "ethos-u85-256", "A").html
+    assert "matches" in game.play("lrn", "middle", "ethos-u85-256", "C").html
+    game.play("sort", "last", "ethos-u85-256", "B")
+    assert "Score: 1 of 2" in lab.Playground().score().html
