@@ -8,8 +8,11 @@ from __future__ import annotations
 
 import math
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ..ethos_u.decoding import Decoded, decode
+from ..ethos_u.execution import Npu
+from ..ethos_u.operations import Span
 from ..support.errors import LabError
 
 BACKEND = "EthosUBackend"
@@ -19,26 +22,57 @@ _PORT = struct.Struct("<6i3i")  # a shape, the bytes in an element, an offset an
 
 @dataclass(frozen=True)
 class RegionTensor:
+    """An input or an output of a region, as the NPU meets it."""
+
     elements: int
     width: int
+    address: int
+    memory: int
+
+    @property
+    def span(self) -> Span:
+        return Span(self.memory, self.address, self.elements * self.width)
 
 
 @dataclass(frozen=True)
 class Payload:
-    command_bytes: int | None  # None if they are kept outside the .pte
-    weight_bytes: int | None
+    commands: bytes | None = field(repr=False)  # None if they are kept outside the .pte
+    constants: bytes | None = field(repr=False)  # weights, scales and tables
     scratch_bytes: int
     inputs: tuple[RegionTensor, ...]
     outputs: tuple[RegionTensor, ...]
+
+    @property
+    def command_bytes(self) -> int | None:
+        return None if self.commands is None else len(self.commands)
+
+    @property
+    def weight_bytes(self) -> int | None:
+        return None if self.constants is None else len(self.constants)
+
+    def decoded(self, region: str) -> Decoded:
+        """`region` names it in errors."""
+        return decode(_inside(self.commands, "commands", region), region)
+
+    def npu(self, region: str) -> Npu:
+        inputs, outputs = ([tensor.span for tensor in side] for side in (self.inputs, self.outputs))
+        return Npu(
+            self.decoded(region), _inside(self.constants, "weights", region), self.scratch_bytes, inputs, outputs
+        )
+
+
+def _inside(block: bytes | None, what: str, region: str) -> bytes:
+    if block is None:
+        raise LabError(f"The {what} of {region} are kept outside the .pte, in a .ptd file. Build it with them inside.")
+    return block
 
 
 def read(data: bytes, name: str = "A region's payload") -> Payload:
     try:
         blocks = _blocks(data)
-        commands, weights = blocks["cmd_data"], blocks["weight_data"]
         (scratch,) = struct.unpack("<I", blocks["scratch_size"] or b"")
-        sizes = (None if block is None else len(block) for block in (commands, weights))
-        return Payload(next(sizes), next(sizes), scratch, _ports(blocks["inputs"]), _ports(blocks["outputs"]))
+        inputs, outputs = _ports(blocks["inputs"]), _ports(blocks["outputs"])
+        return Payload(blocks["cmd_data"], blocks["weight_data"], scratch, inputs, outputs)
     except (struct.error, KeyError, ValueError) as error:
         problem = f"it has no block {error}" if isinstance(error, KeyError) else error
         raise LabError(
@@ -46,22 +80,22 @@ def read(data: bytes, name: str = "A region's payload") -> Payload:
         ) from error
 
 
-def _blocks(data: bytes) -> dict[str, memoryview | None]:
-    blocks: dict[str, memoryview | None] = {}
+def _blocks(data: bytes) -> dict[str, bytes | None]:
+    blocks: dict[str, bytes | None] = {}
     at = 0
     while "vela_end_stream" not in blocks:
         name, size, external = _BLOCK.unpack_from(data, at)
         if not blocks and name.rstrip(b"\0") != b"vela_bin_stream":
             raise ValueError("it does not start as Vela's stream does")
         at += _BLOCK.size
-        blocks[name.rstrip(b"\0").decode("ascii")] = None if external else memoryview(data)[at : at + size]
+        blocks[name.rstrip(b"\0").decode("ascii")] = None if external else data[at : at + size]
         at += size + -size % 16
     return blocks
 
 
-def _ports(block: memoryview | None) -> tuple[RegionTensor, ...]:
-    (count,) = struct.unpack_from("<i", block := block or memoryview(b""))
+def _ports(block: bytes | None) -> tuple[RegionTensor, ...]:
+    (count,) = struct.unpack_from("<i", block := block or b"")
     rows = list(_PORT.iter_unpack(block[4:])) if block[4:] else []
     if len(rows) != count or any(min(row[:7]) < 0 for row in rows):
         raise ValueError("its list of tensors is impossible")
-    return tuple(RegionTensor(math.prod(row[:6]), row[6]) for row in rows)
+    return tuple(RegionTensor(math.prod(row[:6]), *row[6:]) for row in rows)

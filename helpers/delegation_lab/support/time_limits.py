@@ -13,7 +13,8 @@ VELA = "Vela"
 RUNTIME = "ExecuTorch's runtime"
 TOSA = "The TOSA reference model"
 C_COMPILER = "The C compiler"
-_SECONDS = {VELA: 1800, RUNTIME: 600, TOSA: 3600, C_COMPILER: 600}
+WEIGHT_DECODER = "Vela's weight decoder"
+_SECONDS = {WEIGHT_DECODER: 600, VELA: 1800, RUNTIME: 600, TOSA: 3600, C_COMPILER: 600}
 _SETTING = "TIME_LIMIT_SECONDS"
 
 

@@ -1,0 +1,36 @@
+"""Why a command stream cannot be run."""
+
+from __future__ import annotations
+
+from ..support.errors import LabError
+
+
+class Impossible(Exception):
+    """An operation asks for what no NPU could do. Whoever knows which operation it is makes this a DamagedStream."""
+
+
+class NotKnown(Exception):
+    """A command asks for something that this package has not been checked on. The message names it."""
+
+
+class DamagedStream(LabError):
+    def __init__(self, region: str, offset: int | None, problem: object) -> None:
+        place = "its commands" if offset is None else f"the command at {offset:#06x}"
+        self.fact = f"In {region}, {place} cannot be run: {problem}."
+        super().__init__(f"{self.fact} The program is probably damaged. Copy it again, or build it again.")
+
+
+class UnknownOperation(LabError):
+    def __init__(self, region: str, offset: int, what: str) -> None:
+        self.fact = f"In {region}, the command at {offset:#06x} is {what}, which this tool cannot run."
+        super().__init__(
+            f"{self.fact} Give `run` the model in place of its .pte, and TOSA will stand in; or use an FVP or a board."
+        )
+
+
+class IndexOutOfRange(LabError):
+    def __init__(self, region: str, offset: int, index: int, largest: int) -> None:
+        super().__init__(
+            f"In {region}, the command at {offset:#06x} is given the index {index:,}, and takes 0 to {largest:,}. "
+            "Check the inputs that hold indices."
+        )
