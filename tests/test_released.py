@@ -29,7 +29,7 @@ def keys(data):
 def test_every_name_takes_the_arguments_that_it_took(release):
     now = interface.functions()
     for name, before in released("interface", release)["functions"].items():
-        positional = [parameter for parameter in before if parameter[1] != "KEYWORD_ONLY"]
+        positional = [parameter for parameter in before if parameter[1] not in ("KEYWORD_ONLY", "VAR_KEYWORD")]
         assert now[name][: len(positional)] == positional and all(p in now[name] for p in before), name
         assert all(
             default is not None or "VAR" in kind for *_, kind, default in [p for p in now[name] if p not in before]

@@ -66,7 +66,7 @@ def test_a_healthy_model_passes_both_checks(command, baseline):
 
 def test_run_says_what_it_does_not_check(command, tmp_path):
     status, out, _ = command("run", write_model_file(tmp_path))
-    assert status == 0 and "the example inputs" in out and "does not check Vela's command stream" in out
+    assert status == 0 and "the example inputs" in out and "gave exactly what its TOSA gives" in out
 
 
 def test_sweep_and_compare(command, baseline, variant):

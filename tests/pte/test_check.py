@@ -105,13 +105,13 @@ def test_the_payload_reader_reads_what_executorch_packs():
             shapes, widths = rng.integers(1, 9, (count, 6)), rng.choice([1, 2, 4], count)
             data = {"shape": shapes, "elem_size": widths, "offset": widths, "region": widths}
             blocks[f"{side}s"] = arm_vela.vela_bin_pack_io(side, {f"{side}_{key}": x for key, x in data.items()})
-            wanted[side] = tuple(map(payload.RegionTensor, shapes.prod(1), widths))
+            wanted[side] = tuple(map(payload.RegionTensor, shapes.prod(1), widths, widths, widths))
         packed = b"".join(
             struct.pack("<16sI12x", name.encode(), len(block)) + block + bytes(-len(block) % 16)
             for name, block in (blocks | {"vela_end_stream": b""}).items()
         )
-        sizes = len(blocks["cmd_data"]), len(blocks["weight_data"])
-        assert payload.read(packed) == payload.Payload(*sizes, 9, wanted["input"], wanted["output"])
+        contents = blocks["cmd_data"], blocks["weight_data"]
+        assert payload.read(packed) == payload.Payload(*contents, 9, wanted["input"], wanted["output"])
 
 
 def test_any_damage_to_a_program_gives_a_program_or_a_plain_error(pte):

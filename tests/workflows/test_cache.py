@@ -147,7 +147,7 @@ def test_a_hit_and_its_views_need_no_torch(variant):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("victim", ["model.pte", "report.json", "manifest.json", "region_1/region.tosa"])
+@pytest.mark.parametrize("victim", ["model.pte", "parts.json", "manifest.json", "region_1/region.tosa"])
 def test_a_damaged_entry_is_rebuilt(empty_cache, victim):
     first = lab.build(models.small())
     file = empty_cache / "entries" / first.provenance.key / victim

@@ -11,7 +11,7 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.accuracy import host
+from delegation_lab.accuracy import tosa as tosa_model
 from delegation_lab.pte import judging, program
 from delegation_lab.pte.runtime import Runtime
 from delegation_lab.support.errors import CheckFailed, MachineError
@@ -80,4 +80,4 @@ def test_vela_and_the_reference_model_have_time_limits(split, tmp_path, monkeypa
     with pytest.raises(MachineError, match="Vela had not finished.*DELEGATION_LAB_TIME_LIMIT_SECONDS"):
         vela.compile_region(tosa.read_bytes(), lab.Target(), tmp_path / "region")
     with pytest.raises(MachineError, match="TOSA reference model had not finished"):
-        host._run_tosa(tosa, 1, [])
+        tosa_model.run(tosa, 1, [])

@@ -12,8 +12,6 @@ from torch.export import ExportedProgram
 
 from ..models.data.calibration import Sample
 from ..models.exporting import call, tensors
-from ..pte import program
-from ..pte.runtime import Runtime
 from ..results.agreement import compare
 from ..results.report import Report
 from ..results.run import Outcome, top5
@@ -21,7 +19,7 @@ from ..support import memory
 from ..support.progress import Progress
 from ..support.quiet import stage
 from . import verdict
-from .host import Host
+from .lowered import of_build
 
 
 def in_pytorch(
@@ -49,10 +47,8 @@ def against_the_program(
     memory.release()
     progress("Running the lowered program on this computer")
     fp32, int8 = outputs.get("fp32"), outputs.get("int8")
-    with stage("The host run", "The build is still valid; check it on an FVP instead."), Runtime() as runtime:
-        host = Host(program.read((build / "model.pte").read_bytes()), report, build, runtime)
-        raw = host.run([port.stored(x) for port, x in zip(report.inputs or (), inputs, strict=True)])
-    lowered = [port.real(y) for port, y in zip(report.outputs or (), raw, strict=True)]
+    with of_build(report, build) as program:
+        lowered, host = program(inputs), program.host
     lowered = lowered[-len(fp32 or int8 or ()) :]  # any input that the model changes comes out first
     ranked = {way: top5(found, labels) for way, found in (outputs | {"lowered": lowered}).items()}
     outcome = Outcome(
@@ -62,7 +58,9 @@ def against_the_program(
         top5={way: top for way, top in ranked.items() if top},
         nudged_cosine=min(filter(None, (compare(other, int8 or ()).cosine for other in nudged)), default=None),
         stood_in=tuple(host.stood_in),
-        findings=(*host.findings[:1], *verdict.findings(lowered, fp32, int8, nudged)),
+        findings=(*host.findings, *verdict.findings(lowered, fp32, int8, nudged)),
+        commands_match_tosa=host.commands_match_tosa,
+        from_tosa=host.from_tosa,
     )
     return outcome, lowered
 

@@ -1,58 +1,73 @@
 """Step through a .pte on this computer, in the memory that it planned.
 
-Regions run in the TOSA reference model, which takes Vela's input and not the commands that Vela wrote. CPU
-steps run in ExecuTorch's own runtime, and in PyTorch where that refuses. None of it says anything about timing.
+Regions run from the commands that Vela wrote. CPU steps run in ExecuTorch's own runtime, and in PyTorch where that
+refuses. None of it says anything about timing.
 """
 
 from __future__ import annotations
 
-import functools
-import re
-import sys
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ..pte import interfaces, judging
-from ..pte.program import Call, JumpUnless, Move, Program, Slot, resolved
+from ..pte import judging
+from ..pte.program import Call, JumpUnless, Move, Program, Slot
 from ..pte.runtime import Refused, Runtime, Unavailable
 from ..results.findings import Finding
-from ..results.report import Report
-from ..support import time_limits
-from ..support.errors import LabError, MachineError
-from ..toolchain import internals, regions, vela
+from ..support.errors import LabError
+from ..support.quiet import importing, stage
+from .regions import HostedRegion, RegionSource
 
 MAX_STEPS = 100_000
+MAX_PLANNED_BYTES = 2_000_000_000
 
 
 class Host:
-    def __init__(self, program: Program, report: Report, build: Path, runtime: Runtime) -> None:
-        self.program, self.build, self.runtime = program, build, runtime
-        self.mismatches = [finding for finding in report.findings or () if finding.id == interfaces.ID]
-        self.values = list(program.values)
-        self.memory = [np.zeros(size, np.uint8) for size in program.buffers]
-        self.arrays: dict[int, np.ndarray] = {}
-        self.stood_in: dict[str, None] = {}  # the operators that PyTorch ran, in order
-        self.findings: list[Finding] = []
-        places = (at for at, step in enumerate(program.instructions) if isinstance(step, Call) and step.delegate)
-        outputs = (len(step.exits) for step in report.steps if step.kind == "npu")
-        self.regions = dict(zip(places, enumerate(outputs, 1), strict=True))
+    """One program, ready for any number of inputs. Each starts from the state that the program was saved in."""
 
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """Takes and gives the tensors alone: any other input or output was fixed at export."""
+    def __init__(self, program: Program, runtime: Runtime, sources: Sequence[RegionSource] | None = None) -> None:
+        if sum(program.buffers) > MAX_PLANNED_BYTES:
+            raise LabError(f"The program's tensors take {sum(program.buffers):,} bytes, over the limit of 2 GB.")
+        self.program, self.runtime = program, runtime
+        self.stood_in: dict[str, None] = {}  # the operators that PyTorch ran, in order
+        self._not_asked: list[Finding] = []
+        calls = [(at, step) for at, step in enumerate(program.instructions) if isinstance(step, Call) and step.delegate]
+        self.regions = {
+            at: HostedRegion(index + 1, call, program, sources[index] if sources else None)
+            for index, (at, call) in enumerate(calls)
+        }
+
+    def run(self, inputs: Sequence[np.ndarray], check: bool = True) -> list[np.ndarray]:
+        """Takes and gives the tensors alone: any other input or output was fixed at export.
+
+        With `check`, each region that has a source is also run from its TOSA.
+        """
+        self.values = list(self.program.values)
+        self.memory = [np.zeros(size, np.uint8) for size in self.program.buffers]
+        self.arrays: dict[int, np.ndarray] = {}
         for index, given in zip(self._tensors(self.program.inputs), inputs, strict=True):
             self.array(index)[...] = given
         at = 0
         for _ in range(MAX_STEPS):
             if at >= len(self.program.instructions):
                 return [self.array(index).copy(order="C") for index in self._tensors(self.program.outputs)]
-            at = self._step(at)
+            at = self._step(at, check)
         raise LabError(f"The program took more than {MAX_STEPS:,} steps. Check that its loop ends on this input.")
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self._not_asked[:1], *(found for region in self.regions.values() for found in region.findings[:1])]
+
+    @property
+    def from_tosa(self) -> tuple[int, ...]:
+        return tuple(region.number for region in self.regions.values() if region.npu is None)
+
+    @property
+    def commands_match_tosa(self) -> bool | None:
+        outcomes = {region.matches_tosa for region in self.regions.values()}
+        if False in outcomes:
+            return False
+        return True if outcomes == {True} else None
 
     def array(self, index: int) -> np.ndarray:
         if index not in self.arrays:
@@ -68,7 +83,7 @@ class Host:
     def _tensors(self, indices: Sequence[int]) -> list[int]:
         return [index for index in self.program.reached(indices) if isinstance(self.values[index], Slot)]
 
-    def _step(self, at: int) -> int:
+    def _step(self, at: int, check: bool) -> int:
         match step := self.program.instructions[at]:
             case JumpUnless(condition, destination):
                 held = self.values[condition]
@@ -84,66 +99,29 @@ class Host:
             case Call(delegate=None):
                 self._kernel(step)
             case Call():
-                self._region(step, *self.regions[at])
+                # The NPU knows no strides: it sees a channels-last tensor as one whose shape is NHWC.
+                tensors = [self.array(i).transpose(self.values[i].dim_order) for i in self._tensors(step.args)]
+                self.regions[at].run(tensors, check)
         return at + 1
 
     def _kernel(self, call: Call) -> None:
+        arrays = {index: self.array(index) for index in self._tensors(call.args)}
         try:
-            results = self.runtime.run(call, self.values, {i: self.array(i) for i in self._tensors(call.args)})
+            results = self.runtime.run(call, self.values, arrays)
         except (Refused, Unavailable) as error:
             if isinstance(error, Unavailable):
-                self.findings.append(judging.could_not_ask([call.op], str(error)))
-            self.stood_in[call.op] = None
-            results = self._in_pytorch(call)
+                self._not_asked.append(judging.could_not_ask([call.op], str(error)))
+            results = self._in_pytorch(call, arrays)
         for index in self.program.reached(call.args[-1:]):
             if isinstance(self.values[index], Slot):
                 self.array(index)[...] = results[index]
             elif index in results:
                 self.values[index] = results[index]
 
-    def _in_pytorch(self, call: Call) -> dict[int, Any]:
-        tensors = {
-            id(self.values[i]): torch.from_numpy(self.array(i).copy(order="K")) for i in self._tensors(call.args)
-        }
-        given = [tree_map_only(Slot, lambda s: tensors[id(s)], resolved(self.values, i)) for i in call.args[:-1]]
-        op: Any = functools.reduce(getattr, call.op.split("."), torch.ops)
-        arguments = dict(zip(internals.schema_of(op).arguments, given, strict=True))
-        if op.namespace in ("cortex_m", "quantized_decomposed", "dim_order_ops"):  # their `out` forms only have a name
-            op, arguments = op.overloadpacket.default, {a: value for a, value in arguments.items() if not a.is_out}
-        result = op(
-            *(v for a, v in arguments.items() if not a.kwarg_only),
-            **{a.name: v for a, v in arguments.items() if a.kwarg_only},
-        )
-        return dict(zip(self._tensors(call.args[-1:]), (t.numpy() for t in tree_leaves(result)), strict=True))
-
-    def _region(self, call: Call, number: int, outputs: int) -> None:
-        tensors = self._tensors(call.args)
-        # TOSA has no strides: it sees a channels-last tensor as one whose shape is NHWC.
-        stored = [self.array(index).transpose(self.values[index].dim_order) for index in tensors]
-        inputs = len(tensors) - outputs
-        try:
-            results = _run_tosa(self.build / regions.folder_name(number) / vela.TOSA, number, stored[:inputs])
-        except LabError as error:
-            if self.mismatches and not isinstance(error, MachineError):
-                raise LabError(f"The program is too broken to run. {self.mismatches[0]}") from error
-            raise
-        for destination, result in zip(stored[inputs:], results, strict=True):
-            # Where the types differ, the build has an interface-mismatch finding.
-            np.copyto(destination, result.reshape(destination.shape), casting="unsafe")
-
-
-def _run_tosa(tosa: Path, number: int, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-    with tempfile.TemporaryDirectory() as work:
-        sent, received = Path(work, "in.npz"), Path(work, "out.npz")
-        np.savez(sent, *(array.copy(order="C") for array in inputs))
-        command = [sys.executable, "-P", Path(__file__).with_name("tosa_worker.py"), tosa, sent, received]
-        done = time_limits.run(time_limits.TOSA, command)
-        if done.returncode != 0:
-            said = re.sub(r"Traceback \(most.*\n(?:\s.*\n)*", "", done.stdout.decode(errors="replace"))
-            raise LabError(
-                f"The TOSA reference model could not run region {number}: "
-                f"{' '.join(said.split())[-400:].rstrip('.') or 'it was stopped, perhaps out of memory'}. "
-                "The build and its report are still valid; check this program on an FVP instead."
-            )
-        with np.load(received) as saved:
-            return [saved[name] for name in saved.files]
+    def _in_pytorch(self, call: Call, arrays: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+        with importing():
+            from . import stand_in
+        self.stood_in[call.op] = None
+        remedy = "ExecuTorch's runtime would not run it either. Try the program on an FVP or a board."
+        with stage(f"Running `{call.op}` in PyTorch", remedy):
+            return dict(zip(self._tensors(call.args[-1:]), stand_in.run(call, self.values, arrays), strict=True))

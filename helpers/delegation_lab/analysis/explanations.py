@@ -90,6 +90,18 @@ def layer_rows(study: LayerStudy) -> list[dict[str, object]]:
     ]
 
 
+def output_rows(run: Run) -> list[dict[str, object]]:
+    return [
+        {"Output": number, "Shape": "×".join(map(str, y.shape)), "Least": y.min().item(), "Greatest": y.max().item()}
+        for number, y in enumerate(run.outputs, 1)
+        if y.size
+    ]
+
+
+def top_index_rows(run: Run) -> list[dict[str, object]]:
+    return [{"Top indices": label.label, "Value": label.value} for label in run.top5]
+
+
 def kernel_list(report: Report) -> str:
     return ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels) or "none"
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..results.findings import Finding, errors, unchecked
+from ..results.inspection import Inspection
 from ..results.report import Report
 from ..settings.request import DEFAULT_SLOWDOWN, Gates
 from . import comparison, timing
@@ -25,7 +26,7 @@ def with_baseline_open(gates: Gates) -> Gates:
     return dataclasses.replace(gates, baseline=Report.load(gates.baseline))
 
 
-def applied(gates: Gates, report: Report, findings: Iterable[Finding] | None) -> Gated:
+def applied(gates: Gates, report: Report | Inspection, findings: Iterable[Finding] | None) -> Gated:
     """`findings` are the report's, or those of a run of it."""
     fatal = errors(findings)
     result = Gated(list(_limits(gates, report)))
@@ -37,7 +38,7 @@ def applied(gates: Gates, report: Report, findings: Iterable[Finding] | None) ->
     if gates.strict:
         others = (finding for finding in fatal if finding not in not_made)
         result.failures += [f"--strict is set, and there is the error {_named(finding)}" for finding in others]
-    if gates.baseline is not None:
+    if gates.baseline is not None and isinstance(report, Report):
         _against(gates.baseline, report, fatal, result)
         _time_against(
             gates.baseline, report, DEFAULT_SLOWDOWN if gates.max_slowdown is None else gates.max_slowdown, result
@@ -45,13 +46,14 @@ def applied(gates: Gates, report: Report, findings: Iterable[Finding] | None) ->
     return result
 
 
-def _limits(gates: Gates, report: Report) -> Iterator[str]:
-    work = comparison.listed(report.cpu_ops)
+def _limits(gates: Gates, report: Report | Inspection) -> Iterator[str]:
+    cpu_ops = report.cpu_ops if isinstance(report, Report) else ()
+    work = comparison.listed(cpu_ops)
     if gates.max_delegates is not None and report.delegate_call_sites > gates.max_delegates:
         cause = f"; on the CPU: {work}" if work else ""
         yield f"{report.delegate_call_sites} delegate calls, but --max-delegates is {gates.max_delegates}{cause}"
-    if gates.max_cpu_ops is not None and len(report.cpu_ops) > gates.max_cpu_ops:
-        yield f"{len(report.cpu_ops)} CPU operators, but --max-cpu-ops is {gates.max_cpu_ops}: {work}"
+    if gates.max_cpu_ops is not None and len(cpu_ops) > gates.max_cpu_ops:
+        yield f"{len(cpu_ops)} CPU operators, but --max-cpu-ops is {gates.max_cpu_ops}: {work}"
     if gates.require_kernels:
         if report.missing_kernels:
             yield f"--require-kernels is set, and there is no kernel for {', '.join(report.missing_kernels)}"

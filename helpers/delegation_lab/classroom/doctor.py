@@ -63,7 +63,12 @@ def _weights(architecture: str) -> Callable[[], str]:
 def _compile() -> str:
     with tempfile.TemporaryDirectory() as out:
         result = run(models.small(), out=out, use_cache=False, progress=silent)
-    if result.report.delegate_call_sites != 1 or result.verdict != "pass" or result.outcome.stood_in:
+    if (
+        result.report.delegate_call_sites != 1
+        or result.verdict != "pass"
+        or result.outcome.stood_in
+        or not result.commands_match_tosa
+    ):
         raise LabError(
             " ".join(
                 [

@@ -67,6 +67,12 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     add("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
+def _input_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--image", metavar="FILE", help="default: a sample photo, or the model's example inputs")
+    add("--input", metavar="FILE", help="tensors in a .npy, .npz or .pt file, in the inputs' own shapes")
+
+
 def _clock(command: argparse.ArgumentParser) -> None:
     command.add_argument("--cpu-mhz", type=float, metavar="N", help="the CPU's clock (default: the NPU's)")
 
@@ -125,7 +131,8 @@ def parser() -> argparse.ArgumentParser:
     command = add("run", model.run)
     _build_options(command)
     _report_options(command)
-    command.add_argument("--image", metavar="FILE", help="default: a sample photo, or the model's example inputs")
+    _input_options(command)
+    command.add_argument("--save-outputs", type=_path, metavar="FILE.npz", help="save the outputs, as real values")
     command.add_argument("--layers", action="store_true", help="also show the quantization error by module")
 
     command = add("repair", model.repair)
@@ -143,6 +150,10 @@ def parser() -> argparse.ArgumentParser:
     _clock(command)
     command.add_argument("--json", action="store_true", help="print JSON alone on stdout")
 
+    command = add("commands", model.commands)
+    command.add_argument("program", type=_path, metavar="FILE.pte|FOLDER", help="a build's folder adds the modules")
+    command.add_argument("--json", action="store_true", help="print a JSON list alone on stdout")
+
     command = add("compare", model.compare)
     command.add_argument("reports", nargs="+", metavar="REPORT", help="a report.json, or a build's folder")
     command.add_argument("--json", action="store_true", help="print a JSON list alone on stdout")
@@ -155,7 +166,7 @@ def parser() -> argparse.ArgumentParser:
 
     command = add("bundle", model.bundle)
     _build_options(command)
-    command.add_argument("--image", metavar="FILE", help="the input to bundle (default: as for run)")
+    _input_options(command)
 
     command = add("compare-output", model.compare_output)
     command.add_argument("bundle", type=_path, metavar="BUNDLE", help="the bundle's folder")

@@ -10,11 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from .. import models
 from ..analysis import timing
 from ..handoff import corstone, explorer, fvp, fvp_output
 from ..handoff.archive import folder_of
+from ..models.data import tensor_files
 from ..models.recipe import Model
+from ..pte.files import is_program
 from ..results.findings import errors
 from ..results.report import Report
 from ..results.run import Run
@@ -22,6 +26,8 @@ from ..settings.request import Keywords, check_clock
 from ..settings.targets import Target
 from ..support.errors import CheckFailed, LabError
 from ..support.words import as_spelt
+from ..workflows import commands as listing
+from ..workflows import gating
 from ..workflows.build import build
 from ..workflows.check import check as check_program
 from ..workflows.repair.command import repair as repair_model
@@ -31,6 +37,17 @@ from . import comparing, output, repair_text, text
 
 CHECK_FAILED = 3
 _BOARD = ("vela_ini", "optimise", "arena_cache_size")
+_OF_THE_SOURCE = (
+    "spec",
+    "insert_lrn",
+    "weights",
+    "calibration_images",
+    "calibration_tensors",
+    "num_calib",
+    "target",
+    "system_config",
+    "memory_mode",
+)
 _BUILT_IN = {"mobilenet_v2": models.mobilenet_v2, "resnet18": models.resnet18}
 
 
@@ -46,8 +63,14 @@ def check(args: Namespace) -> int:
     return CHECK_FAILED if errors(found.findings) else 0
 
 
+def commands(args: Namespace) -> None:
+    """List the operations that a program's regions hand to the NPU."""
+    rows = listing.of_path(args.program)
+    output.show(json.dumps(msgspec.to_builtins(rows), indent=1) if args.json else text.commands(rows))
+
+
 def run(args: Namespace) -> int:
-    """Run the lowered program on this computer, and compare it with FP32 and INT8."""
+    """Run the lowered program on this computer, and compare it with FP32 and INT8. MODEL may also be anybody's .pte."""
     return _present(args, lambda: _run(args), text.run)
 
 
@@ -117,10 +140,19 @@ def _build(args: Namespace) -> Report:
 
 
 def _run(args: Namespace) -> Run:
+    if args.input and not tensor_files.is_tensor_file(args.input):
+        raise LabError(f"--input takes a .npy, .npz or .pt file, and `{args.input}` is none. For a photo, use --image.")
+    model, target = _model_or_program(args)
+    extras = {name: getattr(args, name) for name in ("layers", "save_outputs") if name in args}
+    return run_model(model, args.input or args.image, target, fp32=args.fp32, **extras, **_options(args))
+
+
+def _model_or_program(args: Namespace) -> tuple[Model | str, Target | None]:
+    if is_program(args.model):
+        gating.refuse_for_a_file(**{name: getattr(args, name) for name in (*_OF_THE_SOURCE, *_BOARD)})
+        return args.model, None
     target = _target(args)
-    return run_model(
-        _model(args), args.image, target, fp32=args.fp32, layers=getattr(args, "layers", False), **_options(args)
-    )
+    return _model(args), target
 
 
 def _options(args: Namespace) -> dict[str, Any]:

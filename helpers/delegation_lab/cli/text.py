@@ -8,8 +8,10 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ..analysis import commands as command_words
 from ..analysis import explanations, repairs, timing
 from ..analysis.comparison import placed_layers
+from ..ethos_u.listing import Row
 from ..handoff.fvp_output import Checked
 from ..results.advice import Advice, listing
 from ..results.agreement import Agreement
@@ -118,13 +120,26 @@ def agreement(found: Agreement) -> str:
     return ", ".join(parts)
 
 
+def commands(rows: Sequence[Row]) -> str:
+    if not rows:
+        return command_words.NO_COMMANDS
+    parts = [tabulate(command_words.rows(rows), "keys", disable_numparse=True), command_words.KEY]
+    return "\n\n".join(parts if any(row.module for row in rows) else [*parts, command_words.NO_NAMES])
+
+
 def run(result: Run) -> str:
     lines = [f"{name}: {agreement(found)}" for name, found in result.agreements().items()]
     about = f"{'Input:':13}{result.input}{' (run from the cache)' if result.cached else ''}"
-    parts = [findings(result), f"{header(result.report)}\n{about}", "\n".join(lines)]
-    if result.top5:
+    if isinstance(result.report, Report):
+        parts = [findings(result), f"{header(result.report)}\n{about}", "\n".join(lines)]
+    else:
+        outputs = rows_as_table(explanations.output_rows(result), 4)
+        parts = [findings(result), f"{_program_header(result.report)}\n{about}", outputs]
+    if result.top5 and not result.labels:
+        parts.append(rows_as_table(explanations.top_index_rows(result), 4))
+    elif result.top5:
         parts.append(_labels(result.top5, "the lowered program"))
-    elif result.report.provenance.untrained:
+    elif result.untrained:
         parts.append(explanations.NO_CLASS_NAMES)
     if result.layers:
         parts += [
@@ -135,9 +150,7 @@ def run(result: Run) -> str:
 
 
 def _labels(top: Sequence[Label], whose: str) -> str:
-    return _table(
-        [(label.label, f"{label.probability:.1%}") for label in top], [f"Top labels of {whose}", "Probability"]
-    )
+    return _table([(label.label, label.chance(1)) for label in top], [f"Top labels of {whose}", "Probability"])
 
 
 def checked_output(found: Checked) -> str:
@@ -147,13 +160,17 @@ def checked_output(found: Checked) -> str:
     return "\n\n".join(parts)
 
 
-def inspection(found: Inspection) -> str:
+def _program_header(found: Inspection) -> str:
     facts = {
         "Program": f"{found.pte_path}, {found.pte_bytes:,} bytes",
         "Target": ", ".join(filter(None, (found.target, found.system_config, found.memory_mode))) or "not recorded",
         **explanations.interface(found),
         "Memory": f"{found.scratch_bytes:,} bytes of NPU scratch, {found.planned_bytes:,} of the runtime's tensors",
     }
+    return "\n".join(f"{name + ':':13}{value}" for name, value in facts.items())
+
+
+def inspection(found: Inspection) -> str:
     rows = [(n, r.scratch_bytes, r.weight_bytes, r.command_bytes) for n, r in enumerate(found.regions, 1)]
     steps = Counter((trial.op, trial.state.replace("-", " ")) for trial in found.runtime_trials)
     count = f"{'at least ' if found.unpriced_ops else ''}{found.cpu_instructions:,}"
@@ -164,7 +181,7 @@ def inspection(found: Inspection) -> str:
     )
     parts = [
         findings(found),
-        "\n".join(f"{name + ':':13}{value}" for name, value in facts.items()),
+        _program_header(found),
         f"Delegate call sites: {found.delegate_call_sites}",
         rows and _table(rows, ["Region", "Scratch bytes", "Weight bytes", "Command bytes"]),
         steps and _table([(*step, n) for step, n in steps.items()], ["CPU step", "In ExecuTorch's runtime", "Count"]),

@@ -9,6 +9,7 @@ Read the modules in this order:
     stream, layouts     words -> commands
     operations          what a whole operation is made of
     decoding, u85, u55  commands -> operations
+    listing, counting   operations -> a row for each, and the bytes that they read
     execution           operations -> results, with the help of
     memory, arithmetic, weights and weight_order
 

@@ -69,8 +69,8 @@ def grids(values: FeatureMap) -> Iterator[tuple[tuple[slice, ...], Grid]]:
             shape, strides = (*pixels, bricks, BRICK), (*tiles.strides, brick_stride, size)
             yield (rows, columns, slice(0, bricks * BRICK)), Grid(tiles.memory, address, shape, strides, values.dtype)
         if rest := depth - bricks * BRICK:
-            start, strides = address + bricks * brick_stride, (*tiles.strides, size)
-            yield (rows, columns, slice(-rest, None)), Grid(tiles.memory, start, (*pixels, rest), strides, values.dtype)
+            start, steps = address + bricks * brick_stride, (*tiles.strides, size)
+            yield (rows, columns, slice(-rest, None)), Grid(tiles.memory, start, (*pixels, rest), steps, values.dtype)
 
 
 def transfer_grids(transfer: Transfer) -> tuple[Grid, Grid, Grid | None]:

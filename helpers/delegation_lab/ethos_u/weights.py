@@ -39,7 +39,13 @@ class StandardFormat:
             self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         child = self._child
         assert child.stdin and child.stdout
-        timer = threading.Timer(time_limits.seconds(time_limits.WEIGHT_DECODER), child.kill)
+        timed_out = threading.Event()
+
+        def stop() -> None:
+            timed_out.set()
+            child.kill()
+
+        timer = threading.Timer(time_limits.seconds(time_limits.WEIGHT_DECODER), stop)
         timer.start()
         try:
             with suppress(BrokenPipeError):
@@ -48,13 +54,12 @@ class StandardFormat:
             header = child.stdout.read(8)
             values = child.stdout.read(int.from_bytes(header, "little"))
         finally:
-            timed_out = timer.finished.is_set()
             timer.cancel()
         if len(header) == 8 and len(values) == int.from_bytes(header, "little"):
             return np.frombuffer(values, np.int16)
         status = child.wait()
         self.close()
-        if timed_out:
+        if timed_out.is_set():
             raise MachineError(time_limits.exceeded(time_limits.WEIGHT_DECODER))
         if status == -signal.SIGKILL:
             raise MachineError("Vela's weight decoder was stopped, perhaps for lack of memory. Try again.")

@@ -74,7 +74,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     """Write the program, one raw input, the output to expect, and the commands to build and run."""
     if not isinstance(run, Run):
         raise LabError("A bundle needs an expected output. Give the result of lab.run(model).")
-    report = run.report
+    report = run.build
     corstone.require_u85(report.provenance.target)
     digest = hashlib.sha256(b"".join([report.provenance.key.encode(), *(x.tobytes() for x in run.inputs)]))
     home = output_root(out) / f"fvp-{slug(report.name)}-{digest.hexdigest()[:10]}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 
@@ -49,8 +50,16 @@ class Inspection(Timed):
         return f"<Inspection of {self.pte_path}>"
 
     @property
+    def name(self) -> str:
+        return Path(self.pte_path).name
+
+    @property
     def delegate_call_sites(self) -> int:
         return len(self.regions)
+
+    @property
+    def missing_kernels(self) -> tuple[str, ...]:
+        return tuple(kernel.op for kernel in self.kernels if kernel.library is None)
 
     @property
     def scratch_bytes(self) -> int:

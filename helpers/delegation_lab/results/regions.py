@@ -19,6 +19,7 @@ class Layer:
     flash_cycles: int
     macs: int
     path: str = ""  # that module's name alone, as in `features.18.0`
+    commands: tuple[int, ...] | None = None  # the offsets of those that carry it out; None in an older report
 
     @property
     def bound(self) -> str:

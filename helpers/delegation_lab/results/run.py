@@ -11,22 +11,25 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ..support.errors import LabError
 from ..support.words import counted
 from .agreement import Agreement
 from .findings import NOT_CHECKED, Finding, errors, ranked
+from .inspection import Inspection
 from .report import FORMAT, Report
 from .study import LayerError, LayerStudy
 
-SCOPE = (
-    "Each NPU region ran in Arm's TOSA reference model, which checks the numbers. It does not check Vela's "
-    "command stream, or timing."
-)
+SCOPE = "Nothing here says how long it would take, and this reading of the commands has never been held against a chip."
 
 
 @dataclass(frozen=True)
 class Label:
     label: str
-    probability: float
+    probability: float | None  # None for integers of unknown scale
+    value: float | None = None  # the output itself
+
+    def chance(self, decimals: int = 0) -> str:
+        return "" if self.probability is None else f"{self.probability:.{decimals}%}"
 
 
 def top5(outputs: Sequence[np.ndarray], labels: Sequence[str] | None) -> tuple[Label, ...]:
@@ -34,11 +37,21 @@ def top5(outputs: Sequence[np.ndarray], labels: Sequence[str] | None) -> tuple[L
     scores = next((y for y in outputs if labels and are_scores(y.shape, len(labels))), None)
     if scores is None or labels is None:
         return ()
-    values = scores.reshape(-1, len(labels))[0].astype(np.float64)
+    given = scores.reshape(-1, len(labels))[0]
+    values = given.astype(np.float64)
     if values.min() < 0 or abs(values.sum() - 1) >= 0.05:  # logits, not probabilities
         values = np.exp(values - values.max())
         values /= values.sum()
-    return tuple(Label(labels[index], float(values[index])) for index in np.argsort(-values, kind="stable")[:5])
+    return tuple(
+        Label(labels[index], float(values[index]) if given.dtype.kind == "f" else None, float(given[index]))
+        for index in np.argsort(-given.astype(np.float64), kind="stable")[:5]
+    )
+
+
+def indices_as_labels(outputs: Sequence[np.ndarray]) -> tuple[str, ...] | None:
+    """For the first output that could be one score for each class."""
+    scores = (y for y in outputs if y.size > 1 and y.dtype.kind in "fiu" and are_scores(y.shape, y.size))
+    return next((tuple(map(str, range(y.size))) for y in scores), None)
 
 
 def are_scores(shape: Sequence[int], classes: int) -> bool:
@@ -56,13 +69,18 @@ class Outcome:
     stood_in: tuple[str, ...]  # the CPU operators that ran in PyTorch, because ExecuTorch's runtime would not
     findings: tuple[Finding, ...]
     nudged_cosine: float | None  # the converted model against itself, with its roundings nudged
+    commands_match_tosa: bool | None = None  # None unless every region was tried both ways
+    from_tosa: tuple[int, ...] = ()  # the regions whose commands could not be run
 
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """One input, run through the FP32 model, the converted INT8 model and the lowered program."""
+    """One input, run through the FP32 model, the converted INT8 model and the lowered program.
 
-    report: Report
+    Of a program that came without its source, there is only the last, and `report` is what `check` found.
+    """
+
+    report: Report | Inspection
     input: str
     outcome: Outcome
     cached: bool
@@ -74,6 +92,13 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run of {self.report.name} on {self.input}>"
+
+    @property
+    def build(self) -> Report:
+        """The report, for what needs more than a bare program tells."""
+        if not isinstance(self.report, Report):
+            raise LabError(f"{self.report.name} came without its source, and this needs a build. Give the model.")
+        return self.report
 
     @property
     def cosine_vs_fp32(self) -> float | None:
@@ -93,8 +118,19 @@ class Run:
         return ranked([*(self.report.findings or ()), *self.outcome.findings])
 
     @property
-    def verdict(self) -> Literal["pass", "fail"]:
-        return "fail" if errors(self.findings) else "pass"
+    def verdict(self) -> Literal["pass", "fail"] | None:
+        """None if there is no error, and nothing to compare the numbers with."""
+        if errors(self.findings):
+            return "fail"
+        return "pass" if isinstance(self.report, Report) else None
+
+    @property
+    def commands_match_tosa(self) -> bool | None:
+        return self.outcome.commands_match_tosa
+
+    @property
+    def untrained(self) -> bool:
+        return isinstance(self.report, Report) and self.report.provenance.untrained
 
     @property
     def layer_errors(self) -> tuple[LayerError, ...] | None:
@@ -107,11 +143,13 @@ class Run:
     def conclusion(self) -> str:
         """The verdict in words."""
         ids = list(dict.fromkeys(finding.id for finding in errors(self.findings)))
+        if self.verdict is None:
+            return "No verdict: the program ran, but without its source there is nothing to compare the numbers with."
         if not ids:
             warnings = sum(finding.severity == "warning" for finding in self.findings)
             return f"Verdict: pass, with {counted(warnings, 'warning')} to read." if warnings else "Verdict: pass."
         failed = f"Verdict: fail ({', '.join(ids)})."
-        if "disagrees" in ids:
+        if "disagrees" in ids or isinstance(self.report, Inspection):
             return failed
         if ids == [NOT_CHECKED]:
             return f"{failed} The numbers agree here, but whether a device would get them could not be checked."
@@ -124,7 +162,7 @@ class Run:
         if self.report.runtime_trials:
             parts.append(f"The CPU's steps ran in ExecuTorch's own runtime{exception}.")
         if self.report.regions:
-            parts.append(SCOPE)
+            parts += self._where_the_regions_ran()
         if self.cosine_vs_int8 and self.cosine_vs_int8 < 0.999 and self.outcome.nudged_cosine:
             parts.append(
                 f"Rounding a few values the other way takes this model to a cosine of {self.outcome.nudged_cosine:.5f} "
@@ -132,13 +170,30 @@ class Run:
             )
         return " ".join(parts)
 
+    def _where_the_regions_ran(self) -> list[str]:
+        from_tosa = ", ".join(map(str, self.outcome.from_tosa))
+        if from_tosa:
+            which = f"Region {from_tosa}" if len(self.outcome.from_tosa) == 1 else f"Regions {from_tosa}"
+            said = f"{which} ran in Arm's TOSA reference model, because Vela's commands could not be run as they are."
+            if len(self.outcome.from_tosa) == len(self.report.regions):
+                return [said]
+            return [said, "The others ran from Vela's commands, in this tool's executor.", SCOPE]
+        comparisons = {
+            True: ", and gave exactly what its TOSA gives in Arm's reference model",
+            False: ", and not every one gave what its TOSA gives",
+            None: "",
+        }
+        compared = comparisons[self.commands_match_tosa]
+        return [f"Each NPU region ran from Vela's commands, in this tool's executor{compared}.", SCOPE]
+
     def agreements(self) -> dict[str, Agreement]:
         pairs = {
             "Lowered program against converted INT8": self.outcome.vs_int8,
             "Lowered program against FP32": self.outcome.vs_fp32,
             "Converted INT8 against FP32": self.outcome.int8_vs_fp32,
         }
-        kind = "16-bit" if self.report.provenance.activations == "int16" else "INT8"
+        is_wide = isinstance(self.report, Report) and self.report.provenance.activations == "int16"
+        kind = "16-bit" if is_wide else "INT8"
         return {name.replace("INT8", kind): agreement for name, agreement in pairs.items() if agreement}
 
     def to_json(self) -> str:
@@ -148,6 +203,7 @@ class Run:
             "input": self.input,
             "cosine_vs_int8": self.cosine_vs_int8,
             "cosine_vs_fp32": self.cosine_vs_fp32,
+            "commands_match_tosa": self.commands_match_tosa,
             "top5": self.top5,
             "run": self.outcome,
             "run_cached": self.cached,

@@ -18,6 +18,7 @@ from ..results.regions import Layer, Region
 from ..settings.targets import Target
 from ..support import time_limits
 from ..support.errors import LabError, MachineError, of_the_machine
+from . import debug_database
 
 TOSA = "region.tosa"
 
@@ -27,7 +28,7 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
     folder.mkdir(parents=True)
     (folder / "out.tosa").write_bytes(tosa)
     (ini := folder.absolute() / "board.ini").write_text(target.sections, encoding="utf-8")
-    options = ["--output-format=raw", "--verbose-performance", "--output-dir=output", "out.tosa"]
+    options = ["--output-format=raw", "--verbose-performance", "--enable-debug-db", "--output-dir=output", "out.tosa"]
     command = [sys.executable, "-m", "ethosu.vela", *target.vela_flags(ini), *options]
     done = time_limits.run(time_limits.VELA, command, cwd=folder)
     (folder / "vela.log").write_bytes(done.stdout)
@@ -52,6 +53,9 @@ def read_region(folder: Path) -> Region:
     with np.load(folder / "output" / "out_vela.npz") as compiled:
         scratch = int(compiled["scratch_shape"][0])
 
+    rows = _rows(folder / "output" / "out_per-layer.csv")
+    commands = debug_database.commands_by_layer(folder / "output" / "out_debug.xml")
+
     def total(*columns: str) -> float:
         return sum(float(summary[column]) for column in columns)
 
@@ -69,7 +73,7 @@ def read_region(folder: Path) -> Region:
         cycles=round(total("cycles_total")),
         clock_hz=total("core_clock"),
         vela_cpu_operators=int(operators["CPU"]),
-        layers=tuple(_layer(row) for row in _rows(folder / "output" / "out_per-layer.csv")),
+        layers=tuple(_layer(row, offsets) for row, offsets in zip(rows, commands, strict=True)),
     )
 
 
@@ -87,7 +91,7 @@ def _rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _layer(row: dict[str, str]) -> Layer:
+def _layer(row: dict[str, str], commands: tuple[int, ...]) -> Layer:
     def count(column: str) -> int:
         return round(float(row[column]))
 
@@ -101,4 +105,5 @@ def _layer(row: dict[str, str]) -> Layer:
         dram_cycles=count("DRAM AC"),
         flash_cycles=count("OnFlash AC") + count("OffFlash AC"),
         macs=count("MAC Count"),
+        commands=commands,
     )

@@ -2,6 +2,7 @@
 
 from .charts import layers, node_chart, region_chart
 from .code import source, vela_log
+from .commands import commands
 from .fitting import sram_and_time, sram_fit
 from .flow import diagram
 from .judgements import findings, runtime
@@ -15,6 +16,7 @@ __all__ = [
     "agreement",
     "boundaries",
     "calibration",
+    "commands",
     "compare",
     "diagram",
     "files",

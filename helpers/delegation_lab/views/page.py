@@ -7,6 +7,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from ..handoff.archive import folder_of
+from ..results.inspection import Inspection
 from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
@@ -22,6 +23,11 @@ def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = T
 
 def save_html(result: Report | Run | Repair, path: StrPath | None = None) -> Path:
     """Write a report, or a run or a repair with its report, as one HTML file: by default, beside the .pte."""
+    if isinstance(result, Run) and isinstance(result.report, Inspection):
+        file = Path(result.report.pte_path).with_suffix(".html") if path is None else Path(path).expanduser()
+        body = judgements.findings(result).html + runs.numbers(result).html
+        write_atomically(file, page(result.report.name, markup.styled(body)))
+        return file
     report = checked([report_of(result)])[0]
     parts = [
         repairs.repair(result) if isinstance(result, Repair) else judgements.findings(result),

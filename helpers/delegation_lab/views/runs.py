@@ -37,14 +37,17 @@ def numbers(run: Run, alone: bool = True) -> View:
         | ({"Integers that differ": found.integer_mismatches} if found.integer_mismatches else {})
         for name, found in run.agreements().items()
     )
+    if frame.empty:  # a program without its source
+        frame = pd.DataFrame(explanations.output_rows(run))
     figures = markup.table(frame, 5)
-    if run.outcome.top5:
+    if run.top5 and not run.labels:
+        figures += markup.table(pd.DataFrame(explanations.top_index_rows(run)))
+    elif run.outcome.top5:
         labels = {
-            _WAYS[way]: [f"{label.label} {label.probability:.0%}" for label in top]
-            for way, top in run.outcome.top5.items()
+            _WAYS[way]: [f"{label.label} {label.chance()}" for label in top] for way, top in run.outcome.top5.items()
         }
         figures += markup.table(pd.DataFrame(labels))
-    elif run.report.provenance.untrained:
+    elif run.untrained:
         figures += markup.note(NO_CLASS_NAMES)
     picture = run.picture and markup.data_uri(run.picture, "image/jpeg")
     html = markup.render("run.html", run=run, picture=picture, figures=figures)

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from ..analysis import concerns, timing
 from ..cortex_m import pricing
-from ..pte import judging, payload, program
+from ..pte import files, judging, payload
+from ..pte.files import ProgramFile
 from ..pte.runtime import Runtime
 from ..results.findings import Finding, ranked
 from ..results.inspection import CompiledRegion, Inspection
@@ -14,26 +15,20 @@ from ..results.program import Kernel
 from ..settings.request import check_clock
 from ..settings.targets import STOCK_INI, Target
 from ..support.errors import LabError
-from ..support.files import StrPath, existing_file
+from ..support.files import StrPath
 from ..toolchain.kernels import library_of
 from . import cpu_kernels
-
-MAX_BYTES = 500_000_000
 
 
 def check(path: StrPath, *, cpu_mhz: float | None = None) -> Inspection:
     """The findings, target, regions, memory and CPU cost of any Ethos-U program."""
     check_clock(cpu_mhz)
-    file = existing_file(path, "program")
-    if (size := file.stat().st_size) > MAX_BYTES:
-        raise LabError(f"`{file}` has {size / 1e6:,.0f} MB, over the limit of 500 MB. Check that it is the right file.")
-    found = program.read(file.read_bytes(), f"`{file}`")
+    return inspect(files.load(path), cpu_mhz)
+
+
+def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
+    file, size, found = loaded.path, loaded.size, loaded.methods[0]
     delegates = [call.delegate for call in found.calls if call.delegate]
-    if others := sorted({delegate.backend for delegate in delegates} - {payload.BACKEND}):
-        raise LabError(
-            f"`{file}` was built for {', '.join(others)}, and this tool knows only the Ethos-U. Lower the model "
-            "with EthosUPartitioner, or with `delegation-lab lower`."
-        )
     payloads = [payload.read(d.payload, f"In `{file}`, region {n}") for n, d in enumerate(delegates, 1)]
     words = delegates[0].settings.get("compile_flags", "").split() if delegates else []
     flags = {name: value for name, _, value in (word.partition("=") for word in words)}

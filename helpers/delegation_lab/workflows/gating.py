@@ -17,6 +17,17 @@ def requested(keywords: Keywords, fp32: bool = False) -> Request:
     return dataclasses.replace(request, gates=gates.with_baseline_open(request.gates))
 
 
+def refuse_for_a_file(**options: object) -> None:
+    """A finished program is run as it is, and tells too little for most checks."""
+    possible = ("cpu_mhz", "strict", "require_kernels", "max_delegates")
+    for name, value in options.items():
+        if name not in possible and value is not None and value is not False:
+            raise LabError(
+                f"--{name.replace('_', '-')} needs the model's source, and a .pte is run as it is. Leave it out, or "
+                "give the model."
+            )
+
+
 def checked(request: Request, judged: Sequence[Report | Run]) -> gates.Gated:
     outcomes = [gates.applied(request.gates, r.report if isinstance(r, Run) else r, r.findings) for r in judged]
     failures = dict.fromkeys(failure for outcome in outcomes for failure in outcome.failures)

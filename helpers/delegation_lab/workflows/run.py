@@ -3,34 +3,35 @@
 from __future__ import annotations
 
 import dataclasses
-import hashlib
 import io
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 import msgspec
 import numpy as np
 
-from ..models.data import photos
-from ..models.data.images import open_image
-from ..models.recipe import Model, Recipe
+from ..accuracy import lowered
+from ..models.recipe import Model
+from ..pte import files, judging
 from ..results.findings import unchecked
-from ..results.run import Outcome, Run
+from ..results.run import Outcome, Run, indices_as_labels, top5
 from ..results.study import LayerStudy
 from ..settings.request import Keywords
 from ..settings.targets import Target
 from ..support.errors import LabError
-from ..support.files import StrPath, existing_file
+from ..support.files import StrPath, is_one_of, write_atomically
 from ..support.progress import Progress, task
 from ..support.quiet import importing
-from . import cache, gating, keys
+from . import cache, gating, inputs, keys
 from .artifacts import output_root, publish
+from .check import inspect
 from .job import Job, with_job
 
 
 def run(
-    model: Model,
+    model: Model | StrPath,
     input: Any = None,
     target: Target | str | None = None,
     *,
@@ -39,26 +40,37 @@ def run(
     use_cache: bool = True,
     progress: Progress | None = None,
     layers: bool = False,
+    save_outputs: StrPath | None = None,
     **keywords: Unpack[Keywords],
 ) -> Run:
     """Build `model`, run the lowered program on the host, and compare it with FP32 and INT8.
 
-    `input` is an image file, a sample photo ("cat", "coffee", "rocket"), or tensors. The default is
-    the cat, or your own model's example inputs. `layers` adds the quantization error by module.
+    `model` may also be the path of anybody's .pte, which is run as it is. `input` is an image file, a sample photo
+    ("cat", "coffee", "rocket"), tensors, or a file of them. The default is the cat, or your own model's example
+    inputs. `layers` adds the quantization error by module. `save_outputs` is an .npz file to write.
     """
     request = gating.requested(keywords, fp32)
-    chip, root = request.target(target), output_root(out)
 
     def work(job: Job) -> Run:
+        if save_outputs:
+            _outputs_file(save_outputs, job.recipe.files)
+        chip, root = request.target(target), output_root(out)
         study = _layers(job, input, chip)[0] if layers else None
         return dataclasses.replace(run_job(job, input, chip, root), layers=study)
 
+    saved = _outputs_file(save_outputs, [input]) if save_outputs else None
     with task(progress) as step:
-        result = with_job(model, request, use_cache, step, work)
+        if isinstance(model, str | os.PathLike):
+            gating.refuse_for_a_file(target=target, fp32=fp32, layers=layers, **keywords)
+            result, notes = _run_file(model, input, request.cpu_mhz, step), tuple[str, ...]()
+        else:
+            request.target(target)  # so that a bad one is reported before the model is exported
+            result = with_job(model, request, use_cache, step, work)
+            notes = result.build.provenance.notes
+        if saved:
+            _save(result.outputs, saved)
         checks = gating.checked(request, [result])
-        step.done(
-            f"{result.report.name}, run on the host", result.cached, (*result.report.provenance.notes, *checks.notes)
-        )
+        step.done(f"{result.report.name}, run on the host", result.cached, (*notes, *checks.notes))
     gating.enforce(checks, result)
     return result
 
@@ -83,25 +95,25 @@ def study_layers(
 def _layers(job: Job, given: Any, target: Target) -> tuple[LayerStudy, bool]:
     if not job.options.quantized:
         raise LabError("--layers measures what quantization loses, and --fp32 quantizes nothing. Leave one out.")
-    recipe, (_, inputs, _) = job.recipe, _input(job.recipe, given)
+    recipe, fed = job.recipe, inputs.for_model(job.recipe, given)
 
     def make(folder: Path) -> None:
         converted = job.converted(target).program
         with importing():
             from ..accuracy import comparing, layer_study
         job.progress("Quantizing one module at a time")
-        fp32 = comparing.forward(recipe.export().module(check_guards=False), inputs) if job.calibrates else None
-        (folder / "layers.json").write_bytes(msgspec.json.encode(layer_study.study("", converted, inputs, fp32)))
+        fp32 = comparing.forward(recipe.export().module(check_guards=False), fed.arguments) if job.calibrates else None
+        (folder / "layers.json").write_bytes(msgspec.json.encode(layer_study.study("", converted, fed.arguments, fp32)))
 
-    folder, hit = job.product(keys.key("layers", job.converted_key(target), _as_arrays(inputs)[1]), make)
+    folder, hit = job.product(keys.key("layers", job.converted_key(target), fed.digest), make)
     study = msgspec.json.decode((folder / "layers.json").read_bytes(), type=LayerStudy)
     return dataclasses.replace(study, subject=recipe.name), hit
 
 
 def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
     recipe = job.recipe
-    description, inputs, picture = _input(recipe, given)
-    arrays, digest = _as_arrays(inputs)
+    fed = inputs.for_model(recipe, given)
+    arrays = fed.arrays
     build = job.built(target)
     report = publish(build, root)
 
@@ -112,7 +124,7 @@ def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
             from ..accuracy import comparing
         converted = job.converted(target).program if job.options.quantized else None
         job.progress("Running the model in PyTorch")
-        expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, inputs)
+        expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, fed.arguments)
         del converted
         labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
         outcome, outputs = comparing.against_the_program(*expected, build.folder, report, arrays, labels, job.progress)
@@ -122,41 +134,48 @@ def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
         if unchecked(outcome.findings):
             cache.do_not_keep(folder)
 
-    folder, hit = job.product(keys.key("run", report.provenance.key, digest, recipe.labels, recipe.untrained), make)
+    folder, hit = job.product(keys.key("run", report.provenance.key, fed.digest, recipe.labels, recipe.untrained), make)
     outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
     labels = msgspec.json.decode((folder / "labels.json").read_bytes())
     with np.load(folder / "outputs.npz") as saved:
-        return Run(report, description, outcome, hit, picture, arrays, tuple(saved.values()), labels and tuple(labels))
+        return Run(
+            report, fed.description, outcome, hit, fed.picture, arrays, tuple(saved.values()), labels and tuple(labels)
+        )
 
 
-def _input(recipe: Recipe, given: Any) -> tuple[str, tuple[Any, ...], bytes | None]:
-    """A description, the arguments, and the picture if there is one."""
-    if given is None and recipe.example_inputs is not None:
-        return "the example inputs", recipe.example_inputs, None
-    if given is not None and not isinstance(given, str | os.PathLike):
-        with importing():
-            from ..models import exporting
-            from ..models.own import own_inputs
-        example = recipe.example_inputs
-        if example is None and recipe.preprocessing:
-            example = exporting.as_inputs(np.zeros(recipe.preprocessing.shape, np.float32))
-        return "your input", own_inputs.matching(given, example or (), "The input"), None
-    if recipe.preprocessing is None:
-        raise LabError(f"{recipe.name} does not take one image. Leave the image out, or give tensors.")
-    name = os.fspath(given or "cat")
-    if photo := photos.HELD_OUT.get(name.lower()):
-        path, description = photo.path, f"the {name} photo ({photo.credit})"
-    else:
-        path, description = existing_file(name, "image"), Path(name).name
-    crop, picture = recipe.preprocessing.crop(open_image(path)), io.BytesIO()
-    crop.save(picture, "JPEG", quality=85)
-    return description, (recipe.preprocessing.array(crop),), picture.getvalue()
+def _run_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progress) -> Run:
+    progress("Checking the program")
+    loaded = files.load(path)
+    fed = inputs.for_program(judging.ports(loaded.methods[0], "input"), given)
+    inspection = inspect(loaded, cpu_mhz)
+    progress("Running the program on this computer")
+    with lowered.of_file(loaded.methods[0]) as program:
+        outputs = program(fed.arrays)
+    top = top5(outputs, indices_as_labels(outputs))
+    outcome = Outcome(
+        vs_fp32=None,
+        vs_int8=None,
+        int8_vs_fp32=None,
+        top5={"lowered": top} if top else {},
+        stood_in=tuple(program.host.stood_in),
+        findings=tuple(program.host.findings),
+        nudged_cosine=None,
+    )
+    return Run(inspection, fed.description, outcome, False, fed.picture, fed.arrays, tuple(outputs))
 
 
-def _as_arrays(inputs: tuple[Any, ...]) -> tuple[tuple[np.ndarray, ...], str]:
-    """The input tensors as arrays, and their digest. A photo's array needs no torch."""
-    if not isinstance(inputs[0], np.ndarray):
-        from ..models.exporting import tensors
+def _outputs_file(given: StrPath, sources: Sequence[Any]) -> Path:
+    """Checked before the slow work."""
+    path = Path(given).expanduser()
+    if path.suffix.lower() != ".npz" or path.is_dir():
+        raise LabError(f"--save-outputs writes an .npz file, and `{path}` is not one. Name a file that ends in .npz.")
+    if is_one_of(path, [Path(source).expanduser() for source in sources if isinstance(source, str | os.PathLike)]):
+        raise LabError(f"`{path}` is read by this run, and would be lost. Give --save-outputs another name.")
+    output_root(path.parent)
+    return path
 
-        inputs = tuple(tensor.numpy() for tensor in tensors(inputs))
-    return inputs, hashlib.sha256(b"".join(array.tobytes() for array in inputs)).hexdigest()
+
+def _save(outputs: Sequence[np.ndarray], path: Path) -> None:
+    data, named = io.BytesIO(), {f"output_{number}": array for number, array in enumerate(outputs)}
+    np.savez(data, allow_pickle=False, **named)
+    write_atomically(path, data.getvalue())

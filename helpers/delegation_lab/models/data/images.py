@@ -28,6 +28,21 @@ class Preprocessing:
     resize: int | tuple[int, int] | None = 256  # the shorter side; (height, width); or just enough to cover `shape`
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    channels_last: bool = False  # the network's own axes are NHWC. `shape` is NCHW all the same.
+
+    @staticmethod
+    def for_shape(shape: tuple[int, ...], channels_last: bool = False) -> Preprocessing:
+        """ImageNet's, in proportion. Greyscale runs from 0 to 1."""
+        _, channels, height, width = shape
+        mean, std = (Preprocessing.mean, Preprocessing.std) if channels == 3 else ((0.0,), (1.0,))
+        return Preprocessing(shape, height * 256 // 224 if height == width else None, mean, std, channels_last)
+
+    @property
+    def in_words(self) -> str:
+        """Of what `for_shape` gives."""
+        if self.shape[1] == 1:
+            return "resized, cropped and scaled from 0 to 1"
+        return "with ImageNet's preprocessing: resized, cropped, and normalized by its mean and deviation"
 
     def crop(self, image: Image.Image) -> Image.Image:
         height, width = self.shape[2:]
@@ -52,7 +67,8 @@ class Preprocessing:
         """A contiguous NCHW array. A channels-last one would make the delegate expect NHWC data."""
         pixels = np.atleast_3d(np.asarray(crop.convert("L" if self.shape[1] == 1 else "RGB"), np.float32))
         values = (pixels / 255 - np.array(self.mean, np.float32)) / np.array(self.std, np.float32)
-        return np.broadcast_to(values.transpose(2, 0, 1), self.shape).copy(order="C")
+        batch = np.broadcast_to(values.transpose(2, 0, 1), self.shape)
+        return (batch.transpose(0, 2, 3, 1) if self.channels_last else batch).copy(order="C")
 
 
 def open_image(path: Path, digest: str | None = None) -> Image.Image:

@@ -18,7 +18,7 @@ from ...results.findings import Finding
 from ...results.run import are_scores
 from ...support.errors import LabError
 from .. import concerns, exporting
-from ..data import calibration
+from ..data import calibration, tensor_files
 from ..data import labels as label_forms
 from ..data.calibration import Calibration, Sample
 from ..data.images import Preprocessing
@@ -83,7 +83,7 @@ class OwnModel:
     def _calibration(self) -> Calibration:
         """Files are read now, for each build, so an edit counts."""
         samples, notes = self.calibration, tuple[str, ...]()
-        if own_inputs.is_tensor_file(samples):
+        if tensor_files.is_tensor_file(samples):
             data, notes = own_inputs.read_file(
                 samples, self._names(), len(exporting.tensors(self.inputs)) if self.keywords else len(self.inputs)
             )
@@ -135,7 +135,7 @@ def own_model(
         tuple(concerns.changed_layout(example_inputs)),
         keywords,
     )
-    if own_inputs.is_tensor_file(data):
+    if tensor_files.is_tensor_file(data):
         model._calibration()  # so that a bad file is reported at once
     return model
 
@@ -156,10 +156,9 @@ def _image_preprocessing(
     is_image = isinstance(image, torch.Tensor) and image.ndim == 4 and image.shape[1] in (1, 3)
     if others or not is_image or image.dtype != torch.float32:
         return None
-    channels, imagenet = image.shape[1], Preprocessing()
-    mean = (imagenet.mean if channels == 3 else (0.0,)) if mean is None else tuple(map(float, mean))
-    std = (imagenet.std if channels == 3 else (1.0,)) if std is None else tuple(map(float, std))
+    channels, usual = image.shape[1], Preprocessing.for_shape(tuple(image.shape))
+    mean = usual.mean if mean is None else tuple(map(float, mean))
+    std = usual.std if std is None else tuple(map(float, std))
     if len(mean) != channels or len(std) != channels or min(std) <= 0:
         raise LabError(f"`mean` and `std` need {channels} values each, with every `std` above zero.")
-    height, width = image.shape[2:]
-    return Preprocessing(tuple(image.shape), height * 256 // 224 if height == width else None, tuple(mean), tuple(std))
+    return dataclasses.replace(usual, mean=mean, std=std)

@@ -14,14 +14,9 @@ from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_structure
 
 from ...support.errors import LabError
-from ...support.files import existing_file
-from ...support.quiet import stage
 from .. import exporting
-from ..data import calibration
+from ..data import calibration, tensor_files
 from ..data.calibration import Sample
-from ..limits import check_size
-
-FILE_TYPES = (".npy", ".npz", ".pt", ".pth")
 
 
 class WithKeywords(NamedTuple):
@@ -123,44 +118,20 @@ def names(module: nn.Module, inputs: Sample, keywords: bool) -> tuple[str, ...]:
     return found if len(found) == len(inputs) and all(isinstance(x, torch.Tensor) for x in inputs) else ()
 
 
-def is_tensor_file(data: Any) -> bool:
-    return isinstance(data, Path) and data.suffix.lower() in FILE_TYPES
-
-
 def read_file(path: Path, input_names: Sequence[str], inputs: int) -> tuple[Any, tuple[str, ...]]:
     """The samples, and any note on how they were read."""
-    check_size(existing_file(path, "calibration file").stat().st_size, "The calibration file")
-    with stage(f"Reading `{path}`", "Save the samples with numpy.save, numpy.savez or torch.save."):
-        if path.suffix.lower() in (".pt", ".pth"):
-            loaded = torch.load(path, map_location="cpu", weights_only=True)
-        elif not isinstance(loaded := np.load(path, allow_pickle=False), np.ndarray):
-            with loaded:
-                loaded = dict(loaded)
-    return _by_input(path, loaded, input_names, inputs) if isinstance(loaded, dict) else (loaded, ())
-
-
-def _by_input(
-    path: Path, arrays: dict[str, Any], input_names: Sequence[str], inputs: int
-) -> tuple[Any, tuple[str, ...]]:
-    """There is one array for each input, with the samples along its first axis."""
-    wanted = list(input_names) or [f"input {n}" for n in range(1, inputs + 1)]
-    spelt = {str(key).lower(): key for key in arrays}
-    chosen = {name: name if name in arrays else spelt.get(name.lower()) for name in wanted}
-    spare, unnamed = [key for key in arrays if key not in chosen.values()], [n for n in wanted if chosen[n] is None]
-    notes = []
-    if unnamed and len(unnamed) != len(spare):
-        raise LabError(
-            f"`{path}` holds the arrays {', '.join(map(str, arrays))}, but the model takes {', '.join(wanted)}. Save "
-            "one array for each input, under that input's name."
-        )
-    if unnamed:
-        chosen |= dict(zip(unnamed, spare, strict=True))
-        pairs = ", ".join(f"`{chosen[name]}` for `{name}`" for name in unnamed)
-        if inputs > 1:
-            notes.append(f"Arrays in {path.name} that bear no input's name were matched by order: {pairs}.")
-    elif spare:
-        notes.append(f"These arrays in {path.name} bear no input's name, and were left out: {', '.join(spare)}.")
-    columns = [arrays[str(key)] for key in chosen.values()]
+    loaded = tensor_files.load(path, "calibration file")
+    if not isinstance(loaded, dict):
+        return loaded, ()
+    # There is one array for each input, with the samples along its first axis.
+    keys, notes = tensor_files.keys_by_input(path, list(loaded), input_names or tensor_files.numbered(inputs))
+    columns = [loaded[key] for key in keys]
     if len({np.shape(column)[:1] for column in columns}) > 1 or not np.ndim(columns[0]):
         raise LabError(f"The arrays in `{path}` differ in length. Give each the same samples, along its first axis.")
-    return columns[0] if inputs == 1 else list(zip(*columns, strict=True)), tuple(notes)
+    return columns[0] if inputs == 1 else list(zip(*columns, strict=True)), notes
+
+
+def with_tensors(example: Sample, arrays: Sequence[np.ndarray]) -> Sample:
+    """The example's arguments, with these in place of its tensors."""
+    given = iter(exporting.as_inputs(list(arrays)))
+    return tree_map_only(torch.Tensor, lambda _: next(given), example)

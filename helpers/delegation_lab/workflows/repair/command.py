@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -16,7 +15,7 @@ from ...results.report import Report
 from ...settings.request import Keywords
 from ...settings.targets import Target
 from ...support.errors import LabError
-from ...support.files import StrPath, write_atomically
+from ...support.files import StrPath, is_one_of, write_atomically
 from ...support.progress import Progress, task
 from ...support.quiet import importing
 from .. import cache, gating, keys
@@ -56,7 +55,7 @@ def repair(
     copy = None if pt2 is None else Path(pt2).expanduser()
 
     def work(job: Job) -> Repair:
-        if copy and _is_one_of(copy, job.recipe.files):
+        if copy and is_one_of(copy, job.recipe.files):
             raise LabError(
                 f"`{copy}` is the model itself, or a file that it is read from, and a repair never changes those. "
                 "Give --pt2 another name."
@@ -90,15 +89,10 @@ def _repair(model: Model, job: Job, target: Target, root: Path) -> Repair:
         outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=_Outcome)
         before, after = None if outcome.build_error else published({}), published(outcome.plan)
     pt2 = Path(after.pte_path or root).with_name(PT2)
-    if not _is_one_of(pt2, job.recipe.files):  # as when a repaired model is repaired again, and so is unchanged
+    if not is_one_of(pt2, job.recipe.files):  # as when a repaired model is repaired again, and so is unchanged
         write_atomically(pt2, (folder / PT2).read_bytes())
     repaired = RepairedModel(model, outcome.plan)
     return Repair(before, after, outcome.rewrites, str(pt2), *outcome.cosines, outcome.build_error, hit, repaired)
-
-
-def _is_one_of(path: Path, files: Sequence[Path]) -> bool:
-    """Under any name, a link's too."""
-    return path.exists() and any(file.exists() and path.samefile(file) for file in files)
 
 
 def _search(builds: KeptBuilds, folder: Path) -> None:

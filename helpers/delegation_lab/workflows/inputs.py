@@ -1,0 +1,128 @@
+"""What a run is fed: a photo, a file of tensors, tensors themselves, or a default."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..models.data import photos, tensor_files
+from ..models.data.images import Preprocessing, open_image
+from ..models.recipe import Recipe
+from ..results.program import Port
+from ..support.errors import LabError
+from ..support.files import existing_file
+from ..support.quiet import importing
+
+
+@dataclass(frozen=True)
+class Input:
+    description: str
+    arguments: tuple[Any, ...]  # as the model takes them
+    picture: bytes | None = None  # what the model saw, as a JPEG
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return tuple(tensor_files.as_arrays(self.arguments))
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(array.tobytes() for array in self.arrays)).hexdigest()
+
+
+def for_model(recipe: Recipe, given: Any) -> Input:
+    if given is None and recipe.example_inputs is not None:
+        return Input("the example inputs", recipe.example_inputs)
+    if tensor_files.is_tensor_file(given):
+        found = _from_file(given, ports_of(recipe), recipe.input_names)
+        return Input(found.description, as_arguments(recipe, found.arrays))
+    if given is not None and not isinstance(given, str | os.PathLike):
+        with importing():
+            from ..models import exporting
+            from ..models.own import own_inputs
+        return Input("your input", own_inputs.matching(given, exporting.as_inputs(_example(recipe)), "The input"))
+    if recipe.preprocessing is None:
+        raise LabError(f"{recipe.name} does not take one image. Give tensors, as with --input FILE.npy.")
+    return _from_image(given, recipe.preprocessing)
+
+
+def for_program(ports: Sequence[Port], given: Any) -> Input:
+    if tensor_files.is_tensor_file(given):
+        return _from_file(given, ports, ())
+    if given is not None and not isinstance(given, str | os.PathLike):
+        return Input("your input", tensor_files.fitted(tensor_files.as_arrays(given), ports, "The input"))
+    if preprocessing := image_preprocessing(ports):
+        found = _from_image(given, preprocessing)
+        return Input(f"{found.description}, {preprocessing.in_words}", found.arguments, found.picture)
+    if given is not None:
+        raise LabError(
+            f"The program takes {'; '.join(map(str, ports))}, which is not one image of real values. Prepare the "
+            "tensors yourself, and give them with --input FILE.npy."
+        )
+    return Input("seeded random values, with zero for every index", tuple(map(_seeded, ports)))
+
+
+def image_preprocessing(ports: Sequence[Port]) -> Preprocessing | None:
+    """A .pte does not say how its images were prepared, so this is a guess: ImageNet's way."""
+    if len(ports) != 1 or len(shape := ports[0].shape) != 4 or not (ports[0].scale or ports[0].dtype == "float32"):
+        return None
+    if shape[1] in (1, 3):
+        return Preprocessing.for_shape(shape)
+    return (
+        Preprocessing.for_shape((shape[0], shape[3], *shape[1:3]), channels_last=True) if shape[3] in (1, 3) else None
+    )
+
+
+def ports_of(recipe: Recipe) -> list[Port]:
+    return [Port(array.dtype.name, array.shape, ()) for array in tensor_files.as_arrays(_example(recipe))]
+
+
+def as_arguments(recipe: Recipe, arrays: Sequence[np.ndarray]) -> tuple[Any, ...]:
+    if recipe.example_inputs is None:
+        return tuple(arrays)
+    from ..models.own import own_inputs
+
+    return own_inputs.with_tensors(recipe.example_inputs, arrays)
+
+
+def _example(recipe: Recipe) -> tuple[Any, ...]:
+    if recipe.example_inputs is None and recipe.preprocessing:
+        return (np.zeros(recipe.preprocessing.shape, np.float32),)
+    return recipe.example_inputs or ()
+
+
+def _from_file(given: Any, ports: Sequence[Port], names: Sequence[str]) -> Input:
+    path = Path(given).expanduser()
+    loaded, notes = tensor_files.load(path, "input file"), tuple[str, ...]()
+    if isinstance(loaded, dict) and (len(loaded) == len(ports) or (names and loaded.keys() > set(names))):
+        keys, notes = tensor_files.keys_by_input(path, list(loaded), names or tensor_files.numbered(len(ports)))
+        loaded = [loaded[key] for key in keys]
+    description = f"{path.name} ({' '.join(notes)})" if notes else path.name
+    return Input(description, tensor_files.fitted(tensor_files.as_arrays(loaded), ports, f"`{path}`"))
+
+
+def _from_image(given: Any, preprocessing: Preprocessing) -> Input:
+    name = os.fspath(given or "cat")
+    if photo := photos.HELD_OUT.get(name.lower()):
+        path, description = photo.path, f"the {name} photo ({photo.credit})"
+    else:
+        path, description = existing_file(name, "image"), Path(name).name
+    crop, picture = preprocessing.crop(open_image(path)), io.BytesIO()
+    crop.save(picture, "JPEG", quality=85)
+    return Input(description, (preprocessing.array(crop),), picture.getvalue())
+
+
+def _seeded(port: Port) -> np.ndarray:
+    random = np.random.default_rng(0)
+    if port.dtype in ("int8", "uint8", "int16"):
+        limits = np.iinfo(port.dtype)
+        return port.real(random.integers(limits.min, limits.max, port.shape).astype(port.dtype))
+    if port.dtype.startswith("float"):
+        return random.standard_normal(port.shape).astype(port.dtype)
+    return np.zeros(port.shape, port.dtype)
