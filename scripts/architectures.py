@@ -60,7 +60,7 @@ def row(name: str, folder: Path) -> str:
     ]
     done = measure(command, sample_s=0.5, cwd=folder)
     if done.returncode != 0:
-        return f"| {name} | – | {done.stderr.strip().splitlines()[-1]} | – | – | – | {done.peak_mib:,.0f} |"
+        return f"| {name} | – | {done.stderr.strip().splitlines()[-1]} | – | – | – | – | {done.peak_mib:,.0f} |"
     report = json.loads(done.stdout)
     ops = Counter(op["op"] + ("" if op["kernel_available"] else " (no kernel)") for op in report["cpu_ops"])
     cells = [
@@ -70,6 +70,7 @@ def row(name: str, folder: Path) -> str:
         f"{report['pte_bytes'] / 1e6:.1f}",
         f"{sum(region['cycles'] for region in report['regions']) / 1e6:.1f}",
         f"{report['cosine_vs_int8']:.4f}",
+        {True: "exact", False: "differ", None: "not compared"}[report["commands_match_tosa"]],
         f"{done.peak_mib:,.0f}",
     ]
     return f"| {' | '.join(map(str, cells))} |"
@@ -80,7 +81,7 @@ def main() -> None:
         "| Architecture | Delegates | Model work on the CPU, or the error | .pte (MB) | Estimated cycles (M) ",
         end="",
     )
-    print("| Cosine against INT8 | Peak memory (MiB) |\n" + "|---" * 7 + "|")
+    print("| Cosine against INT8 | Commands against TOSA | Peak memory (MiB) |\n" + "|---" * 8 + "|")
     for name in sys.argv[1:] or NAMES:
         with tempfile.TemporaryDirectory() as folder:
             print(row(name, Path(folder)), flush=True)

@@ -19,7 +19,7 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
@@ -29,6 +29,8 @@ import delegation_lab as lab
 from delegation_lab.models import exporting
 from delegation_lab.results.agreement import compare
 from delegation_lab.results.findings import errors
+from delegation_lab.results.inspection import Inspection
+from delegation_lab.results.run import Run
 from delegation_lab.support.progress import silent
 from delegation_lab.support.quiet import quietly
 
@@ -36,9 +38,16 @@ OPS, TINY = "executorch.backends.arm.test.ops", "executorch.examples.models.mlpe
 TINY_MODELS = ("DeepAutoEncoderModel", "DSCNNKWSModel", "MobileNetV1025Model", "ResNet8Model")
 TARGETS = ("ethos-u55-128", "ethos-u85-256")
 KINDS = RIGHT, REFUSAL, CONFUSING, WRONG = ("Right reports", "Clear refusals", "Confusing errors", "Wrong results")
+COMMANDS = EXACT, DIFFER, NOT_COMPARED, NO_REGION = ("exact", "differ", "not compared", "with no region")
 # A U55 rounds as it shifts, and Arm's test allows for that. There, `disagrees` is the right report.
 KNOWN_TO_DISAGREE = {("test_rshift", "ethos-u55-128")}
 _OF_THE_PROGRAM = {"missing-kernel", "kernel-refused", "interface-mismatch"}
+
+
+class Outcome(NamedTuple):
+    kind: str
+    detail: str
+    commands: str = ""  # against the TOSA that they were compiled from
 
 
 class Caught(BaseException):
@@ -76,7 +85,7 @@ def model_of(name: str) -> tuple[torch.nn.Module, Any] | None:
     return None
 
 
-def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) -> tuple[str, str]:
+def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) -> Outcome:
     try:
         run = lab.run(lab.models.custom(module, inputs), None, target, progress=silent)
         checked = lab.check(run.report.pte_path or "")
@@ -84,9 +93,14 @@ def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) 
     except lab.LabError as error:
         names_no_place = " failed. " in str(error) and not any(part in str(error) for part in (" line ", "from `"))
         dumps = any(part in str(error) for part in ("Traceback", "graph():"))
-        return CONFUSING if names_no_place or dumps else REFUSAL, str(error)
+        return Outcome(CONFUSING if names_no_place or dumps else REFUSAL, str(error))
     except Exception as error:
-        return CONFUSING, repr(error)
+        return Outcome(CONFUSING, repr(error))
+    compared = {True: EXACT, False: DIFFER, None: NOT_COMPARED}[run.commands_match_tosa]
+    return Outcome(*judged(run, checked, module, inputs, disagrees), compared if run.report.regions else NO_REGION)
+
+
+def judged(run: Run, checked: Inspection, module: torch.nn.Module, inputs: Any, disagrees: bool) -> tuple[str, str]:
     ids = {finding.id for finding in run.findings}
     facts = [
         ({f.id for f in errors(r.findings)} & _OF_THE_PROGRAM, r.delegate_call_sites, r.cpu_instructions)
@@ -107,7 +121,7 @@ def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) 
     return RIGHT, ", ".join([*sorted(ids), *unpriced])
 
 
-def survey(name: str) -> list[tuple[str, str]]:
+def survey(name: str) -> list[Outcome]:
     with quietly():
         found = model_of(name)
     return [outcome(*found, target, (name, target) in KNOWN_TO_DISAGREE) for target in TARGETS] if found else []
@@ -131,13 +145,14 @@ def main(chosen: list[str]) -> None:
             if work.exception() or not work.result():
                 print(f"{name}: no module. {work.exception() or ''}", file=sys.stderr, flush=True)
                 continue
-            for target, (kind, detail) in zip(TARGETS, work.result(), strict=True):
-                counts[target, kind] += 1
-                print(f"{name} on {target}: {kind}. {detail}", file=sys.stderr, flush=True)
-    print(f"| Target | Modules | {' | '.join(KINDS)} |\n{'|---' * 6}|")
+            for target, (kind, detail, commands) in zip(TARGETS, work.result(), strict=True):
+                counts.update([(target, kind), (target, commands)])
+                print(f"{name} on {target}: {kind}, commands {commands}. {detail}", file=sys.stderr, flush=True)
+    print(f"| Target | Modules | {' | '.join(KINDS)} | Commands against TOSA |\n{'|---' * 7}|")
     for target in TARGETS:
         row = [counts[target, kind] for kind in KINDS]
-        print(f"| `{target}` | {sum(row)} | {' | '.join(map(str, row))} |")
+        compared = ", ".join(f"{counts[target, how]} {how}" for how in COMMANDS if counts[target, how])
+        print(f"| `{target}` | {sum(row)} | {' | '.join(map(str, row))} | {compared} |")
 
 
 if __name__ == "__main__":

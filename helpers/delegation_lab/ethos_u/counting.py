@@ -32,10 +32,10 @@ def fetched_for(transfer: Transfer, later: Sequence[Operation]) -> Computation |
     for operation in later:
         if not isinstance(operation, Computation):
             continue
+        read = weights_and_scales(operation)
         if table := operation.output.table:
-            if _overlap(brought, Span(TABLES, table.address, 1)):
-                return operation
-        if any(_overlap(brought, span) for span in weights_and_scales(operation)):
+            read.append(Span(TABLES, table.address, 1))
+        if any(_overlap(brought, span) for span in read):
             return operation
     return None
 

@@ -57,7 +57,7 @@ SAME_ANSWER = Quiz(
                 Option(
                     "identical",
                     "Yes, bit for bit",
-                    "PyTorch imitates INT8 in floating point, while TOSA uses real integers. Now and then they "
+                    "PyTorch imitates INT8 in floating point, while the NPU uses real integers. Now and then they "
                     "round a value differently.",
                 ),
                 Option("rounding", "Not exactly, but to within rounding"),
@@ -159,11 +159,12 @@ TWO_OUTPUTS = Quiz(
             "On this computer, will both outputs agree with the converted INT8 model?",
             options=(
                 Option("both", "Yes, both"),
-                Option("one", "No: at least one will differ", "TOSA has no trouble with a graph of two outputs."),
+                Option("one", "No: at least one will differ", "Here the region runs from its TOSA, which has both."),
             ),
             result=lambda run: "one" if "disagrees" in _errors(run) else "both",
             evidence=lambda run: f"The lower of the two cosines is {1 - _distances(run)[1]:.5f}.",
-            why="The region was translated to TOSA correctly, and TOSA is what this computer runs.",
+            why="Vela's commands do not fit this program, so the run falls back on the region's TOSA, and says so. "
+            "That was translated correctly.",
             expected="both",
         ),
         Question(
@@ -173,7 +174,7 @@ TWO_OUTPUTS = Quiz(
                 Option(
                     "yes",
                     "Yes: the numbers were checked",
-                    "They were checked on what went into Vela. A device runs what came out.",
+                    "This time they were checked on what went into Vela. A device has only what came out.",
                 ),
                 Option("no", "No: the program on the device will be broken"),
                 Option(
@@ -194,9 +195,11 @@ TWO_OUTPUTS = Quiz(
 CLAIMS = (
     Claim(
         "06.c1",
-        "the program is split, and agrees with converted INT8 to a cosine of 0.999 on every photo",
+        "the program is split, its commands equal its TOSA, and it agrees with converted INT8 to a cosine of 0.999",
         SAME_ANSWER.needs,
-        lambda run: run.report.delegate_call_sites == 2 and (run.cosine_vs_int8 or 0) >= 0.999,
+        lambda run: (
+            run.report.delegate_call_sites == 2 and run.commands_match_tosa and (run.cosine_vs_int8 or 0) >= 0.999
+        ),
         of_each=True,
     ),
     Claim(
@@ -258,22 +261,25 @@ NOTICES = (
     Notice(
         "06.n3",
         (
-            "The host run executes the TOSA that goes **into** Vela, and that has both outputs. The fault arises "
-            "inside Vela, so no comparison of numbers on this computer could show it.",
-            "What does show it is the **interface**. The program says what it will pass to each region and take "
-            "back, and Vela's output says what the NPU will read and write. Every build compares the two. Read the "
-            "verdict, then, and not the cosine alone.",
+            "Every build checks each region's **interface**. The program says what it will pass to the region and "
+            "take back, and Vela's output says what the NPU will read and write. Here the program expects two "
+            "results, and the commands deliver one.",
+            "So the commands could not be run as they are. The small print says what ran in their place: the TOSA "
+            "that went **into** Vela, which has both outputs. That is why the numbers agree. Read the verdict, "
+            "then, and not the cosine alone.",
         ),
     ),
     Notice(
         "06.n4",
         (
-            "A pass clears the export, the partitioning, the translation to TOSA, each region's interface and the "
-            "CPU's steps. It leaves Vela's commands, the driver, the memory set-up, and your application's handling "
-            "of the input: its layout, scale and normalization. Start with that last one, by feeding the board the "
-            "bundle's own input file.",
-            "As for the head: a multiplication by one gives the region an output that nothing inside it reads, and "
-            "the verdict turns.",
+            "For that input, a pass clears the export, the partitioning, the translation to TOSA, each region's "
+            "interface, the CPU's steps, and the arithmetic and addresses of Vela's commands.",
+            "It leaves whatever depends on time: the executor takes one command after another, while a real NPU "
+            "overlaps them. And the executor has been held against TOSA, never against a chip. It also leaves the "
+            "driver, the memory set-up, and your application's handling of the input: its layout, scale and "
+            "normalization. Start with that last one, by feeding the board the bundle's own input file.",
+            "As for the head: a multiplication by one gives the region an output that nothing inside it reads. Now "
+            "the commands deliver both results, and the verdict is a pass.",
         ),
         "Find out",
     ),

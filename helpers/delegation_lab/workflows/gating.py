@@ -9,7 +9,7 @@ from ..analysis import gates
 from ..results.report import Report
 from ..results.run import Run
 from ..settings.request import Keywords, Request
-from ..support.errors import CheckFailed
+from ..support.errors import CheckFailed, LabError
 
 
 def requested(keywords: Keywords, fp32: bool = False) -> Request:
