@@ -17,9 +17,9 @@ def test_the_steps_in_order_add_up_to_the_total(split):
     found = json.loads(split.to_json())
     steps = found["timeline"]
     assert [step["kind"] for step in steps] == "boundary npu boundary model boundary npu boundary".split()  # noqa: SIM905
-    assert sum(step["cycles"] or 0 for step in steps) == split.cycles and found["unpriced_ops"] == []
+    assert sum(step["cycles"] or 0 for step in steps) == split.corrected_cycles and found["unpriced_ops"] == []
     assert sum(step["instructions"] or 0 for step in steps) == found["cpu_instructions"]
-    assert found["total_ms"] == pytest.approx((split.cycles + split.cpu_instructions) / 1e6)
+    assert found["total_ms"] == pytest.approx((split.corrected_cycles + split.cpu_instructions) / 1e6)
     assert steps[3]["module"] == "op (LocalResponseNorm)" and "what a kernel would cost" in views.timeline(split).html
 
 

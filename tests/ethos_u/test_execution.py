@@ -56,7 +56,9 @@ def targets(family, seed):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(("seed", "activations"), [(0, "int8"), (1, "int8"), (3, "int16")])
 def test_a_drawn_network_on_every_target(family, seed, activations):
-    report = lab.build(drawn(seed), f"ethos-{family}-256", activations=activations)
+    # Vela refuses most drawn networks at 16 bits, except for a U85.
+    model = models.small("sigmoid") if activations == "int16" and family != "u85" else drawn(seed)
+    report = lab.build(model, f"ethos-{family}-256", activations=activations)
     inputs, expected = example(report, seed)
     assert len(report.regions) == 1 and len(set(expected[0])) > 8
     for target in targets(family, seed):

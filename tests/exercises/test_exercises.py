@@ -48,19 +48,18 @@ def test_the_identity_fails_on_numbers_alone(monkeypatch):
     assert results(verdict) == (False, True, True) and "returns its input" in verdict._repr_html_()
 
 
-def test_the_slow_rewrite_fails_on_cycles_alone(baseline, monkeypatch):
+def test_a_pool_that_vela_overestimates_passes(baseline, monkeypatch):
     keyed_as("lrn_pool2d", monkeypatch)
     verdict = lab.check_lrn(Pool2dLRN(5))
-    assert results(verdict) == (True, True, False) and verdict._repr_html_().count("<details>") == 1
-    assert (
-        verdict.report.cycles / baseline.cycles == pytest.approx(5.7, rel=0.05) and "transpose" in verdict.cycles.hint
-    )
+    assert verdict.passed and not verdict.meets_stretch_goal and "Vela's own figure is 27" in verdict.cycles.finding
+    assert verdict.slowdown == pytest.approx(1.22, rel=0.02)
 
 
-@pytest.mark.parametrize(("name", "slowdown"), [("MyLRN", 1.20), ("BandedLRN", 1.12)])
-def test_both_fast_rewrites_pass(name, slowdown, baseline):
+@pytest.mark.parametrize(("name", "slowdown"), [("MyLRN", 1.20), ("ShiftedLRN", 1.07)])
+def test_both_solutions_pass(name, slowdown, baseline):
     verdict = lab.check_lrn(answer("labs/solutions/02_repair_lrn.ipynb", name))
-    assert verdict.passed and verdict.report.cycles / baseline.cycles == pytest.approx(slowdown, rel=0.05)
+    assert verdict.passed and verdict.slowdown == pytest.approx(slowdown, rel=0.02)
+    assert verdict.meets_stretch_goal == (name == "ShiftedLRN")
 
 
 @pytest.mark.slow

@@ -43,7 +43,9 @@ def test_student_copies_match_their_solutions():
 def test_every_notice_is_shown_and_only_behind_a_prediction():
     sources = [cell.source for path in NOTEBOOKS for cell in cells(path)]
     showing = [source for source in sources if "views.notice(" in source]
-    assert sorted(re.findall(r'views.notice\("([^"]+)"', "".join(showing))) == sorted(catalogue.NOTICES)
+    assert sorted(re.findall(r'views.notice\(\s*"([^"]+)"', "".join(showing))) == sorted(
+        notice.id for lesson in catalogue.LESSONS for notice in lesson.notices
+    )
     assert all(source.startswith("lab.show(") and "after=" in source for source in showing)
     assert not any("after the reveal" in source for source in sources)
 
@@ -76,7 +78,9 @@ def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_pat
 def test_every_claim_is_checked_by_a_notebook():
     code = "\n".join(cell.source for path in NOTEBOOKS for cell in cells(path))
     named = " ".join(re.findall(r'lab\.verify\("([^"]+)"', code)).split()
-    assert sorted(named) == sorted([*catalogue.QUESTIONS, *catalogue.CLAIMS])
+    questions = [question for lesson in catalogue.LESSONS for quiz in lesson.quizzes for question in quiz.questions]
+    claims = [claim for lesson in catalogue.LESSONS for claim in lesson.claims]
+    assert sorted(named) == sorted(part.id for part in [*questions, *claims])
 
 
 @pytest.mark.parametrize("question", catalogue.QUESTIONS.values(), ids=catalogue.QUESTIONS)
@@ -155,4 +159,11 @@ def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journ
         assert set(re.findall(r'href="(?!data:|#)([^"]+)"', html)) <= set(pages)
         if re.match("lesson_0[1-9]", name):
             assert "from the cache" in html and "done in" not in html and "Predict first" not in html
+    for name in (
+        "lesson_01_first_delegate",
+        "lesson_02_mobilenet_baseline",
+        "lesson_03_adding_lrn",
+        "lab_01_operator_playground",
+    ):
+        assert not re.search("corrected|overstate|miscount", pages[f"{name}.html"], re.I), name
     assert "5 of your 5 predictions matched" in pages["lesson_03_adding_lrn.html"]

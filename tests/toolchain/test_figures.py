@@ -7,7 +7,7 @@ from pytest import approx
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.analysis import comparison, explanations
+from delegation_lab.analysis import comparison, correction, explanations
 from delegation_lab.models.builtin.operators import OPERATORS
 from delegation_lab.results.causes import Cause
 
@@ -68,7 +68,8 @@ def test_the_split_is_explained(variant):
     (op,) = variant.cpu_ops
     assert (op.op, op.module, op.kernel_available) == ("aten.avg_pool3d.out", "lrn (LocalResponseNorm)", False)
     assert op.cause == Cause.NO_LOWERING
-    assert "will not run on a stock" in variant.findings[0].message and len(variant.findings) == 1
+    assert "will not run on a stock" in variant.findings[0].message
+    assert [finding.id for finding in variant.findings] == ["missing-kernel", "estimate-overstated"]
     assert [(c.region, c.direction, c.peer, c.tensor.bytes, c.elements_converted) for c in variant.boundaries] == [
         (1, "in", "input 1", 150_528, 150_528),
         (1, "out", "aten.avg_pool3d.out", 1284 * 49, 1284 * 49),
@@ -79,7 +80,9 @@ def test_the_split_is_explained(variant):
     ]
 
 
-def test_the_comparison_names_the_slow_convolution(baseline, variant):
+def test_by_velas_figures_the_comparison_names_the_last_convolution(baseline, variant):
+    assert comparison.changes(baseline, variant)[0].after.layer.path != "features.18.0"
+    variant = correction.velas_alone(variant)
     worst = comparison.changes(baseline, variant)[0]
     assert worst.before.layer.module == worst.after.layer.module == "features.18.0 (Conv2d)"
     assert worst.after.layer.bound == "DRAM"

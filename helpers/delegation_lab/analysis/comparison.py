@@ -31,7 +31,7 @@ class Change:
 
     @property
     def cycles(self) -> tuple[int, int]:
-        return (self.before.layer.cycles if self.before else 0, self.after.layer.cycles if self.after else 0)
+        return (self.before.layer.best_cycles if self.before else 0, self.after.layer.best_cycles if self.after else 0)
 
     @property
     def delta(self) -> int:

@@ -61,8 +61,8 @@ def large_memory(kib: float) -> Iterator[Finding]:
 
 def slow_transposes(regions: Sequence[Region], layout_changed: bool) -> Iterator[Finding]:
     """With `layout_changed` they are needless, so even a few cycles are worth a word."""
-    spent = sum(layer.cycles for region in regions for layer in region.layers if layer.op == "Transpose")
-    total = sum(region.cycles for region in regions)
+    spent = sum(layer.best_cycles for region in regions for layer in region.layers if layer.op == "Transpose")
+    total = sum(region.best_cycles for region in regions)
     if spent >= max(1 if layout_changed else TRANSPOSE_CYCLES, TRANSPOSE_SHARE * total):
         yield Finding(
             "slow-transposes",

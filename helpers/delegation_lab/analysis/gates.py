@@ -10,7 +10,7 @@ from ..results.findings import Finding, errors, unchecked
 from ..results.inspection import Inspection
 from ..results.report import Report
 from ..settings.request import DEFAULT_SLOWDOWN, Gates
-from . import comparison, timing
+from . import comparison, correction, timing
 
 
 @dataclass
@@ -93,7 +93,9 @@ def _time_against(baseline: Report, report: Report, percent: float, result: Gate
             "times were not compared."
         )
         return
-    baseline = timing.at(baseline, report.cpu_mhz)
+    (baseline, report), older = correction.comparable([timing.at(baseline, report.cpu_mhz), report])
+    if older:
+        result.notes.append(older)
     if baseline.total_ms is None or report.total_ms is None:
         result.notes.append(
             "The baseline is from before the CPU's time was measured, so only NPU cycles were compared."

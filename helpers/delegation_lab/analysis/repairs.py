@@ -10,7 +10,7 @@ from ..results.findings import errors
 from ..results.repair import Repair, Rewrite
 from ..results.report import Report
 from ..support.words import some_of
-from . import timing
+from . import correction, timing
 
 A = TypeVar("A", bound=Advice)
 COSINE = "The cosine is of the quantized model against the original in FP32, on up to 8 calibration samples."
@@ -18,18 +18,23 @@ NEXT = "`delegation-lab repair` builds the exact ones, and keeps those that pay.
 
 
 def rows(repair: Repair) -> list[dict[str, str]]:
-    before, after = _column(repair.before, repair.cosine_before), _column(repair.after, repair.cosine_after)
+    both = correction.differs([report for report in (repair.before, repair.after) if report])
+    before, after = _column(repair.before, repair.cosine_before, both), _column(repair.after, repair.cosine_after, both)
     return [{"": name, "Before": before.get(name, "did not build"), "After": value} for name, value in after.items()]
 
 
-def _column(report: Report | None, cosine: float | None) -> dict[str, str]:
+def _column(report: Report | None, cosine: float | None, both: bool) -> dict[str, str]:
     if report is None:
         return {}
+    cycles = {"NPU cycles (estimate)": f"{report.cycles:,}"}
+    if both:
+        cycles = {"NPU cycles (Vela's estimate)": f"{report.cycles:,}"}
+        cycles["NPU cycles (corrected by us)"] = f"{report.best_cycles:,}"
     return {
         "NPU regions": str(len(report.regions)),
         "CPU operators": str(len(report.cpu_ops)),
         "Errors": ", ".join(dict.fromkeys(finding.id for finding in errors(report.findings))) or "none",
-        "NPU cycles (estimate)": f"{report.cycles:,}",
+        **cycles,
         "CPU instructions": f"{report.cpu_instructions:,}",
         "Total time (estimate)": timing.total(report),
         "SRAM (KiB)": f"{report.sram_total_kib:,.1f}",

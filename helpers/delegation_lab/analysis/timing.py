@@ -21,7 +21,7 @@ def in_ms(timeline: Iterable[TimedStep], regions: Iterable[Region], cpu_mhz: flo
     for step in timeline:
         cycles, ms = None, None
         if step.kind == "npu" and (region := next(waiting, None)):
-            cycles, ms = region.cycles, 1e3 * region.cycles / region.clock_hz
+            cycles, ms = region.best_cycles, 1e3 * region.best_cycles / region.clock_hz
         elif step.instructions is not None and cpu_mhz:
             ms = step.instructions / (1e3 * cpu_mhz)
         yield dataclasses.replace(step, cycles=cycles, ms=None if step.conditional else ms)
@@ -99,6 +99,29 @@ def rows(timeline: Iterable[TimedStep], longest: int | None = None) -> list[dict
         }
         for group in groups.values()
     ]
+
+
+def total_row(report: Timed) -> dict[str, object]:
+    """To go under `rows`."""
+    cycles = [step.cycles for step in report.timeline or () if step.kind == "npu" and not step.conditional]
+    return {
+        "Step": "In all",
+        "Source module": "",
+        "NPU cycles": None if None in cycles else sum(filter(None, cycles)),
+        "CPU instructions": report.cpu_instructions,
+        "ms": report.total_ms,
+        "Remark": "at least" if report.unpriced_ops else "",
+    }
+
+
+def key(report: Report) -> str:
+    """How the figures of its table become milliseconds."""
+    clocks = [f"The CPU runs at {report.cpu_mhz:,g} MHz"]
+    clocks += [f"the NPU at {region.clock_hz / 1e6:,g} MHz" for region in report.regions[:1]]
+    said = f"{', and '.join(clocks)}. A step's ms is its cycles or instructions ÷ (1,000 × MHz)."
+    if any(step.scaled for step in report.timeline or ()):
+        said += " “Scaled from a sample” means that the emulator ran part of a large step, and we multiplied its count."
+    return said
 
 
 def summary(report: Report) -> str:

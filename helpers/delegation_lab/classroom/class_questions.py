@@ -10,11 +10,17 @@ from dataclasses import dataclass
 from ..lessons import own_model, playground
 from ..lessons.catalogue import LESSONS, QUESTIONS
 from ..models.builtin.operators import OPERATORS
-from ..predictions.questions import Answer, Question
+from ..predictions.questions import Answer, Question, Quiz
 from ..predictions.records import Entry
 
 OTHER = "Other questions"
-_LESSON_OF = {question.id: lesson.title for lesson in LESSONS for quiz in lesson.quizzes for question in quiz.questions}
+_LESSON_OF = {
+    question.id: lesson.title
+    for lesson in LESSONS
+    for quiz in lesson.parts
+    if isinstance(quiz, Quiz)
+    for question in quiz.questions
+}
 _OWN = re.compile(r"own\.(?P<slug>[^.]*)-(?P<crc>[0-9a-f]{8})(?P<rest>[.-].*)", re.DOTALL)
 _ANY_MODEL = "their model"
 

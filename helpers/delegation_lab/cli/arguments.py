@@ -125,7 +125,7 @@ def parser() -> argparse.ArgumentParser:
     _build_options(command)
     _report_options(command)
     command.add_argument(
-        "--brief", action="store_true", help="leave out the timeline, the slowest layer and the advice"
+        "--brief", action="store_true", help="leave out the timeline, the analysis of the layers and the advice"
     )
 
     command = add("run", model.run)

@@ -9,19 +9,24 @@ from typing import Any
 import msgspec
 
 from ..analysis import comparison as changes
-from ..analysis import explanations, timing
+from ..analysis import correction, explanations, timing
 from ..results.report import Report
 from .text import rows_as_table
 
 
 def as_text(reports: Sequence[Report]) -> str:
+    reports, whose_cycles = correction.comparable(reports)
     found = [f"#{n}: {finding}" for n, r in enumerate(reports, 1) for finding in r.findings or ()]
     table = [_compared(n, report) for n, report in enumerate(reports, 1)]
     unused = [name for name in table[0] if name.endswith("MiB") and not any(row[name] for row in table)]
+    if correction.differs(reports):
+        whose_cycles = correction.WHOSE
+    else:
+        unused.append("Corrected cycles")
     lines = [rows_as_table([{name: value for name, value in row.items() if name not in unused} for row in table]), ""]
     lines += [
         *bars({f"#{n}": report for n, report in enumerate(reports, 1)}),
-        f"{timing.METHOD} {explanations.across_systems(reports)}".strip(),
+        f"{timing.METHOD} {whose_cycles} {explanations.across_systems(reports)}".strip(),
     ]
     for n, other in enumerate(reports[1:], 2):
         base = reports[0]
@@ -47,6 +52,7 @@ def _compared(number: int, found: Report) -> dict[str, Any]:
         "DRAM traffic MiB": found.dram_traffic_bytes / 2**20,
         "Flash traffic MiB": sum(region.flash_traffic_bytes for region in found.regions) / 2**20,
         "Est. cycles": found.cycles,
+        "Corrected cycles": found.best_cycles,
         "CPU instructions": found.cpu_instructions,
         "Total time": timing.total(found),
     }
@@ -72,7 +78,7 @@ def as_data(reports: Sequence[Report]) -> list[dict[str, Any]]:
         | {
             "new_cpu_ops": msgspec.to_builtins(changes.new_cpu_ops(base, report)),
             "removed_cpu_ops": msgspec.to_builtins(changes.new_cpu_ops(report, base)),
-            "largest_change": changes.largest_change_in_time(base, report),
+            "largest_change": changes.largest_change_in_time(*correction.comparable([base, report])[0]),
             "same_system": changes.same_system(base, report),
         }
         for report in reports

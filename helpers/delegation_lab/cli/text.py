@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from ..analysis import commands as command_words
-from ..analysis import explanations, repairs, timing
+from ..analysis import correction, explanations, repairs, timing
 from ..analysis.comparison import placed_layers
 from ..ethos_u.listing import Row
 from ..handoff.fvp_output import Checked
@@ -19,7 +19,6 @@ from ..results.inspection import Inspection
 from ..results.program import kind_of_work
 from ..results.report import Report
 from ..results.run import Label, Run
-from ..results.timeline import TimedStep
 
 
 def _table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> str:
@@ -30,8 +29,8 @@ def rows_as_table(rows: Sequence[dict[str, Any]], decimals: int = 2) -> str:
     return tabulate(rows, "keys", intfmt=",", floatfmt=f",.{decimals}f", missingval="–")
 
 
-def _timeline(steps: Sequence[TimedStep]) -> str:
-    return rows_as_table(timing.rows(steps, longest=24), 4)
+def _timeline(found: Report | Inspection) -> str:
+    return rows_as_table([*timing.rows(found.timeline or (), longest=24), timing.total_row(found)], 4)
 
 
 def header(found: Report) -> str:
@@ -45,6 +44,7 @@ def findings(result: Report | Run | Inspection) -> str:
 
 
 def report(found: Report, brief: bool) -> str:
+    found = correction.velas_alone(found) if brief else found
     size = found.pte_bytes or 0
     parts = [
         findings(found),
@@ -66,7 +66,10 @@ def report(found: Report, brief: bool) -> str:
             f"  Partitioner: {row[explanations.REASON_COLUMN]}\n  CPU kernel: {row['CPU kernel']}"
         )
     if not brief:
-        parts += [f"{_timeline(found.timeline or ())}\n{timing.summary(found)}\n{timing.METHOD}", *_leads(found)]
+        parts += [
+            "\n".join([_timeline(found), timing.key(found), timing.summary(found), timing.METHOD]),
+            *_leads(found),
+        ]
     parts.append(f"Kernels to link: {', '.join(kernel.op for kernel in found.kernels) or 'none'}")
     return "\n\n".join(parts)
 
@@ -87,15 +90,25 @@ def _regions(found: Report) -> str:
         }
         figures = [figure for name in memory for figure in external[name]]
         rows.append([number, region.npu_operators, region.macs, region.sram_kib, *figures, region.cycles])
-    return "\n".join([_table(rows, [*headers, "Est. cycles"]), explanations.ESTIMATES])
+    if not correction.differs([found]):
+        return "\n".join([_table(rows, [*headers, "Est. cycles"]), explanations.ESTIMATES])
+    ours = [(n, region.constant_bytes_read, region.best_cycles) for n, region in enumerate(found.regions, 1)]
+    return "\n".join(
+        [
+            _table(rows, [*headers, "Est. cycles"]),
+            f"{explanations.ESTIMATES}\n",
+            _table(ours, ["Region", "Constant bytes that the commands read", "Corrected cycles"]),
+            correction.WHOSE,
+        ]
+    )
 
 
 def _leads(found: Report) -> list[str]:
     """Where to start improving the model: its slowest layer, and replacements for its CPU work."""
     parts = []
     if found.cycles:
-        slowest = max(placed_layers(found), key=lambda placed: placed.layer.cycles)
-        share = slowest.layer.cycles / found.cycles
+        slowest = max(placed_layers(found), key=lambda placed: placed.layer.best_cycles)
+        share = slowest.layer.best_cycles / found.best_cycles
         parts.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
     parts += advice(found.advice or ())
     if any(item.kind == "exact" for item in found.advice or ()):
@@ -171,7 +184,10 @@ def _program_header(found: Inspection) -> str:
 
 
 def inspection(found: Inspection) -> str:
-    rows = [(n, r.scratch_bytes, r.weight_bytes, r.command_bytes) for n, r in enumerate(found.regions, 1)]
+    rows = [
+        (n, r.scratch_bytes, r.weight_bytes, r.command_bytes, r.constant_bytes_read)
+        for n, r in enumerate(found.regions, 1)
+    ]
     steps = Counter((trial.op, trial.state.replace("-", " ")) for trial in found.runtime_trials)
     count = f"{'at least ' if found.unpriced_ops else ''}{found.cpu_instructions:,}"
     clock = (
@@ -183,9 +199,9 @@ def inspection(found: Inspection) -> str:
         findings(found),
         _program_header(found),
         f"Delegate call sites: {found.delegate_call_sites}",
-        rows and _table(rows, ["Region", "Scratch bytes", "Weight bytes", "Command bytes"]),
+        rows and _table(rows, ["Region", "Scratch bytes", "Weight bytes", "Command bytes", "Constant bytes read"]),
         steps and _table([(*step, n) for step, n in steps.items()], ["CPU step", "In ExecuTorch's runtime", "Count"]),
-        _timeline(found.timeline),
+        _timeline(found),
         f"The CPU takes {count} instructions{clock}. {timing.METHOD}",
         found.unknown,
     ]

@@ -6,24 +6,30 @@ import math
 from collections.abc import Sequence
 
 from .memory import transfer_grids, weights_and_scales
-from .operations import CONSTANTS, TABLES, Computation, Operation, Output, Span, Transfer
+from .operations import CONSTANTS, TABLES, Computation, Operation, Shape, Span, Transfer, Unknown
 
 
-def spatial_blocks(output: Output) -> int:
+def spatial_blocks(shape: Shape, block: Shape) -> int:
     """The NPU computes its output a block at a time. Blocks that lie one behind another, along the channels, each
     use a different part of the weights. Blocks that lie side by side use the same part, and each reads it again."""
-    shape, block = output.shape, output.block
     return math.ceil(shape.height / block.height) * math.ceil(shape.width / block.width)
 
 
-def constant_bytes_read(operation: Operation) -> int:
-    """Of weights, scales and tables. Weights that a DMA has brought nearer count once, for the DMA."""
+def constant_bytes_read(operations: Sequence[Operation]) -> int | None:
+    """Of weights, scales and tables. None if an operation is unknown, and so cannot be counted."""
+    if any(isinstance(operation, Unknown) for operation in operations):
+        return None
+    return sum(map(_read_by, operations))
+
+
+def _read_by(operation: Operation) -> int:
+    """Weights that a DMA has brought nearer count once, for the DMA."""
     if isinstance(operation, Transfer):
         return operation.length if operation.source.memory == CONSTANTS else 0
     if not isinstance(operation, Computation):
         return 0
     each_time = sum(span.length for span in weights_and_scales(operation) if span.memory == CONSTANTS)
-    return spatial_blocks(operation.output) * each_time
+    return spatial_blocks(operation.output.shape, operation.output.block) * each_time
 
 
 def fetched_for(transfer: Transfer, later: Sequence[Operation]) -> Computation | None:

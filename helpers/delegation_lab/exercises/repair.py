@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import models
-from ..analysis.comparison import changes, largest_change
+from ..analysis.comparison import largest_change
 from ..lessons.common import cycles, placement
 from ..results.repair import Repair
 from ..results.report import Report
@@ -23,12 +23,12 @@ from .checks import Check, Checklist
 if TYPE_CHECKING:
     from torch import nn
 
-TOLERANCE, MAX_SLOWDOWN = 1e-4, 1.3
+TOLERANCE, MAX_SLOWDOWN, STRETCH_GOAL = 1e-4, 1.3, 1.1
 SHAPE = (1, 1280, 7, 7)
 TITLES = {
     "numbers": f"The same numbers as LocalResponseNorm(5), to a relative error of {TOLERANCE:g}",
     "delegates": "One delegate call, with no model work on the CPU",
-    "cycles": f"At most {MAX_SLOWDOWN}× the baseline's estimated cycles",
+    "cycles": f"At most {MAX_SLOWDOWN}× the baseline's estimated cycles, corrected as in lesson 4",
 }
 
 
@@ -40,6 +40,11 @@ class Verdict(Checklist):
     delegates: Check
     cycles: Check
     report: Report | None = None
+    slowdown: float | None = None  # against the baseline, in corrected cycles
+
+    @property
+    def meets_stretch_goal(self) -> bool:
+        return self.passed and self.slowdown is not None and self.slowdown <= STRETCH_GOAL
 
     def beside(self, repair: Repair) -> markup.View:
         """This answer and the tool's, side by side. The tool's is folded until this one passes."""
@@ -48,7 +53,10 @@ class Verdict(Checklist):
 
     def _repr_html_(self) -> str:
         html = self._cards()
-        html += markup.callout("**All three pass.** You have repaired LRN.") if self.passed else ""
+        if self.meets_stretch_goal:
+            html += markup.callout(f"**All three pass, and so does the stretch goal of {STRETCH_GOAL}×.**")
+        elif self.passed:
+            html += markup.callout(f"**All three pass.** You have repaired LRN. The stretch goal is {STRETCH_GOAL}×.")
         return markup.View(html + (small_print([self.report]) if self.report else ""))._repr_html_()
 
 
@@ -64,7 +72,8 @@ def check_lrn(layer: nn.Module, *, progress: Progress | None = None) -> Verdict:
     except LabError as error:
         failed = Check(False, str(error), "Keep to plain tensor operations, with no Python test of their values.")
         return Verdict(numbers, failed, Check(None, "Not run: the model did not build."))
-    return Verdict(numbers, _delegates(report), _cycles(baseline, report), report)
+    slowdown = report.best_cycles / baseline.best_cycles
+    return Verdict(numbers, _delegates(report), _cycles(baseline, report, slowdown), report, slowdown)
 
 
 def _numbers(layer: nn.Module) -> tuple[Check, bool]:
@@ -110,15 +119,12 @@ def _delegates(report: Report) -> Check:
     )
 
 
-def _cycles(baseline: Report, report: Report) -> Check:
-    slowdown = report.cycles / baseline.cycles
-    worst = next((change.after for change in changes(baseline, report)), None)
-    hint = (
-        "The slow layer comes before yours. The NPU keeps a pixel's channels side by side, and your layer makes it "
-        "transpose them. Can you leave the channels last?"
-        if worst and worst.layer.path.startswith("features.")
-        else "The cost is in your own layer now. Use fewer or smaller steps; `views.layers(verdict.report)` shows them."
-    )
-    finding = f"{cycles(report)} against {cycles(baseline)}: {slowdown:.2f}×. {largest_change(baseline, report)}"
-    finding += " CPU work is not counted; lesson 7 prices it." if report.cpu_ops else ""
+def _cycles(baseline: Report, report: Report, slowdown: float) -> Check:
+    finding = f"{report.best_cycles / 1e6:.2f} M against {cycles(baseline)}: {slowdown:.2f}×."
+    if report.best_cycles != report.cycles:
+        finding += f" Vela's own figure is {cycles(report)}."
+    finding += f" {largest_change(baseline, report)}"
+    if report.cpu_ops:
+        finding += " CPU work is not counted; lesson 7 prices it."
+    hint = "Use fewer steps, or smaller tensors. `views.layers(verdict.report)` shows what each step costs."
     return Check(slowdown <= MAX_SLOWDOWN, finding, hint)

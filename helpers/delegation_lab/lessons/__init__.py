@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from . import catalogue as catalogue
 from .baseline import BASELINE, VELA_REPORT
-from .cycles import REWRITE, TRAFFIC
-from .fallback import FLIP, INTEGER_IO, PAYS, SHARES
+from .cycles import ANOTHER_SHAPE, COMMAND, MISCOUNT, SUSPECT
+from .cycles_retired import REWRITE, TRAFFIC
+from .fallback import CPU_SHARES, FLIP, INTEGER_IO, PAYS, SHARES
 from .first_delegate import FIRST_DELEGATE
 from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
 from .lrn import BRANCHES, LRN
@@ -32,6 +33,11 @@ __all__ = [
     "PAYS",
     "FLIP",
     "INTEGER_IO",
+    "SUSPECT",
+    "COMMAND",
+    "MISCOUNT",
+    "ANOTHER_SHAPE",
+    "CPU_SHARES",
     "about",
     "about_repair",
 ]

@@ -42,6 +42,7 @@ def placement(report: Report, subject: str = "The program") -> str:
 
 
 def cycles(report: Report) -> str:
+    """Vela's own."""
     return f"{report.cycles / 1e6:.2f} M"
 
 

@@ -2,67 +2,80 @@
 
 from __future__ import annotations
 
-from ..analysis.comparison import changes, largest_change
+import dataclasses
+import math
+
+from ..ethos_u.counting import spatial_blocks
 from ..predictions.questions import Option, Question, Quiz
 from ..results.report import Report
-from .common import cycles, first_region, mib, nearest, placement, ratio
-from .lesson import Claim, Lesson, Notice
+from . import reads
+from .common import first_region, ratio
+from .cycles_retired import RETIRED, SLOWEST_SHARE
+from .lesson import Absent, Claim, Lesson, Notice
+from .reads import SLOW_LAYER, WIDE_LAYER
+
+BOTH = {"the baseline": Report, "the variant": Report}
 
 
-def _extra_traffic(baseline: Report, variant: Report) -> dict[str, int]:
-    """Bytes that each suspect could account for."""
-    inner = [c for c in variant.boundaries if c.peer_kind not in ("input", "output")]
+def _what_differs(baseline: Report, variant: Report) -> str:
+    before, after = reads.convolutions(baseline, SLOW_LAYER), reads.convolutions(variant, SLOW_LAYER)
+    if len(after) > len(before):
+        return "many"
+    if after[0].block != before[0].block:
+        return "block"
+    return "longer" if reads.one_read(after[0]) != reads.one_read(before[0]) else "nothing"
+
+
+def _both_commands(baseline: Report, variant: Report) -> str:
+    def described(name: str, report: Report) -> str:
+        rows = reads.convolutions(report, SLOW_LAYER)
+        return (
+            f"{name}: {len(rows)} command, a block of {rows[0].block}, and {reads.one_read(rows[0]):,} bytes to read."
+        )
+
+    return f"{described('Without LRN', baseline)} {described('With it', variant)}"
+
+
+def _miscounts(variant: Report) -> dict[str, int]:
+    """The reads that each mistake would give."""
+    row = reads.convolutions(variant, SLOW_LAYER)[0]
+    if not (row.output and row.block and row.transposed_to):
+        raise Absent(f"This is about a convolution that writes its output transposed, and {variant.name} has none.")
     return {
-        "boundary": sum(crossing.tensor.bytes for crossing in inner),
-        "float": sum(4 * crossing.elements_converted for crossing in inner),
-        "reload": sum(region.dram_traffic_bytes for region in variant.regions[1:]),
-        "layer": first_region(variant).dram_weight_traffic_bytes - first_region(baseline).dram_weight_traffic_bytes,
+        "pixels": row.output.height * row.output.width,
+        "channels": math.ceil(row.output.depth / row.block.depth),
+        "stored": spatial_blocks(row.transposed_to, row.block),
+        "inputs": row.inputs[0].depth,
     }
 
 
-def _suspect(baseline: Report, variant: Report) -> str:
-    extra = _extra_traffic(baseline, variant)
-    return max(extra, key=extra.__getitem__)
+def _mistake(variant: Report) -> str:
+    charged = reads.reads_charged(variant, SLOW_LAYER)
+    return next((name for name, count in _miscounts(variant).items() if count == charged), "none of these")
 
 
-def _suspects(baseline: Report, variant: Report) -> str:
-    extra = {name: mib(size) for name, size in _extra_traffic(baseline, variant).items()}
+def _gap(report: Report, path: str) -> str:
     return (
-        f"The boundary tensors come to {extra['boundary']}, and their float copies to {extra['float']}. The "
-        f"second region moves {extra['reload']}. The first region's estimated weight reads grow by {extra['layer']}."
+        f"Vela's DRAM traffic is {report.dram_traffic_bytes:,} bytes, and the commands read "
+        f"{reads.counted_bytes(report):,}. The gap is {reads.reads_charged(report, path) - 1} more reads of this "
+        f"layer's {reads.one_read(reads.convolutions(report, path)[0]):,} bytes."
     )
 
 
-def _slowest_share(report: Report) -> float:
-    return ratio(max((layer.cycles for region in report.regions for layer in region.layers), default=0), report.cycles)
-
-
-def _last_convolution_is_fused(baseline: Report, other: Report) -> bool:
-    worst = next((change.after for change in changes(baseline, other)), None)
-    if worst is None or worst.row == len(other.regions[worst.region - 1].layers):
-        return False
-    following = other.regions[worst.region - 1].layers[worst.row]
-    return (
-        worst.layer.path == "features.18.0"
-        and worst.layer.bound == "DRAM"
-        and (following.op, following.name, following.cycles) == ("Transpose", worst.layer.name, 0)
-    )
-
-
-TRAFFIC = Quiz(
-    "04a",
-    {"the baseline": Report, "the variant": Report},
+SUSPECT = Quiz(
+    "04c",
+    BOTH,
     (
         Question(
-            "04.q1",
-            "Where does most of the extra DRAM traffic come from?",
+            "04.q5",
+            "What does Vela put most of the extra DRAM traffic down to?",
             options=(
                 Option(
                     "boundary",
                     "Tensors that cross between the NPU and the CPU",
                     "The natural suspect, but check its size: those tensors are 7×7 pixels.",
                 ),
-                Option("layer", "One of the old layers rereads its weights"),
+                Option("layer", "The weights of a layer that was there before"),
                 Option(
                     "float",
                     "The CPU's float32 copies, at four bytes an element",
@@ -70,114 +83,176 @@ TRAFFIC = Quiz(
                 ),
                 Option(
                     "reload",
-                    "The second region loads the whole model's weights again",
+                    "The second region, loading the whole model's weights again",
                     "Each region holds only its own layers' weights.",
                 ),
             ),
-            result=_suspect,
-            evidence=_suspects,
-            why="The NPU computes its output a block at a time. If the weights are not kept close by, it reads "
-            "them from DRAM again for every block.",
+            result=reads.suspect,
+            evidence=reads.suspects,
+            why="The other suspects are far too small. In Vela's account, some layer reads its weights many times.",
             expected="layer",
         ),
+        SLOWEST_SHARE,
+    ),
+)
+
+COMMAND = Quiz(
+    "04d",
+    BOTH,
+    (
         Question(
-            "04.q2",
-            "The variant has dozens of layers. What share of its cycles will the slowest one take?",
+            "04.q6",
+            "With LRN, what will have changed in the commands for `features.18.0`?",
             options=(
-                Option("small", "Less than a fifth", "That is true of the baseline, where the work is well spread."),
-                Option("third", "About a third", "Costs can be far more lopsided than that."),
-                Option("most", "Most of them"),
+                Option(
+                    "many",
+                    "There are many of them, and each fetches the weights",
+                    "Vela does cut some layers into strips, with a command for each. That would have explained it.",
+                ),
+                Option(
+                    "block",
+                    "There is still one, with a far smaller block",
+                    "Sound reasoning: if Vela's figure were right, something like this would have to be so.",
+                ),
+                Option(
+                    "longer",
+                    "The weights take far more bytes",
+                    "They are part of the .pte, and in lesson 3 that file did not grow.",
+                ),
+                Option("nothing", "Nothing that makes it read more"),
             ),
-            result=lambda _, variant: nearest(_slowest_share(variant), {"small": 0.12, "third": 0.33, "most": 0.8}),
-            evidence=lambda baseline, variant: (
-                f"It takes {_slowest_share(variant):.0%} of all the regions' cycles. "
-                + largest_change(baseline, variant)
-            ),
-            why="A layer takes as long as the slowest thing that it waits for. This one's arithmetic is quick, "
-            "and its reading is not.",
-            expected="most",
+            result=_what_differs,
+            evidence=_both_commands,
+            why="The command is what the NPU obeys. The estimate is a separate calculation, which never runs on the "
+            "chip. Here they tell different stories, so one of them is wrong.",
+            expected="nothing",
         ),
     ),
 )
 
-REWRITE = Quiz(
-    "04b",
-    {"the baseline": Report, "the variant": Report, "the rewrite": Report},
+MISCOUNT = Quiz(
+    "04e",
+    {"the variant": Report},
     (
         Question(
-            "04.q3",
-            "How many delegate calls will the rewrite have?",
-            result=lambda _b, _v, rewrite: rewrite.delegate_call_sites,
-            evidence=lambda _b, _v, rewrite: placement(rewrite, "It"),
-            why="The same sum is now spelt with `avg_pool2d`, which the NPU supports.",
-            expected=1,
-            too_low="Nothing was taken from the NPU: the rewrite only replaces one operator.",
-            too_high="The partitioner sees operators, not layers. It neither knows nor cares that this is LRN.",
-        ),
-        Question(
-            "04.q4",
-            "Where will its estimated cycles land?",
+            "04.q7",
+            "Which mistake gives exactly Vela's number of reads?",
             options=(
+                Option("pixels", "A read for each pixel of the output", "That would give 7 × 7 = 49."),
                 Option(
-                    "baseline",
-                    "Back near the baseline",
-                    "That would follow if the split were the cause. This experiment shows that it is not.",
+                    "channels",
+                    "A read for each block along the channels, too",
+                    "That would give 1280 / 32 = 40. And those blocks each read only their own part of the weights.",
                 ),
-                Option(
-                    "between",
-                    "About half-way back",
-                    "The slow layer is either fused with the transpose or not.",
-                ),
-                Option("variant", "Near the LRN variant"),
+                Option("stored", "Counting the blocks on the output's shape as it is stored"),
+                Option("inputs", "A read for each channel of the input", "That would give 320."),
             ),
-            result=lambda baseline, variant, rewrite: nearest(
-                rewrite.cycles,
-                {
-                    "baseline": baseline.cycles,
-                    "between": (baseline.cycles + variant.cycles) / 2,
-                    "variant": variant.cycles,
-                },
-            ),
-            evidence=lambda baseline, variant, rewrite: (
-                f"{cycles(rewrite)} estimated cycles. The variant has "
-                f"{cycles(variant)}, and the baseline {cycles(baseline)}."
-            ),
-            why="The rewrite removes the CPU step, but still asks for the features channel by channel. The "
-            "transpose stays, and so does the slow convolution.",
-            expected="variant",
+            result=_mistake,
+            evidence=lambda variant: _gap(variant, SLOW_LAYER),
+            why="Stored transposed, the output is 1280×7×7. Take that for a picture 1,280 rows high, cut it into "
+            "blocks of 7 rows, and you have 183. The block was chosen for one shape, and counted on another.",
+            expected="stored",
         ),
     ),
 )
+
+ANOTHER_SHAPE = Quiz(
+    "04f",
+    {"the build": Report},
+    (
+        Question(
+            "04.q8",
+            "How many reads of this layer's weights will Vela count?",
+            result=lambda head: reads.reads_charged(head, WIDE_LAYER),
+            evidence=lambda head: _gap(head, WIDE_LAYER),
+            why="As stored, the output is 600 high and 5 wide, and the block is 6 by 6: 600 / 6 = 100 blocks down, "
+            "and one across. The command has one. An explanation that gives the exact figure for a new case is one "
+            "that you can rely on.",
+            expected=100,
+            too_low="That may be what the command does. For Vela's count, use the shape as it is stored.",
+            too_high="Only the height and the width count, each divided by the block's and rounded up.",
+        ),
+    ),
+)
+
+
+def _same_but_for_the_transpose(baseline: Report, variant: Report) -> bool:
+    (before, *_), (after, *_) = reads.convolutions(baseline, SLOW_LAYER), reads.convolutions(variant, SLOW_LAYER)
+    return (
+        dataclasses.replace(after, offset=before.offset, transposed_to=None) == before
+        and (after.output, after.transposed_to, after.block) == ((7, 7, 1280), (1280, 7, 7), (7, 8, 32))
+        and after.inputs[0].depth == 320
+        and reads.reads_charged(variant, SLOW_LAYER) == 183
+    )
+
+
+def _wide_layer(report: Report) -> tuple[int, int]:
+    """Vela's cycles for it, and ours."""
+    layers = [layer for layer in first_region(report).layers if layer.path == WIDE_LAYER]
+    return sum(layer.cycles for layer in layers), sum(layer.best_cycles for layer in layers)
+
+
+def _cpu_ms(report: Report) -> float:
+    return report.ms_of("boundary", "model")
+
 
 CLAIMS = (
     Claim(
         "04.c1",
-        "LRN splits the model in two, and multiplies its DRAM traffic by more than ten",
-        TRAFFIC.needs,
+        "LRN splits the model in two, and multiplies Vela's estimate of its DRAM traffic by more than ten",
+        BOTH,
         lambda baseline, variant: (
             variant.delegate_call_sites == 2 and variant.dram_traffic_bytes > 10 * baseline.dram_traffic_bytes
         ),
     ),
     Claim(
         "04.c2",
-        "the largest change is the last 1×1 convolution, bound by DRAM and named after a zero-cycle transpose",
-        TRAFFIC.needs,
-        _last_convolution_is_fused,
+        "Vela's largest change is the last 1×1 convolution, bound by DRAM and named after a zero-cycle transpose",
+        BOTH,
+        reads.last_convolution_is_fused,
     ),
     Claim(
-        "04.c3",
-        "the rewrite has the same slow convolution, and needs no missing kernel",
-        REWRITE.needs,
-        lambda baseline, _, rewrite: _last_convolution_is_fused(baseline, rewrite) and not rewrite.missing_kernels,
+        "04.c5",
+        "the two commands differ only in the transpose, have the shapes that the text gives, and Vela counts 183 reads",
+        BOTH,
+        _same_but_for_the_transpose,
+    ),
+    Claim(
+        "04.c6",
+        "our count is Vela's to the byte in the baseline, and within 1% of that with LRN",
+        BOTH,
+        lambda baseline, variant: (
+            reads.counted_bytes(baseline) == baseline.dram_traffic_bytes
+            and abs(ratio(reads.counted_bytes(variant), baseline.dram_traffic_bytes) - 1) < 0.01
+        ),
+    ),
+    Claim(
+        "04.c7",
+        "corrected, LRN adds under a tenth to the NPU's time, and over ten times as much to the CPU's",
+        BOTH,
+        lambda baseline, variant: (
+            0 < (added := variant.ms_of("npu") - baseline.ms_of("npu")) < 0.1 * baseline.ms_of("npu")
+            and _cpu_ms(variant) - _cpu_ms(baseline) > 10 * added
+        ),
+    ),
+    Claim(
+        "04.c8",
+        "with channels last the layer keeps its block, and Vela's cycles for it are within 1% of our corrected ones",
+        {"the build": Report, "the build with channels last": Report},
+        lambda head, last: (
+            [reads.convolutions(report, WIDE_LAYER)[0].block for report in (head, last)] == [(6, 6, 48)] * 2
+            and last.dram_traffic_bytes == reads.counted_bytes(head)
+            and abs(ratio(_wide_layer(last)[0], _wide_layer(head)[1]) - 1) < 0.01
+        ),
     ),
     Claim(
         "04.c4",
-        "GroupNorm keeps one region and multiplies the cycles, of which the convolutions take under a quarter",
+        "GroupNorm keeps one region and multiplies the cycles, corrected or not; the convolutions take under a quarter",
         {"the plain build": Report, "the build with GroupNorm": Report},
         lambda plain, normalized: (
             normalized.delegate_call_sites == 1
             and ratio(normalized.macs, plain.macs) < 1.25
-            and normalized.cycles > 4 * plain.cycles
+            and normalized.best_cycles == normalized.cycles > 4 * plain.cycles
             and 4 * sum(x.cycles for x in first_region(normalized).layers if x.op == "Conv2D") < normalized.cycles
         ),
     ),
@@ -185,40 +260,71 @@ CLAIMS = (
 
 NOTICES = (
     Notice(
-        "04.n1",
+        "04.n4",
         (
             "The slow row is `features.18.0`, the feature extractor's last 1×1 convolution. It was in the baseline "
-            "too, doing the same arithmetic in a fraction of the time.",
-            "The next row is a Transpose with zero cycles, and Vela gives both rows the same name. The two appear to "
-            "be **fused**: the convolution writes its result already transposed.",
-            "Why a transpose? The NPU keeps each pixel's channels side by side, while PyTorch's LRN asks for the "
-            "tensor one channel at a time. With the two fused, Vela plans to reread the convolution's weights many "
-            "times. The report shows the rereading, but not its cause. We suspect the fusion, and lab 2 tests that.",
+            "too, where Vela gave the same arithmetic a fraction of the time.",
+            "The next row is a Transpose with zero cycles, and Vela gives both rows the same name. The two are "
+            "**fused**: the convolution writes its result already transposed. That is because the NPU keeps each "
+            "pixel's channels side by side, while PyTorch's LRN asks for the tensor one channel at a time.",
+            "So we have a suspect, and a story. Most investigations would stop here.",
         ),
     ),
     Notice(
-        "04.n2",
+        "04.n5",
         (
-            "LRN brought two separate problems. One is an unsupported operator, which split the model and needed a "
-            "kernel that does not exist. The rewrite cures that, so this program can at least load.",
-            "The other is a change of layout, which slowed down a neighbouring layer. The rewrite keeps that, and "
-            "needs about as many NPU cycles. So the split did not cause those cycles. Its own cost is CPU time, "
-            "which Vela does not count. Lesson 7 does.",
-            "So “one delegate” is where tuning starts, not where it ends.",
+            "The same input, the same block, and the same weights at the same address. All that has changed is the "
+            "order in which the result is stored.",
+        ),
+    ),
+    Notice(
+        "04.n6",
+        (
+            "Every build makes your count for all of its commands. For the baseline, our total is Vela's to the "
+            "byte, which shows that we count as Vela means to. With LRN our total hardly moves. **The extra traffic "
+            "does not exist.**",
+        ),
+    ),
+    Notice(
+        "04.n7",
+        (
+            "With no transpose the layer has the same block, and Vela's estimate collapses. It lands where our "
+            "**corrected** figure already was. To get that, we divide the layer's time by the miscount, but "
+            "never below Vela's time for the rest of its work, such as the arithmetic.",
+            "A corrected figure is still an estimate. Writing a result transposed may cost something on a real "
+            "chip, and neither Vela's figure nor ours would tell you how much.",
+        ),
+    ),
+    Notice(
+        "04.n8",
+        (
+            "Corrected, LRN adds less than a tenth to the NPU's time. So is the split harmless? No: it adds over "
+            "ten times as much to the **CPU's** time, which Vela never sees. Vela's table points "
+            "at the wrong processor. Lesson 7 puts a price on the right one.",
+            "**The habit to keep.** When an estimate surprises you, find the one layer behind it. Ask what would have "
+            "to be true of the program if the figure were right. Then look at the program, and count.",
+            "None of this is a reason to throw estimates away: Vela's count for the baseline was exact. From here on, "
+            "the course's times go by the corrected cycles, and it shows both figures where they differ.",
         ),
         "What it means",
     ),
     Notice(
         "04.n3",
         (
-            "Look at the per-layer table. The two convolutions do nearly all of the MACs, and take little of the "
-            "time. The rest goes on the layers into which the norm was broken. MACs count only one kind of work, so "
-            "they are a poor guide to speed.",
+            "This time the estimate stands up. The corrected cycles are the same as Vela's, and the commands bear "
+            "them out: the norm has become a long row of small operations, each of which has to pass over its data.",
+            "In the per-layer table, the two Conv2D rows do nearly all of the MACs, and take little of the time. MACs "
+            "count only one kind of work, so they are a poor guide to speed.",
         ),
         "Find out",
     ),
 )
 
 LESSON = Lesson(
-    "Lesson 4: Where the cycles go", "notebooks/04_where_cycles_go.ipynb", (TRAFFIC, REWRITE), CLAIMS, NOTICES
+    "Lesson 4: Where the cycles go",
+    "notebooks/04_where_cycles_go.ipynb",
+    (SUSPECT, COMMAND, MISCOUNT, ANOTHER_SHAPE),
+    CLAIMS,
+    NOTICES,
+    RETIRED,
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..analysis import timing
 from ..predictions.questions import Option, Question, Quiz
 from ..results.report import Report
-from .common import nearest, ratio
+from .common import cycles, nearest, ratio
 from .lesson import Claim, Lesson, Notice
 
 BOTH = {"the baseline": Report, "the variant": Report}
@@ -13,9 +13,11 @@ PAIR = {"the build before": Report, "the build after": Report}
 
 
 def _split(report: Report) -> str:
+    corrected = "" if report.best_cycles == report.cycles else f" (we have corrected Vela's {cycles(report)})"
     return (
         f"The CPU takes {(report.cpu_instructions or 0) / 1e6:.2f} M instructions, and the NPU an estimated "
-        f"{report.cycles / 1e6:.2f} M cycles: the CPU has {timing.cpu_share(report):.0%} of {timing.total(report)}."
+        f"{report.best_cycles / 1e6:.2f} M cycles{corrected}: "
+        f"the CPU has {timing.cpu_share(report):.0%} of {timing.total(report)}."
     )
 
 
@@ -37,7 +39,11 @@ def _flip(before: Report, after: Report) -> str:
 def _flip_sum(before: Report, after: Report) -> str:
     saved, mhz = (before.cpu_instructions or 0) - (after.cpu_instructions or 0), timing.break_even_mhz(before, after)
     added = timing.milliseconds(abs(after.ms_of("npu") - before.ms_of("npu")))
-    balance = f"Those balance at {mhz:,.0f} MHz." if mhz else "No clock balances those."
+    balance = (
+        f"They balance at {saved:,} ÷ (1,000 × {added}), or about {mhz:,.0f} MHz."
+        if mhz
+        else "No clock balances those."
+    )
     return f"The repair saves {saved:,} instructions, and the NPU's estimated time changes by {added} ms. {balance}"
 
 
@@ -45,50 +51,86 @@ def _gain(baseline: Report, integers: Report) -> str:
     return nearest(ratio(integers.total_ms, baseline.total_ms), {"nothing": 1, "quarter": 0.75, "quadruple": 0.25})
 
 
+_BASELINES_SHARE = Question(
+    "07.q1",
+    "MobileNetV2 is fully delegated. What share of one inference's time is the CPU's?",
+    options=(
+        Option("none", "None: the NPU runs every layer", "The layers, yes. But the program takes floats."),
+        Option(
+            "small",
+            "About 2%",
+            "Count the input: 150,528 values, each of which takes the CPU several instructions.",
+        ),
+        Option("quarter", "About a quarter"),
+        Option("most", "Most of it", "The conversion takes about ten instructions a value, not hundreds."),
+    ),
+    result=lambda baseline, _: nearest(
+        timing.cpu_share(baseline), {"none": 0.001, "small": 0.02, "quarter": 0.25, "most": 0.8}
+    ),
+    evidence=lambda baseline, _: _split(baseline),
+    why="Before the NPU can start, the CPU quantizes the image, one value at a time. Every figure so far "
+    "left that out.",
+    expected="quarter",
+)
+
+CPU_SHARES = Quiz(
+    "07e",
+    BOTH,
+    (
+        _BASELINES_SHARE,
+        Question(
+            "07.q6",
+            "With LRN, the CPU also has a pool to do. What will its share be then?",
+            options=(
+                Option(
+                    "fifth",
+                    "Under a fifth: the NPU's time grows still more",
+                    "So it would seem, by Vela's uncorrected cycles. Recall what you counted in lesson 4.",
+                ),
+                Option(
+                    "third",
+                    "About a third: the pool is little arithmetic",
+                    "Five additions for each value, yes. But each value is also fetched, stored and converted twice.",
+                ),
+                Option("half", "A little over half"),
+                Option("nearly-all", "Nearly all of it", "The pool is small: 62,720 values, against 300 million MACs."),
+            ),
+            result=lambda _, variant: nearest(
+                timing.cpu_share(variant), {"fifth": 0.18, "third": 0.33, "half": 0.55, "nearly-all": 0.95}
+            ),
+            evidence=lambda _, variant: _split(variant),
+            why="The NPU's time hardly moves, and the CPU's more than triples. One small operator costs about as much "
+            "as all of MobileNetV2 does on the NPU.",
+            expected="half",
+        ),
+    ),
+    timed=True,
+)
+
+# In earlier copies of the notebook.
 SHARES = Quiz(
     "07a",
     BOTH,
     (
-        Question(
-            "07.q1",
-            "MobileNetV2 is fully delegated. What share of one inference's time is the CPU's?",
-            options=(
-                Option("none", "None: the NPU runs every layer", "The layers, yes. But the program takes floats."),
-                Option(
-                    "small",
-                    "About 2%",
-                    "Count the input: 150,528 values, each of which takes the CPU several instructions.",
-                ),
-                Option("quarter", "About a quarter"),
-                Option("most", "Most of it", "The conversion takes about ten instructions a value, not hundreds."),
-            ),
-            result=lambda baseline, _: nearest(
-                timing.cpu_share(baseline), {"none": 0.001, "small": 0.02, "quarter": 0.25, "most": 0.8}
-            ),
-            evidence=lambda baseline, _: _split(baseline),
-            why="Before the NPU can start, the CPU quantizes the image, one value at a time. Every figure so far "
-            "left that out.",
-            expected="quarter",
-        ),
+        _BASELINES_SHARE,
         Question(
             "07.q2",
             "With LRN, the CPU also has a pool to do. Its share of the time will be…",
             options=(
-                Option("smaller", "Smaller than the baseline's"),
                 Option(
-                    "larger",
-                    "Larger than the baseline's",
-                    "Its time does grow severalfold. But recall what LRN did to the NPU's cycles.",
+                    "smaller",
+                    "Smaller than the baseline's",
+                    "So it would seem by Vela's own cycles, which count reads that the commands do not make.",
                 ),
+                Option("larger", "Larger than the baseline's"),
                 Option(
                     "nearly-all", "Nearly all of it", "The pool is small: five additions for each of 62,720 values."
                 ),
             ),
             result=_share_changes,
             evidence=lambda _, variant: _split(variant),
-            why="The CPU's time more than triples, but the NPU's grows still more, for the reason that lesson 4 "
-            "found. A share tells you where to look first, not whether the rest is cheap.",
-            expected="smaller",
+            why="The CPU's time more than triples. The NPU's hardly moves, once Vela's estimate is corrected.",
+            expected="larger",
         ),
     ),
     timed=True,
@@ -135,8 +177,8 @@ FLIP = Quiz(
             ),
             result=_flip,
             evidence=_flip_sum,
-            why="Only the CPU's steps stretch with its clock. Divide the instructions saved by the time added to "
-            "the NPU, and you have the clock at which they cancel.",
+            why="Only the CPU's steps stretch with its clock. The answer flips at the clock that gets through the "
+            "saved instructions in just the time that was added to the NPU.",
             expected="1200",
         ),
     ),
@@ -227,6 +269,15 @@ CLAIMS = (
         ),
     ),
     Claim(
+        "07.c7",
+        "Vela estimates 4.78 M cycles for the baseline, and we count 10.9 instructions to quantize a value",
+        {"the baseline": Report},
+        lambda baseline: (
+            round(baseline.cycles / 1e6, 2) == 4.78
+            and round(max(_instructions(baseline, "boundary"), default=0) / 150_528, 1) == 10.9
+        ),
+    ),
+    Claim(
         "07.c6",
         "on a U85-2048 the CPU has about half of the baseline's time",
         {"the sweep": list},
@@ -252,8 +303,8 @@ NOTICES = (
         (
             "The slower the CPU, the more a repair is worth. Our default gives the CPU the NPU's own clock, which "
             "flatters it: most Cortex-M parts run at a few hundred megahertz.",
-            "The flip is itself an estimate, so do not ship on a margin as thin as the one at 1,000 MHz. Kernels "
-            "that use vector instructions would move it one way, and ExecuTorch's stock kernels the other. When the "
+            "The flip is itself an estimate, so do not ship on a margin as thin as the one at 1,000 MHz. Other "
+            "kernels than ours could move it either way. When the "
             "bars are close, measure on the board.",
         ),
     ),
@@ -261,7 +312,8 @@ NOTICES = (
         "07.n3",
         (
             "The program no longer converts anything, so the application must supply integers: "
-            "`round(value / scale) + zero point`, with the figures above.",
+            "`clamp(round(value / scale) + zero point, -128, 127)`, with the figures above. Do not leave out the "
+            "clamp: a pixel brighter than any in the calibration data would wrap round, and turn dark.",
             "If it does that in floating point, the cost has only moved. The gain is real when the data starts as "
             "integers, as a camera's does: a table of 256 entries for each channel then takes a pixel straight to "
             "INT8. And the largest integer of the output is the top class, with no conversion at all.",
@@ -280,7 +332,8 @@ NOTICES = (
 LESSON = Lesson(
     "Lesson 7: The price of fallback",
     "notebooks/07_price_of_fallback.ipynb",
-    (SHARES, PAYS, FLIP, INTEGER_IO),
+    (CPU_SHARES, PAYS, FLIP, INTEGER_IO),
     CLAIMS,
     NOTICES,
+    retired=(SHARES,),
 )

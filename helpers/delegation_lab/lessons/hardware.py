@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..predictions.questions import Option, Question, Quiz
 from ..results.causes import Cause
 from ..results.report import Report
-from .common import cycles, mib, nearest, placement, ratio
+from .common import cycles, first_region, mib, nearest, placement, ratio
 from .lesson import Absent, Claim, Lesson, Notice
 
 BUDGET_KIB = 512
@@ -125,8 +125,8 @@ MAC_COUNTS = Quiz(
             ),
             result=lambda sizes: nearest(_speed_up(sizes), {"none": 1, "three": 3, "eight": 8}),
             evidence=_two_sizes,
-            why="A layer takes as long as the slower of its arithmetic and its memory access. A larger NPU shortens "
-            "both, since it works in larger blocks and so waits for DRAM fewer times. But the waiting shrinks less.",
+            why="A layer takes as long as the slower of its arithmetic and its memory access. In Vela's model a larger "
+            "NPU shortens both, since it has more reads from DRAM under way at once. But the waiting shrinks less.",
             expected="three",
         ),
     ),
@@ -173,7 +173,7 @@ MEMORY_MODES = Quiz(
                 Option(
                     "much",
                     "Several times slower",
-                    "Traffic does multiply, but Vela keeps the busiest data in the cache.",
+                    "Traffic does multiply. But it costs time only in the layers that wait for it.",
                 ),
             ),
             result=lambda modes: "faster" if _slow_down(modes) < 1 else "little" if _slow_down(modes) < 2 else "much",
@@ -182,8 +182,8 @@ MEMORY_MODES = Quiz(
                 f"DRAM traffic goes from {mib(_modes(modes)[1].dram_traffic_bytes)} to "
                 f"{mib(_modes(modes)[2].dram_traffic_bytes)}."
             ),
-            why="Vela can pass a tensor through several layers a strip at a time, so a small cache goes a long "
-            "way. The rest of the price is DRAM traffic, which costs energy.",
+            why="Vela passes the largest tensors through several layers a strip at a time, so a small cache goes a "
+            "long way. The rest of the price is DRAM traffic, which costs energy.",
             expected="little",
         ),
     ),
@@ -199,6 +199,11 @@ def _aims(reports: list[Report], npu: str = "ethos-u85-256") -> tuple[Report, Re
 def _size_over_speed(reports: list[Report], figure: str, npu: str = "ethos-u85-256") -> float:
     speed, size = _aims(reports, npu)
     return ratio(getattr(size, figure), getattr(speed, figure))
+
+
+def _in_strips(report: Report) -> list[int]:
+    """The rows of the layers that take dozens of commands."""
+    return [row for row, layer in enumerate(first_region(report).layers, 1) if len(layer.commands or ()) > 24]
 
 
 SIZE_OR_SPEED = Quiz(
@@ -231,14 +236,19 @@ SIZE_OR_SPEED = Quiz(
             options=(
                 Option("nothing", "Nothing: it is no slower"),
                 Option("some", "Up to twice as many", "A fair guess, and right for some chips: see the charts below."),
-                Option("much", "Several times as many", "Each strip reads its weights again, but they are few there."),
+                Option(
+                    "much",
+                    "Several times as many",
+                    "Each strip does read its layer's weights again. But only the first few layers "
+                    "are cut into strips, and they have few weights.",
+                ),
             ),
             result=lambda aims: ("nothing", "some", "much")[
                 sum(_size_over_speed(aims, "cycles") > limit for limit in (1.01, 2))
             ],
             evidence=lambda aims: "{1} estimated cycles, against {0}.".format(*map(cycles, _aims(aims))),
-            why="Vela searches among schedules by rules of thumb, so its default is not sure to be the quickest. "
-            "Always try both.",
+            why="By Vela's own estimate, its default is not always the quickest of its plans. The margin is small, "
+            "and a chip might not agree. Always try both.",
             expected="nothing",
         ),
     ),
@@ -317,6 +327,12 @@ CLAIMS = (
         ),
     ),
     Claim(
+        "05.c8",
+        "optimised for size, only the first few layers are cut into strips, with a command for each",
+        SIZE_OR_SPEED.needs,
+        lambda aims: not _in_strips(_aims(aims)[0]) and 0 < max(_in_strips(_aims(aims)[1]), default=0) < 10,
+    ),
+    Claim(
         "05.c7",
         "in 1 MiB, Shared_Sram fits only when optimised for size, and is then quicker than the dedicated mode",
         {"the sweep of modes": list, "the sweep of aims": list},
@@ -333,11 +349,11 @@ NOTICES = (
         (
             "**Why did the layers that wait for memory speed up too?** Both NPUs read the same bytes from the same "
             "DRAM, and at that DRAM's full rate those bytes would take a small part of the time. The rest is "
-            "**latency**: a wait between asking DRAM for something and getting it. An NPU computes a layer one block "
-            "of output at a time, and Vela charges that wait block by block. The larger NPU holds larger blocks, so "
-            "it waits fewer times.",
+            "**latency**: a wait between asking DRAM for something and getting it. In Vela's model, an NPU can have "
+            "only so many bytes on order at once, and each order takes one latency. A larger NPU has larger buffers, "
+            "so more bytes arrive in each wait. That is how Vela reckons: we have not seen a chip do it.",
             "So “bound by memory” does not mean “beyond help”. It does still limit the gain: the arithmetic shrinks "
-            "faster than the waiting, until nearly every layer is bound by memory.",
+            "faster than the waiting, so the hatched share of the bars grows.",
             "The U55-256 needs more cycles than the U85-256, with the same number of MAC units. But be careful what "
             "you conclude. Each NPU is modelled inside a typical system: the U55 reads its weights from flash at a "
             "500 MHz clock, and the U85 from DRAM at 1 GHz. You are comparing two systems, and their cycles are not "
@@ -348,7 +364,7 @@ NOTICES = (
     Notice(
         "05.n2",
         (
-            "`Sram_Only` is the fastest, if you can afford it. The dedicated mode fits almost "
+            "By Vela's estimate `Sram_Only` is the fastest, if you can afford it. The dedicated mode fits almost "
             "anywhere, and pays with several times the DRAM traffic.",
             "In `Sram_Only`, Vela's own report lists the weights as “on-chip flash”. They occupy SRAM, so the chart "
             "adds them in.",
@@ -357,7 +373,7 @@ NOTICES = (
     Notice(
         "05.n4",
         (
-            "Left is smaller, and down is quicker. On the U85-256, the build for size wins both ways. On the "
+            "Left is smaller, and down is quicker. On the U85-256, Vela has the build for size win both ways. On the "
             "U85-2048 it is a real trade: the same saving costs over a fifth more time. No rule tells you which case "
             "you are in, but a sweep takes seconds.",
             "For a point between the two, give `arena_cache_size=` in bytes. Vela then aims for speed within that.",

@@ -47,6 +47,11 @@ class Lesson:
     quizzes: tuple[Quiz, ...] = ()
     claims: tuple[Claim, ...] = ()
     notices: tuple[Notice, ...] = ()
+    retired: tuple[Quiz | Claim | Notice, ...] = ()  # no longer in the notebook, but in copies and journals of it
+
+    @property
+    def parts(self) -> tuple[Quiz | Claim | Notice, ...]:
+        return (*self.quizzes, *self.claims, *self.notices, *self.retired)
 
     @property
     def path(self) -> Path:

@@ -151,7 +151,7 @@ LRN = Quiz(
                 Option(
                     "same",
                     "About the same: LRN adds little arithmetic",
-                    "It does add little arithmetic. But cycles are also spent waiting for memory.",
+                    "It does add little arithmetic. But Vela also counts cycles of waiting for memory.",
                 ),
                 Option("double", "About double", "Each region does its own part of the model, not all of it."),
                 Option("fivefold", "Five times as many, or more"),
@@ -226,7 +226,7 @@ CLAIMS = (
     ),
     Claim(
         "03.c4",
-        "the MACs stay within 1%, while the first region's DRAM traffic grows more than tenfold",
+        "the MACs stay within 1%, while Vela's DRAM traffic for the first region grows more than tenfold",
         LRN.needs,
         lambda baseline, variant: (
             abs(ratio(variant.macs, baseline.macs) - 1) < 0.01
@@ -275,9 +275,9 @@ NOTICES = (
             "3. **The CPU operator runs only if the target's runtime has its kernel.** This one has none, so the "
             "program packages happily and then cannot load. Write the kernel, and a floating-point loop on a "
             "microcontroller can still cost more time than the NPU saves.",
-            "4. **One thing is still unexplained.** The MACs barely changed, yet the first region's DRAM traffic "
-            "grew more than tenfold. Is the split to blame? Compare that traffic with the bytes that cross the "
-            "boundary, and hold on to your suspicion for lesson 4.",
+            "4. **One thing is still unexplained.** The MACs barely changed, yet Vela's estimate of the first "
+            "region's DRAM traffic grew more than tenfold. Is the split to blame? Compare that figure with the bytes "
+            "that cross the boundary, and hold on to your suspicion for lesson 4.",
         ),
         "Four things to take away",
     ),
@@ -288,8 +288,8 @@ NOTICES = (
             "the first, so the NPU has to stop twice. Side by side, neither pool needs the other. One region "
             "prepares both their inputs, the CPU does one after the other, and the next region takes both results.",
             "So do not count the CPU's operators. Follow each path from the input to the output, and count the times "
-            "that it leaves the NPU and comes back. The worst path gives the fewest cuts possible. The partitioner "
-            "is not bound to find that fewest, so on a tangled graph, build and look.",
+            "that it leaves the NPU and comes back. The largest of those counts is the least number of cuts "
+            "that the model can have. The partitioner may make more, so on a tangled graph, build and look.",
         ),
     ),
 )

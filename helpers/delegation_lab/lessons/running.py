@@ -254,8 +254,7 @@ NOTICES = (
             "With trained weights, noise does worst in both studies, and no tool complained. Random example inputs "
             "are enough to learn where a model runs, but never ship a model calibrated on them.",
             "Do not conclude that one image is always enough. It was here, because it happened to be typical. A "
-            "hundred varied images make that likely instead of lucky. Differences of a few digits among the good "
-            "results are chance.",
+            "hundred varied images make that likely instead of lucky.",
         ),
     ),
     Notice(

@@ -24,6 +24,7 @@ class CompiledRegion:
     scratch_bytes: int  # the NPU's working memory. The regions take turns in it.
     weight_bytes: int | None  # None if they are kept outside the .pte
     command_bytes: int | None
+    constant_bytes_read: int | None  # in one inference; None if the commands could not all be read
 
 
 @dataclass(frozen=True, repr=False)

@@ -20,10 +20,18 @@ class Layer:
     macs: int
     path: str = ""  # that module's name alone, as in `features.18.0`
     commands: tuple[int, ...] | None = None  # the offsets of those that carry it out; None in an older report
+    corrected_cycles: int | None = None  # ours, from toolchain/correction.py; None in an older report
+
+    @property
+    def best_cycles(self) -> int:
+        """The best estimate that there is."""
+        return self.cycles if self.corrected_cycles is None else self.corrected_cycles
 
     @property
     def bound(self) -> str:
         """Computing and memory access overlap, so the slowest of them sets a layer's time."""
+        if self.cycles and self.best_cycles <= self.compute_cycles:
+            return "compute"
         waits = {
             "compute": self.compute_cycles,
             "SRAM": self.sram_cycles,
@@ -51,3 +59,10 @@ class Region:
     clock_hz: float
     vela_cpu_operators: int
     layers: tuple[Layer, ...]
+    # These two are ours, from the commands. Each is None in an older report.
+    corrected_cycles: int | None = None
+    constant_bytes_read: int | None = None
+
+    @property
+    def best_cycles(self) -> int:
+        return self.cycles if self.corrected_cycles is None else self.corrected_cycles

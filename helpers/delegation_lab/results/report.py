@@ -76,6 +76,16 @@ class Report(Timed):
         return sum(region.cycles for region in self.regions)
 
     @property
+    def corrected_cycles(self) -> int | None:
+        """The same, without the reads that Vela counts and the commands do not make. None in an older report."""
+        return None if any(region.corrected_cycles is None for region in self.regions) else self.best_cycles
+
+    @property
+    def best_cycles(self) -> int:
+        """The best estimate that there is."""
+        return sum(region.best_cycles for region in self.regions)
+
+    @property
     def macs(self) -> int:
         return sum(region.macs for region in self.regions)
 
@@ -104,7 +114,12 @@ class Report(Timed):
         return {op: count for op, count in self.fallback_ops.items() if kind_of_work(op) == work}
 
     def to_json(self) -> str:
-        totals = {"delegate_call_sites": self.delegate_call_sites, "fallback_total": self.fallback_total}
+        totals = {
+            "delegate_call_sites": self.delegate_call_sites,
+            "fallback_total": self.fallback_total,
+            "cycles": self.cycles,
+            "corrected_cycles": self.corrected_cycles,
+        }
         return json.dumps({"format": FORMAT, **totals, **self.time_totals(), **msgspec.to_builtins(self)}, indent=1)
 
     @staticmethod

@@ -12,7 +12,7 @@ class TimedStep:
     kind: Literal["npu", "boundary", "model"]
     op: str
     module: str | None = None
-    cycles: int | None = None  # of a region: Vela's estimate
+    cycles: int | None = None  # of a region: Vela's estimate, corrected
     instructions: int | None = None  # of a CPU step; None if it is unpriced
     ms: float | None = None  # None if it is left out of the total
     scaled: bool = False  # counted on a sample of the work

@@ -4,12 +4,23 @@ from __future__ import annotations
 
 import csv
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ..ethos_u.operations import Shape
 
-def commands_by_layer(file: Path) -> list[tuple[int, ...]]:
-    """For each row of Vela's per-layer table, the offsets of the commands that carry it out."""
+
+@dataclass(frozen=True)
+class LayerNotes:
+    commands: tuple[int, ...]  # the offsets of those that carry it out
+    estimated_shape: Shape  # of its output, as Vela's estimator was told it
+    fixed_cycles: float  # the longest of what it does only once: its arithmetic, its DMA, and writing that output
+    input_cycles: float  # for reading its input, once for each block
+
+
+def by_layer(file: Path) -> list[LayerNotes]:
+    """For each row of Vela's per-layer table."""
     tables = {
         table.get("name"): list(csv.DictReader((table.text or "").strip().splitlines()))
         for table in ElementTree.parse(file).iter("table")
@@ -17,4 +28,22 @@ def commands_by_layer(file: Path) -> list[tuple[int, ...]]:
     offsets = defaultdict(list)
     for command in tables.get("queue", ()):
         offsets[command["scheduled_id"]].append(int(command["offset"]))
-    return [tuple(offsets[layer["id"]]) for layer in tables.get("perf", ())]
+    details: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in (*tables.get("perf_debug", ()), *tables.get("perf_debug_main", ())):
+        details[row["id"]] |= row
+    return [_notes(offsets[layer["id"]], details[layer["id"]]) for layer in tables.get("perf", ())]
+
+
+def _notes(offsets: list[int], row: dict[str, str]) -> LayerNotes:
+    def number(column: str) -> float:
+        return float(row.get(column) or 0)
+
+    def access_cycles(tensor: str, direction: str) -> float:
+        """Vela gives one figure for a memory's reads and writes of feature maps. This shares it out by the bytes."""
+        prefix = f"{row.get(f'{tensor}_memory')}FeatureMap"
+        moved = number(f"{prefix}_read") + number(f"{prefix}_write")
+        return number(f"{prefix}_ac") * number(f"{prefix}_{direction}") / moved if moved else 0
+
+    shape = Shape(*(int(number(f"ofm_shape_{axis}")) for axis in "hwc"))
+    once = number("mac_cycles"), number("ao_cycles"), number("weight_transfer_cycles"), access_cycles("ofm", "write")
+    return LayerNotes(tuple(offsets), shape, max(once), access_cycles("ifm", "read"))

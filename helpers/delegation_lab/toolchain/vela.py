@@ -14,11 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ..ethos_u.counting import constant_bytes_read
+from ..ethos_u.decoding import decode
+from ..ethos_u.operations import Operation
 from ..results.regions import Layer, Region
 from ..settings.targets import Target
 from ..support import time_limits
 from ..support.errors import LabError, MachineError, of_the_machine
-from . import debug_database
+from . import correction, debug_database
+from .debug_database import LayerNotes
 
 TOSA = "region.tosa"
 
@@ -52,9 +56,12 @@ def read_region(folder: Path) -> Region:
     operators = dict(re.findall(r"^(CPU|NPU) operators = (\d+)", log, re.MULTILINE))
     with np.load(folder / "output" / "out_vela.npz") as compiled:
         scratch = int(compiled["scratch_shape"][0])
+        operations = decode(compiled["cmd_data"].tobytes(), "a region that Vela compiled").operations
 
     rows = _rows(folder / "output" / "out_per-layer.csv")
-    commands = debug_database.commands_by_layer(folder / "output" / "out_debug.xml")
+    notes = debug_database.by_layer(folder / "output" / "out_debug.xml")
+    by_offset = {operation.offset: operation for operation in operations}
+    layers = tuple(_layer(row, about, by_offset) for row, about in zip(rows, notes, strict=True))
 
     def total(*columns: str) -> float:
         return sum(float(summary[column]) for column in columns)
@@ -73,7 +80,9 @@ def read_region(folder: Path) -> Region:
         cycles=round(total("cycles_total")),
         clock_hz=total("core_clock"),
         vela_cpu_operators=int(operators["CPU"]),
-        layers=tuple(_layer(row, offsets) for row, offsets in zip(rows, commands, strict=True)),
+        layers=layers,
+        corrected_cycles=round(total("cycles_total")) - sum(layer.cycles - layer.best_cycles for layer in layers),
+        constant_bytes_read=constant_bytes_read(operations),
     )
 
 
@@ -91,7 +100,7 @@ def _rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _layer(row: dict[str, str], commands: tuple[int, ...]) -> Layer:
+def _layer(row: dict[str, str], notes: LayerNotes, operations: dict[int, Operation]) -> Layer:
     def count(column: str) -> int:
         return round(float(row[column]))
 
@@ -105,5 +114,6 @@ def _layer(row: dict[str, str], commands: tuple[int, ...]) -> Layer:
         dram_cycles=count("DRAM AC"),
         flash_cycles=count("OnFlash AC") + count("OffFlash AC"),
         macs=count("MAC Count"),
-        commands=commands,
+        commands=notes.commands,
+        corrected_cycles=correction.corrected_cycles(count("Op Cycles"), notes, operations),
     )

@@ -5,16 +5,16 @@ from __future__ import annotations
 import pandas as pd
 from markupsafe import Markup
 
-from ..analysis import comparison
+from ..analysis import comparison, correction
 from ..analysis.explanations import WORK
 from ..results.report import Report
 from ..support.errors import LabError
 from ..support.words import counted
 from . import markup
 from .bar_chart import COMPUTE, MEMORY, bars, drawing, scaled, with_data
-from .labels import checked, names, small_print
+from .labels import checked, names, small_print, whose_cycles
 from .markup import COLOURS, View
-from .tables import region_frame
+from .tables import CONSTANTS_READ, CORRECTED, region_frame
 
 _METRICS = {
     "cycles": ("Estimated cycles", "estimated NPU cycles per inference"),
@@ -22,13 +22,19 @@ _METRICS = {
     "sram": ("SRAM (KiB)", "SRAM (KiB)"),
     "macs": ("MACs", "multiply-accumulates per inference"),
 }
+_OURS = {"cycles": (CORRECTED, "corrected"), "dram_traffic": (CONSTANTS_READ, "constants read, our count")}
 
 
-def region_chart(*reports: Report, metric: str = "cycles") -> View:
-    """One bar for each region. `metric` is cycles, dram_traffic, sram or macs."""
-    found = checked(reports)
+def region_chart(*reports: Report, metric: str = "cycles", brief: bool = False) -> View:
+    """One bar for each region. `metric` is cycles, bound, dram_traffic, sram or macs.
+
+    Unless `brief`, our figure follows Vela's where the two differ.
+    """
+    found = checked(reports, brief)
+    if metric == "bound":
+        return _bound_chart(found)
     if metric not in _METRICS:
-        raise LabError(f"Unknown metric `{metric}`. Choose one of: {', '.join(_METRICS)}.")
+        raise LabError(f"Unknown metric `{metric}`. Choose one of: {', '.join(_METRICS)}, bound.")
     (column, unit), frame = _METRICS[metric], region_frame(found)
     if column not in frame:
         return View(markup.paragraph(f"Nothing to chart: no region has any {unit}."))
@@ -40,8 +46,35 @@ def region_chart(*reports: Report, metric: str = "cycles") -> View:
         if values[other] and other != most
         else f"{most} has the most {what}"
     )
-    view = bars(title, values, unit)
-    return View(view.html + small_print(found), view.frame)
+    ours, whose = _OURS.get(metric, ("", ""))
+    if ours not in frame:
+        view = bars(title, values, unit)
+        return View(view.html + small_print(found), view.frame)
+    both = {}
+    for name, row in frame.iterrows():
+        both[f"{name}: Vela's"] = row[column]
+        if row[CORRECTED] != row["Estimated cycles"] and pd.notna(row[ours]):
+            both[f"{name}: {whose}"] = row[ours]
+    view = bars(f"By Vela's figures, {title}", both, unit)
+    return View(view.html + whose_cycles(found) + small_print(found), view.frame)
+
+
+def _bound_chart(found: list[Report]) -> View:
+    totals = [report.best_cycles for report in found]
+    compute = [
+        sum(p.layer.best_cycles for p in comparison.placed_layers(report) if p.layer.bound == "compute")
+        for report in found
+    ]
+    memory = [total - part for total, part in zip(totals, compute, strict=True)]
+    frame = pd.DataFrame({"Bound by compute": compute, "Bound by memory": memory}, names(found)).rename_axis("Build")
+    shares = [part / max(total, 1) for part, total in zip(memory, totals, strict=True)]
+    title = f"On {frame.index[-1]}, layers that wait for memory take {shares[-1]:.0%} of the estimated cycles"
+    scale, unit = scaled(totals, "estimated NPU cycles per inference")
+    with drawing(list(frame.index), unit) as chart:
+        chart.stack([value / scale for value in compute], "in layers bound by compute", **COMPUTE)
+        chart.stack([value / scale for value in memory], "in layers bound by memory", **MEMORY)
+        html = chart.html(title, [f"{total / scale:,.2f}" for total in totals])
+    return View(with_data(html, frame).html + whose_cycles(found) + small_print(found), frame)
 
 
 def node_chart(*reports: Report) -> View:
@@ -59,9 +92,10 @@ def node_chart(*reports: Report) -> View:
     return with_data(html, frame.rename_axis("Program"))
 
 
-def layers(report: Report, top: int = 8) -> View:
+def layers(report: Report, top: int = 8, *, brief: bool = False) -> View:
     """For each region: where the cycles go, what holds each layer up, and Vela's per-layer table."""
-    placed = comparison.placed_layers(checked([report])[0])
+    report = checked([report], brief)[0]
+    placed = comparison.placed_layers(report)
     frame = pd.DataFrame(
         {
             "Region": p.region,
@@ -70,6 +104,7 @@ def layers(report: Report, top: int = 8) -> View:
             "Source module": p.layer.module,
             "Bound by": p.layer.bound,
             "Estimated cycles": p.layer.cycles,
+            **({CORRECTED: p.layer.best_cycles} if correction.differs([report]) else {}),
             "Compute": p.layer.compute_cycles,
             "SRAM": p.layer.sram_cycles,
             "DRAM": p.layer.dram_cycles,
@@ -88,17 +123,19 @@ def layers(report: Report, top: int = 8) -> View:
             table = markup.table(frame[frame["Region"] == number].drop(columns="Region"))
             key = markup.note("“Fused” layers show no cycles: Vela counts their work in a neighbouring row.")
             html += markup.folded(f"Vela's per-layer table for region {number}", table + key)
-    return View(html + small_print([report]) if html else markup.paragraph("There is no NPU layer."), frame)
+    if not html:
+        return View(markup.paragraph("There is no NPU layer."), frame)
+    return View(html + whose_cycles([report]) + small_print([report]), frame)
 
 
 def _layer_chart(rows: list[comparison.Placed], top: int, prefix: str) -> Markup:
-    ranked = sorted(rows, key=lambda p: -p.layer.cycles)
+    ranked = sorted(rows, key=lambda p: -p.layer.best_cycles)
     groups = [[p] for p in ranked[: max(top, 1)]]
     labels = [f"row {p.row}: {p.layer.op} {p.layer.path}" for (p,) in groups]
     if rest := ranked[len(groups) :]:
         groups, labels = [*groups, rest], [*labels, f"the other {len(rest)} layers"]
-    sums = [sum(p.layer.cycles for p in group) for group in groups]
-    compute = [sum(p.layer.cycles for p in group if p.layer.bound == "compute") for group in groups]
+    sums = [sum(p.layer.best_cycles for p in group) for group in groups]
+    compute = [sum(p.layer.best_cycles for p in group if p.layer.bound == "compute") for group in groups]
     scale, unit = scaled(sums, "estimated cycles")
     first = ranked[0].layer
     title = f"{prefix}the slowest layer, a {first.op} bound by {first.bound}, takes {sums[0] / sum(sums):.0%}"

@@ -8,7 +8,7 @@ from ..results.report import Report
 from ..support.errors import LabError
 from . import markup
 from .bar_chart import COMPUTE, INK, MEMORY, as_svg, drawing, plot, with_data
-from .labels import checked, names, small_print
+from .labels import checked, names, small_print, whose_cycles
 from .markup import COLOURS, View
 
 _PARTS = (COMPUTE, MEMORY, {"facecolor": COLOURS["boundary"], "edgecolor": "white", "hatch": "//"})
@@ -28,7 +28,7 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
             "Those live in": ["DRAM" if report.provenance.has_dram else "SRAM" for report in found],
             "SRAM in all (KiB)": totals,
             "Fits": ["yes" if fit else "no" for fit in fits],
-            "Estimated cycles": [report.cycles for report in found],
+            "Estimated cycles": [report.best_cycles for report in found],
         },
         names(found),
     ).rename_axis("Build")
@@ -37,17 +37,23 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
             chart.stack([report.sram_parts_kib[part] for report in found], part, **style)
         rows = range(len(found))
         lines = [row - 0.3 for row in rows], [row + 0.3 for row in rows]
-        chart.axes.vlines([budget_kib] * len(found), *lines, color=INK, linewidth=2, label=f"{budget_kib:,.0f} KiB")
-        texts = [f"{total:,.0f}: {'fits' if fit else 'too big'}" for total, fit in zip(totals, fits, strict=True)]
-        html = chart.html(f"Builds that fit in {budget_kib:,.0f} KiB: {sum(fits)} of {len(fits)}", texts, budget_kib)
+        chart.axes.vlines([budget_kib] * len(found), *lines, color=INK, linewidth=2, label=f"{budget_kib:,g} KiB")
+        texts = [_verdict(total, budget_kib) for total in totals]
+        html = chart.html(f"Builds that fit in {budget_kib:,g} KiB: {sum(fits)} of {len(fits)}", texts, budget_kib)
     caveat = "“SRAM needed” is the NPU's share. The runtime's code and stack, and your application, come on top."
-    return View(html + markup.table(frame, 0) + markup.note(caveat) + small_print(found), frame)
+    return View(html + markup.table(frame, 1) + markup.note(caveat) + whose_cycles(found) + small_print(found), frame)
+
+
+def _verdict(total: float, budget: float) -> str:
+    """With as many decimals as it takes for the figure to bear the verdict out."""
+    decimals = next((n for n in range(4) if (round(total, n) <= budget) == (total <= budget)), 4)
+    return f"{total:,.{decimals}f}: {'fits' if total <= budget else 'too big'}"
 
 
 def sram_and_time(*reports: Report) -> View:
     """A point for each build: the SRAM that its NPU needs, against the NPU's time."""
     found = checked(reports)
-    times = [sum(1e3 * region.cycles / region.clock_hz for region in report.regions) for report in found]
+    times = [sum(1e3 * region.best_cycles / region.clock_hz for region in report.regions) for report in found]
     sizes = [report.sram_needed_kib for report in found]
     frame = pd.DataFrame({"SRAM (KiB)": sizes, "NPU time (ms)": times}, names(found)).rename_axis("Build")
     least, most = (sizes.index(pick(sizes)) for pick in (min, max))
@@ -68,4 +74,4 @@ def sram_and_time(*reports: Report) -> View:
         )
         html = as_svg(axes, title, f"Scatter chart. {title}. {'; '.join(points)}", columns=1)
     view = with_data(html, frame)
-    return View(view.html + small_print(found), frame)
+    return View(view.html + whose_cycles(found) + small_print(found), frame)

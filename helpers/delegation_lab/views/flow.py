@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 
 from markupsafe import Markup
@@ -15,6 +16,7 @@ from .markup import COLOURS, View
 
 WIDTH, HEIGHT, PITCH, LANE = 230, 30, 58, 22
 MAX_CPU_RUN, MAX_BOXES = 7, 60
+MAX_LABELLED = 2  # with more bypasses than this, their tensors are listed below the picture
 
 
 @dataclass
@@ -22,6 +24,16 @@ class _Box:
     kind: str
     text: str
     steps: list[int] = field(default_factory=list)
+
+
+@dataclass
+class _Bypass:
+    start: int  # the rows of its two boxes
+    end: int
+    text: str
+    x: int
+    top: float = 0
+    bottom: float = 0
 
 
 def diagram(*reports: Report) -> View:
@@ -37,7 +49,7 @@ def diagram(*reports: Report) -> View:
         unfed |= any(box.kind != "input" and at not in fed for at, box in enumerate(boxes))
     key = "Time runs downwards."
     if bypass:
-        key += " A dashed arrow is a tensor that bypasses the steps beside it."
+        key += " A dashed arrow is a tensor that bypasses the steps beside it. Its number is at both of its ends."
     if unfed:
         key += " A step with no arrow into it needs no input: it works on weights or constants."
     return View(markup.side_by_side(parts) + markup.note(key))
@@ -91,17 +103,32 @@ def _links(report: Report, boxes: list[_Box]) -> dict[tuple[int, int], str]:
 
 
 def _svg(boxes: list[_Box], links: dict[tuple[int, int], str]) -> Markup:
-    arrows, bypasses = [], []
-    lanes: list[int] = []  # the last row that each lane on the right is busy with
+    arrows = [(start * PITCH + HEIGHT, end * PITCH, text) for (start, end), text in links.items() if end == start + 1]
+    bypasses = _bypasses({rows: text for rows, text in links.items() if rows[1] != rows[0] + 1})
     alt = f"Steps in order: {'; '.join(box.text for box in boxes)}."
-    for (start, end), label in sorted(links.items()):
-        if end == start + 1:
-            arrows.append((start * PITCH + HEIGHT, end * PITCH, label))
-            continue
-        lane = next((n for n, busy in enumerate(lanes) if busy < start), len(lanes))
-        lanes[lane : lane + 1] = [end]
-        bypasses.append((WIDTH + LANE * (lane + 1), start * PITCH + 20, end * PITCH + 10, label))
-        alt += f" {label} goes straight from {boxes[start].text} to {boxes[end].text}."
-    size = {"width": WIDTH + 4 + LANE * (len(lanes) + bool(lanes)), "height": (len(boxes) - 1) * PITCH + HEIGHT + 4}
+    for one in bypasses:
+        alt += f" {one.text} goes straight from {boxes[one.start].text} to {boxes[one.end].text}."
+    width = max((one.x + LANE for one in bypasses), default=WIDTH) + 4
+    size = {"width": width, "height": (len(boxes) - 1) * PITCH + HEIGHT + 4}
     constants = {"WIDTH": WIDTH, "HEIGHT": HEIGHT, "PITCH": PITCH, "COLOURS": COLOURS}
-    return markup.render("flow.html", boxes=boxes, arrows=arrows, bypasses=bypasses, alt=alt, **size, **constants)
+    parts = {"boxes": boxes, "arrows": arrows, "bypasses": bypasses, "crowded": len(bypasses) > MAX_LABELLED}
+    return markup.render("flow.html", alt=alt, **parts, **size, **constants)
+
+
+def _bypasses(links: dict[tuple[int, int], str]) -> list[_Bypass]:
+    """The shortest get the innermost lanes, and each has its own place on a box's edge, so that none share a line."""
+    found: list[_Bypass] = []
+    for start, end in sorted(links, key=lambda rows: (rows[1] - rows[0], rows)):
+        taken = {other.x for other in found if other.start <= end and start <= other.end}
+        x = next(x for x in itertools.count(WIDTH + LANE + 10, LANE) if x not in taken)
+        found.append(_Bypass(start, end, links[start, end], x))
+    for row in range(max((one.end for one in found), default=0) + 1):
+        arriving = [one for one in found if one.end == row]
+        leaving = [one for one in reversed(found) if one.start == row]
+        for place, one in enumerate([*arriving, *leaving]):
+            y = row * PITCH + HEIGHT * (place + 0.5) / (len(arriving) + len(leaving))
+            if one.end == row:
+                one.bottom = y
+            else:
+                one.top = y
+    return sorted(found, key=lambda one: (one.start, one.end))

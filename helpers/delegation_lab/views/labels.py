@@ -7,6 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ..analysis import correction
 from ..analysis.explanations import ESTIMATES, across_systems
 from ..results.repair import Repair
 from ..results.report import Report
@@ -15,13 +16,13 @@ from ..support.errors import LabError
 from .markup import EMPTY, note
 
 
-def checked(reports: Sequence[object]) -> list[Report]:
-    """Reports given one by one, or as the list that a sweep returns."""
+def checked(reports: Sequence[object], brief: bool = False) -> list[Report]:
+    """Reports given one by one, or as the list that a sweep returns. `brief` keeps only Vela's own estimates."""
     flat: list[Any] = [one for item in reports for one in (item if isinstance(item, list | tuple) else [item])]
     if not flat or not all(isinstance(one, Report) for one in flat):
         failed = " One is None: did the cell that makes it fail?" if None in flat else ""
         raise LabError(f"Give one or more reports, as returned by lab.build or lab.sweep.{failed}")
-    return flat
+    return list(map(correction.velas_alone, flat)) if brief else flat
 
 
 def report_of(result: Any) -> Any:
@@ -49,3 +50,8 @@ def small_print(reports: Sequence[Report], estimates: bool = True) -> Markup:
     if any(report.provenance.untrained for report in reports):
         parts.append("Weights: untrained.")
     return note(" ".join(parts)) if parts else EMPTY
+
+
+def whose_cycles(reports: Sequence[Report]) -> Markup:
+    """For a view that shows corrected cycles."""
+    return note(correction.WHOSE) if correction.differs(reports) else EMPTY

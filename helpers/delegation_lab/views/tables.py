@@ -5,23 +5,26 @@ from __future__ import annotations
 import pandas as pd
 from markupsafe import Markup
 
-from ..analysis import comparison, explanations
+from ..analysis import comparison, correction, explanations
 from ..analysis.explanations import WORK
 from ..handoff.archive import folder_of
 from ..results.findings import errors, unchecked
 from ..results.report import Report
 from . import judgements, markup
-from .labels import checked, names, small_print
+from .labels import checked, names, small_print, whose_cycles
 from .markup import View
+
+CORRECTED, CONSTANTS_READ = "Corrected cycles", "Constants read (MiB)"
+_VELAS = {"Estimated cycles": "Vela's cycles", "DRAM traffic (MiB)": "Vela's DRAM traffic (MiB)"}
 
 
 def _counted(ops: dict[str, int]) -> str:
     return ", ".join(f"{op} ×{count}" for op, count in ops.items()) or "none"
 
 
-def summary(*reports: Report) -> View:
+def summary(*reports: Report, brief: bool = False) -> View:
     """The delegation summary: the delegate calls, and every other node sorted by the kind of work."""
-    found = checked(reports)
+    found = checked(reports, brief)
     counts = node_counts(found)
     return View(_findings(found) + counts.html, counts.frame)
 
@@ -73,26 +76,35 @@ def region_frame(reports: list[Report]) -> pd.DataFrame:
             "Flash (KiB)": region.flash_kib,
             "Flash traffic (MiB)": region.flash_traffic_bytes / 2**20,
             "Estimated cycles": region.cycles,
+            CONSTANTS_READ: None if region.constant_bytes_read is None else region.constant_bytes_read / 2**20,
+            CORRECTED: region.best_cycles,
         }
         for name, report in zip(names(reports), reports, strict=True)
         for number, region in enumerate(report.regions, 1)
     }
     frame = pd.DataFrame.from_dict(rows, orient="index").rename_axis("Region")
+    if not correction.differs(reports):
+        frame = frame.drop(columns=[CONSTANTS_READ, CORRECTED], errors="ignore")
     return frame.loc[:, frame.any() | ~frame.columns.astype(str).str.startswith(("Flash", "DRAM"))]
 
 
-def regions(*reports: Report) -> View:
-    """Vela's totals for every region, in execution order."""
-    found = checked(reports)
+def regions(*reports: Report, brief: bool = False) -> View:
+    """Vela's totals for every region, in execution order. Unless `brief`, ours follow where they differ."""
+    found = checked(reports, brief)
     frame = region_frame(found)
     if frame.empty:
         return View(markup.paragraph("There is no NPU region, so Vela had nothing to compile."), frame)
-    return View(markup.title("Vela's figures for each region") + markup.table(frame) + small_print(found), frame)
+    ours = frame.filter([CONSTANTS_READ, CORRECTED])
+    html = markup.title("Vela's figures for each region") + markup.table(frame.drop(columns=ours.columns))
+    html += small_print(found)
+    if not ours.empty:
+        html += markup.title("Our figures, from the commands") + markup.table(ours) + whose_cycles(found)
+    return View(html, frame)
 
 
 def compare(*reports: Report) -> View:
     """Totals for any reports, and the layer behind each one's largest change from the first."""
-    found = checked(reports)
+    found, older = correction.comparable(checked(reports))
     labels, base = names(found), found[0]
     frame = pd.DataFrame(
         {
@@ -102,16 +114,22 @@ def compare(*reports: Report) -> View:
             "DRAM traffic (MiB)": [report.dram_traffic_bytes / 2**20 for report in found],
             "Flash traffic (MiB)": [sum(r.flash_traffic_bytes for r in report.regions) / 2**20 for report in found],
             "Estimated cycles": [report.cycles for report in found],
-            "Against the first": [report.cycles / base.cycles if base.cycles else None for report in found],
+            CORRECTED: [report.best_cycles for report in found],
+            "Against the first": [r.best_cycles / base.best_cycles if base.best_cycles else None for r in found],
         },
         labels,
     ).rename_axis("Build")
     unused = [name for name in frame if name.endswith("traffic (MiB)") and not frame[name].any()]
-    html = markup.title("Side by side") + markup.table(frame.drop(columns=unused))
+    if correction.differs(found):
+        shown = frame.drop(columns=unused).rename(columns=_VELAS)
+    else:
+        shown = frame.drop(columns=[*unused, CORRECTED])
+    html = markup.title("Side by side") + markup.table(shown)
     for label, report in list(zip(labels, found, strict=True))[1:]:
         html += markup.paragraph(
             f"**{label}.** {comparison.largest_change(base, report)} {comparison.cpu_changes(base, report)}"
         )
+    html += markup.note(older) if older else whose_cycles(found)
     return View(html + small_print(found), frame)
 
 

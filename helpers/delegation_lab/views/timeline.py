@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from ..analysis import explanations, timing
+from ..analysis import correction, explanations, timing
 from ..results.program import short_name
 from ..results.report import Report
 from ..settings.request import check_clock
@@ -24,7 +24,7 @@ _SHORT = {"npu": "NPU", "boundary": "q/dq", "model": "CPU"}
 def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
     """Each program's steps on one scale of time, with a table. `cpu_mhz` shows them for a CPU of another clock."""
     check_clock(cpu_mhz)
-    found = [timing.at(report, cpu_mhz) for report in checked(reports)]
+    found, uncorrected = correction.comparable([timing.at(report, cpu_mhz) for report in checked(reports)])
     named = {name: report for name, report in zip(names(found), found, strict=True) if report.timeline is not None}
     older = markup.paragraph(timing.NOT_MEASURED) if len(named) < len(found) else markup.EMPTY
     if not named:
@@ -33,17 +33,24 @@ def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
     ticks = [(f"{t:,g}", 100 * t / longest) for t in MaxNLocator(5).tick_values(0, longest) if 0 <= t < 0.95 * longest]
     bars = [_bar(name, report, longest) for name, report in named.items()]
     html = markup.title(_title(named)) + markup.render("timeline.html", bars=bars, ticks=ticks)
-    frames = {name: _frame(report, None) for name, report in named.items()}
+    frames = {name: pd.DataFrame(timing.rows(report.timeline or ()), dtype=object) for name, report in named.items()}
     for name, report in named.items():
-        rows = _frame(report, MAX_ROWS).filter(_COLUMNS)
-        table = markup.table(rows.loc[:, (rows != "").any()], 3)
+        steps = [*timing.rows(report.timeline or (), MAX_ROWS), timing.total_row(report)]
+        rows = pd.DataFrame(steps, dtype=object).filter(_COLUMNS)
+        table = markup.table(rows.loc[:, (rows != "").any()], 4) + markup.note(timing.key(report))
         html += table if len(named) == 1 else markup.folded(f"The steps of {name}", table)
-    method = f"{timing.METHOD} {explanations.across_systems(found)}".strip()
+    method = " ".join(
+        filter(None, [timing.METHOD, *_corrections(named), uncorrected, explanations.across_systems(found)])
+    )
     return View(html + older + markup.note(method), pd.concat(frames, names=["Program", "Order"]))
 
 
-def _frame(report: Report, longest: int | None) -> pd.DataFrame:
-    return pd.DataFrame(timing.rows(report.timeline or (), longest), dtype=object)
+def _corrections(named: dict[str, Report]) -> list[str]:
+    return [
+        f"For “{name}”, we have corrected Vela's {report.cycles:,} cycles to {report.best_cycles:,}."
+        for name, report in named.items()
+        if correction.differs([report])
+    ]
 
 
 def _title(named: dict[str, Report]) -> str:

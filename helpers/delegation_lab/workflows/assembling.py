@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..analysis import concerns, timing
+from ..analysis import concerns, correction, timing
 from ..results.advice import Advice
 from ..results.findings import Finding, ranked
 from ..results.program import Description, Port, RuntimeTrial
@@ -63,6 +63,7 @@ def report(
         *concerns.no_region(parts.regions, program.cpu_ops, provenance),
         *concerns.large_memory(sram.for_the_npu),
         *concerns.slow_transposes(parts.regions, layout_changed),
+        *correction.overstated(parts.regions),
     ]
     return Report(
         provenance=provenance,

@@ -51,7 +51,10 @@ def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
         target=flags.get("--accelerator-config"),
         system_config=flags.get("--system-config"),
         memory_mode=flags.get("--memory-mode"),
-        regions=tuple(CompiledRegion(p.scratch_bytes, p.weight_bytes, p.command_bytes) for p in payloads),
+        regions=tuple(
+            CompiledRegion(p.scratch_bytes, p.weight_bytes, p.command_bytes, p.constant_bytes_read(f"region {n}"))
+            for n, p in enumerate(payloads, 1)
+        ),
         planned_bytes=sum(found.buffers),
         kernels=tuple(Kernel(op, library_of(op)) for op in sorted({call.op for call in found.calls} - {""})),
         runtime_trials=judgement.trials,

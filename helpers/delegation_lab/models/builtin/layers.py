@@ -54,6 +54,15 @@ class Residual(nn.Module):
         return self.narrow(x + self.conv2(self.conv1(x)))
 
 
+class WideHead(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.shrink, self.widen = nn.Conv2d(channels, 64, 3, stride=3), nn.Conv2d(64, 600, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.widen(self.shrink(x))
+
+
 class FeaturesAndHead(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -68,7 +77,7 @@ class CopiedFeaturesAndHead(FeaturesAndHead):
         return features * 1.0, self.head(features)
 
 
-SHOWN = (Pool2dLRN, InARow, SideBySide, Residual, FeaturesAndHead, CopiedFeaturesAndHead)
+SHOWN = (Pool2dLRN, InARow, SideBySide, Residual, WideHead, FeaturesAndHead, CopiedFeaturesAndHead)
 
 
 class Function(nn.Module):

@@ -52,6 +52,7 @@ FOR_LESSONS = {
     "group_per_channel": "nn.GroupNorm(C, C, affine=False)",
     "residual_16": "Residual(C, 16)",
     "residual_17": "Residual(C, 17)",
+    "wide_head": "WideHead(C)",
     "features_and_head": "FeaturesAndHead(C)",
     "copied_features_and_head": "CopiedFeaturesAndHead(C)",
 }

@@ -4,9 +4,9 @@
 
 becomes
 
-    band = torch.ones(8, 8).triu(-2).tril(2) / 5  # each row averages 5 channels
-    mean = F.conv2d(x * x, band[:, :, None, None])
-    x / (1.0 + 0.0001 * mean) ** 0.75
+    squares = F.pad(x * x, (0, 0, 0, 0, 2, 2))
+    total = squares[:, 0:8] + squares[:, 1:9] + squares[:, 2:10] + squares[:, 3:11] + squares[:, 4:12]
+    x / (1.0 + 2e-05 * total) ** 0.75
 """
 
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from ..rule import GraphCall, Match, behind, form, rule, shape
 
 _STEPS = ("pow", "add", "mul", "view", "squeeze", "avg_pool3d", "pad", "view", "mul")  # from the divisor back to x
+_MOST_SHIFTS = 9  # each is an addition, and a rounding
 _MOST_BANDED_CHANNELS = 2048  # the band is a square matrix
 
 
@@ -42,6 +43,16 @@ def lrn(call: GraphCall) -> Iterator[Match]:
             ending,
         )
     ]
+    if size <= _MOST_SHIFTS:
+        shifted = form(
+            "ShiftedLRN",
+            f"squares, channels = F.pad(x * x, {(0, 0) * (rank - 2) + (before, after)}), x.shape[1]",
+            "total = squares[:, :channels]",
+            f"for shift in range(1, {size}):",
+            "    total = total + squares[:, shift : shift + channels]",
+            f"return x / ({k} + {alpha / size:.9g} * total) ** {beta}",
+        )
+        forms.insert(0, shifted)
     if rank == 4 and channels <= _MOST_BANDED_CHANNELS:
         band = (
             f"band = torch.ones({channels}, {channels}).triu({-before}).tril({after}) / {size}",

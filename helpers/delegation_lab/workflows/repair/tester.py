@@ -106,7 +106,9 @@ class RewriteTester:
         whole = {name: report for name, report in alone.items() if report and not errors(report.findings)}
         names.sort(key=lambda name: whole[name].total_ms or 0 if name in whole else math.inf)
         for name in names[1:] if whole else ():
-            figures = name in whole and f"{whole[name].cycles:,} NPU cycles, against {whole[names[0]].cycles:,}"
+            figures = (
+                name in whole and f"{whole[name].best_cycles:,} NPU cycles, against {whole[names[0]].best_cycles:,}"
+            )
             dropped[name] = f"By itself it takes {figures}." if figures else "By itself it does not build soundly."
         return Forms(names, ranked=bool(whole))
 
