@@ -19,6 +19,6 @@ from .workflows.build import build as build
 from .workflows.check import check as check
 from .workflows.repair.command import repair as repair
 from .workflows.run import run as run
-from .workflows.run import study_layers as study_layers
 from .workflows.study import study_calibration as study_calibration
+from .workflows.study_layers import study_layers as study_layers
 from .workflows.sweep import sweep as sweep

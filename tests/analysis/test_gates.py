@@ -9,7 +9,7 @@ import pytest
 from support import DATA, ROOT, write_model_file
 
 import delegation_lab as lab
-from delegation_lab import LabError, models
+from delegation_lab import LabError, cli, models
 from delegation_lab.support.errors import CheckFailed
 
 U55 = "ethos-u55-128"
@@ -112,3 +112,32 @@ def test_the_guides_commands_take_the_keyword_spotter_to_its_board(command, tmp_
     saved = json.loads((tmp_path / "baseline.json").read_text())
     assert (saved["delegate_call_sites"], saved["cpu_instructions"], saved["inputs"][0]["dtype"]) == (1, 0, "int8")
     assert "pool (AvgPool2d)" in results[-1][2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u85-128"])
+def test_with_strict_a_baseline_that_cannot_be_compared_fails(target):
+    baseline = lab.build(models.small())
+    assert lab.sweep(models.small(), target, baseline=baseline)
+    with pytest.raises(LabError, match="--strict is set, and the baseline cannot be compared"):
+        lab.sweep(models.small(), target, baseline=baseline, strict=True)
+
+
+@pytest.mark.parametrize(("data", "word"), [(b"", "empty"), (b"\xff\xfe", "empty"), (b'{"format": 1, "cy', "damaged")])
+def test_a_baseline_that_a_failed_build_left(data, word, tmp_path):
+    (tmp_path / "baseline.json").write_bytes(data)
+    with pytest.raises(LabError, match=f"baseline.json` is {word}, as"):
+        lab.build(models.small(), baseline=tmp_path / "baseline.json")
+
+
+@pytest.mark.slow
+def test_a_repair_is_a_baseline_by_what_it_ended_with(tmp_path):
+    repair = lab.repair(models.small("roll"))
+    (tmp_path / "repair.json").write_text(repair.to_json())
+    assert lab.build(repair.model, baseline=tmp_path / "repair.json", strict=True)
+    with pytest.raises(LabError, match="new on the CPU"):
+        lab.build(models.small("roll"), baseline=tmp_path / "repair.json")
+
+
+def test_lower_prints_the_sram_total_that_the_budget_goes_by(split):
+    assert f"SRAM in all: {split.sram_total_kib:,.1f} KiB" in cli.text.report(split, brief=False)

@@ -117,3 +117,51 @@ def test_the_runtimes_tensors_count_only_where_there_is_no_dram():
     assert with_dram.sram_total_kib == with_dram.sram_needed_kib
     budget = max(without.sram_needed_kib, with_dram.sram_needed_kib) + 1
     assert views.sram_fit(without, with_dram, budget_kib=budget).frame["Fits"].tolist() == ["no", "yes"]
+
+
+def swept(folder, text, system="Rev_B", **options):
+    return lab.sweep(models.small(), Target(U55, system, vela_ini=ini(folder, text)), **options)[0]
+
+
+@pytest.mark.slow
+def test_a_name_that_gives_a_u55_the_wrong_bus_is_mended_by_the_name_that_is_offered(tmp_path):
+    slow_flash = INI.replace("0.125", "0.001")
+    (finding,) = (found for found in swept(tmp_path, slow_flash).findings if found.id == "bus-width")
+    name = finding.message.split("`")[-2]
+    renamed = swept(tmp_path, slow_flash.replace("Rev_B", name), name)
+    assert "bus-width" not in [found.id for found in renamed.findings]
+    assert renamed.cycles == pytest.approx(2 * swept(tmp_path, slow_flash).cycles, rel=0.1)
+
+
+@pytest.mark.slow
+def test_what_a_file_calls_the_second_port_hides_nothing_from_the_sram_total(tmp_path):
+    flash, dram = swept(tmp_path, INI), swept(tmp_path, INI.replace("OffChipFlash", "Dram"))
+    assert dram.sram_parts_kib["the runtime's tensors"] == flash.sram_parts_kib["the runtime's tensors"] > 5
+    as_quick = INI.replace("OffChipFlash_read_latency=64", "").replace("0.125", "1.0").replace("OffChip", "OnChip")
+    both = swept(tmp_path, as_quick)
+    assert both.sram_parts_kib["the weights"] > 1 > flash.sram_parts_kib["the weights"]
+    assert "counted as SRAM" in both.provenance.notes[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edit", "message", "remedy"),
+    [
+        (("160e6", "160"), "Did you mean MHz. Then write `160e6`", ("=160\n", "=160e6\n")),
+        (("Sram_clock_scale=1.0", ""), "Add `Sram_clock_scale=`", ("axi0_port", "Sram_clock_scale=1\naxi0_port")),
+        (("=OffChipFlash", "=Sram"), "all three areas are on one port", ("const_mem_area=Axi1", "const_mem_area=Axi0")),
+        (("arena_mem_area=Axi0", "arena_mem_area=Axi1"), "read-only", ("arena_mem_area=Axi1", "arena_mem_area=Axi0")),
+    ],
+)
+def test_what_vela_would_refuse_is_refused_first_with_a_remedy_that_works(edit, message, remedy, tmp_path):
+    with pytest.raises(LabError, match=message):
+        Target(U55, "Rev_B", vela_ini=ini(tmp_path, INI.replace(*edit)))
+    assert swept(tmp_path, INI.replace(*edit).replace(*remedy)).cycles
+
+
+def test_a_comment_saved_on_windows(tmp_path):
+    (tmp_path / "a.ini").write_text(f"; 5 µs\n{INI}", encoding="cp1252")
+    assert (
+        Target(U55, "Rev_B", vela_ini=tmp_path / "a.ini").sections
+        == Target(U55, "Rev_B", vela_ini=ini(tmp_path)).sections
+    )

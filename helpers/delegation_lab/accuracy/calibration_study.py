@@ -114,6 +114,8 @@ def _trials(
     trials = {}
     for name, (description, samples) in ways.items():
         progress(f"Calibrating on {description}")
-        trials[name] = CalibrationTrial(description, score(quantize(export(), samples, Target(), BuildOptions())))
+        trials[name] = CalibrationTrial(
+            description, score(quantize(export(), samples, Target(), BuildOptions()).module)
+        )
         memory.release()
     return trials

@@ -19,6 +19,7 @@ from ..support import memory
 from ..support.progress import Progress
 from ..support.quiet import stage
 from . import verdict
+from .host import Host
 from .lowered import of_build
 
 
@@ -42,8 +43,8 @@ def against_the_program(
     inputs: Sequence[np.ndarray],
     labels: Sequence[str] | None,
     progress: Progress,
-) -> tuple[Outcome, list[np.ndarray]]:
-    """The comparison, and the lowered program's own outputs."""
+) -> tuple[Outcome, list[np.ndarray], Host]:
+    """The comparison, the lowered program's own outputs, and what ran it."""
     memory.release()
     progress("Running the lowered program on this computer")
     fp32, int8 = outputs.get("fp32"), outputs.get("int8")
@@ -62,7 +63,7 @@ def against_the_program(
         commands_match_tosa=host.commands_match_tosa,
         from_tosa=host.from_tosa,
     )
-    return outcome, lowered
+    return outcome, lowered, host
 
 
 def forward(module: Any, inputs: Sample) -> list[np.ndarray]:

@@ -66,6 +66,7 @@ def study(subject: str, converted: ExportedProgram, inputs: Sample, fp32: Sequen
             sqnr_db=sqnr([after[node].numpy()], [before[node].numpy()]),
             alone_db=sqnr(run(owners[owner])[0], exact),
             readers=tuple(dict.fromkeys(name for q in owners[owner] for name in _readers(q) if name != owner)),
+            makers=tuple(dict.fromkeys(name for q in owners[owner] for name in _makers(q) if name != owner)),
         )
         for owner, node in last.items()
     )
@@ -100,3 +101,9 @@ def _readers(node: Node) -> list[str]:
     passing = [user for user in users if _op(user) in (_QUANTIZE, _DEQUANTIZE)]
     named = [sources.of_node(user).path for user in users if user not in passing]
     return [*filter(None, named), *(name for user in passing for name in _readers(user))]
+
+
+def _makers(node: Node) -> list[str]:
+    """The modules between the last rounding and this one, such as the convolution before a ReLU."""
+    earlier = [one for one in node.all_input_nodes if one.op == "call_function" and "quantize_per" not in _op(one)]
+    return [name for one in earlier for name in (sources.of_node(one).path, *_makers(one)) if name]

@@ -42,6 +42,7 @@ class HostedRegion:
         self.number, self.source = number, source
         self.matches_tosa: bool | None = None  # None until the two have been compared
         self.findings: list[Finding] = []
+        self.results: Sequence[np.ndarray] = ()  # of the last run
         self.npu: Npu | None = None  # None if TOSA stands in
 
         compiled = payload.read(call.delegate.payload, f"The payload of region {number}")
@@ -62,6 +63,7 @@ class HostedRegion:
             results = self._from_tosa(inputs)
         elif check and self.source:
             self._compare(inputs, results)
+        self.results = results
         for destination, result in zip(outputs, results, strict=True):
             # Where the types differ, the build has an interface-mismatch finding.
             np.copyto(destination, result.reshape(destination.shape), casting="unsafe")

@@ -23,6 +23,9 @@ NUDGED_RUNS = 2
 LEEWAY = 2  # times the furthest that a nudged run strays
 ALWAYS_FAIR = {"quantized": 0.02, "fp32": 1e-3}  # as a relative error
 POOR_COSINE = 0.9
+POOR_SHARE = 1 / 3  # of an integer or boolean output
+FEW_LEVELS = 3
+DISAGREES = "disagrees"
 _VISIBLE = 0.02  # more than a probability in INT8 can lose
 Outputs = Sequence[np.ndarray]
 
@@ -65,19 +68,34 @@ def findings(
     for index, actual in enumerate(lowered):
         name = f"Output {index + 1}" if len(lowered) > 1 else "The output"
         expected = (converted or fp32 or ())[index]
-        strays = max((distance(other[index], expected) for other in nudged), default=0)
-        fair = max(LEEWAY * strays, ALWAYS_FAIR["fp32" if converted is None else "quantized"])
-        if (found := distance(actual, expected)) > fair and not (converted and _one_step_apart(actual, expected)):
+        if gap := beyond_rounding(actual, expected, [other[index] for other in nudged], converted is not None):
             against = "the FP32 model" if converted is None else "the converted model"
-            yield Finding(
-                "disagrees",
-                "error",
-                f"{name} of the lowered program differs from {against}'s by {found:.1%}, where rounding explains "
-                f"{fair:.1%} at most. Mend any other error first. If there is none, remove layers from the end "
-                "until the two agree: the last one removed is lowered wrongly.",
-            )
-        if converted and fp32 and expected.dtype.kind == "f":
-            yield from _lost_in_quantization(name, expected, fp32[index])
+            yield Finding(DISAGREES, "error", f"{name} of the lowered program differs from {against}'s {gap}.")
+        if converted and fp32:
+            compared = _lost_in_quantization if fp32[index].dtype.kind == "f" else _other_integers
+            yield from compared(name, expected, fp32[index])
+
+
+def beyond_rounding(actual: np.ndarray, expected: np.ndarray, nudged: Outputs, quantized: bool) -> str | None:
+    """How far apart two results are, in words, if that is further than rounding explains."""
+    strays = max((distance(other, expected) for other in nudged), default=0)
+    fair, found = max(LEEWAY * strays, ALWAYS_FAIR["quantized" if quantized else "fp32"]), distance(actual, expected)
+    if found <= fair or (quantized and _one_step_apart(actual, expected)):
+        return None
+    return f"by {found:.1%}, where rounding explains {fair:.1%} at most"
+
+
+def _other_integers(name: str, quantized: np.ndarray, fp32: np.ndarray) -> Iterator[Finding]:
+    """Indices of near ties may change places among themselves, as in a top five. That is not counted."""
+    in_any_order = (np.sort(np.atleast_1d(values)) for values in (quantized, fp32))
+    if min(distance(quantized, fp32), distance(*in_any_order)) > POOR_SHARE:
+        yield Finding(
+            "poor-quantization",
+            "warning",
+            f"{name} is far from FP32 once quantized: {np.count_nonzero(quantized != fp32):,} of its {fp32.size:,} "
+            "values differ. The scores behind them are too close together for their scale. If they share a tensor with "
+            "a large mask, keep that near their own range. Otherwise return the scores, and look at `run --layers`.",
+        )
 
 
 def _one_step_apart(actual: np.ndarray, expected: np.ndarray) -> bool:
@@ -108,7 +126,7 @@ def _lost_in_quantization(name: str, quantized: np.ndarray, fp32: np.ndarray) ->
 
 
 def collapsed_part(quantized: np.ndarray, fp32: np.ndarray) -> str | None:
-    """Where quantization has left one value in place of many, in words."""
+    """Where quantization has left one value, or two or three, in place of many. In words."""
     if fp32.size < 2 or not np.isfinite(fp32).all():
         return None
     if np.ptp(quantized) == 0 and np.ptp(fp32) > _VISIBLE * np.abs(fp32).max():
@@ -121,7 +139,20 @@ def collapsed_part(quantized: np.ndarray, fp32: np.ndarray) -> str | None:
         # Among logits some are near zero by chance. Only a gap in size shows that these are another quantity.
         apart = lost.sum() * before.shape[1] > 1 and after.any() and 10 * reach[lost].max() < reach[after.any(1)].min()
         if apart or (lost.any() and before.shape[1] >= 16 and 100 * reach[lost].max() < reach.max()):
-            where = np.flatnonzero(lost)
-            places = f"index {where[0]}" if len(where) == 1 else f"{len(where)} indices from {where[0]} to {where[-1]}"
-            return f"along axis {axis}, every value at {places} is 0, where FP32 reaches {reach[lost].max():.3g}"
+            return f"along axis {axis}, every value at {_places(lost)} is 0, where FP32 reaches {reach[lost].max():.3g}"
+        small = (reach > _VISIBLE) & (30 * reach < reach.max())
+        coarse = small & (_levels(after) <= FEW_LEVELS) & (_levels(before) >= 16) & ((before != 0).mean(1) > 0.9)
+        if coarse.any():
+            left = " or ".join(f"{level:.3g}" for level in np.unique(after[coarse])[: 2 * FEW_LEVELS])
+            span = f"{before[coarse].min():.3g} to {before[coarse].max():.3g}"
+            return f"along axis {axis}, every value at {_places(coarse)} is {left}, where FP32 gives {span}"
     return None
+
+
+def _levels(rows: np.ndarray) -> np.ndarray:
+    return 1 + np.count_nonzero(np.diff(np.sort(rows)), axis=1)
+
+
+def _places(chosen: np.ndarray) -> str:
+    where = np.flatnonzero(chosen)
+    return f"index {where[0]}" if len(where) == 1 else f"{len(where)} indices from {where[0]} to {where[-1]}"

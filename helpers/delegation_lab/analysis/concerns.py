@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ..results.findings import Finding
-from ..results.program import CpuOp
+from ..results.program import CpuOp, Port
 from ..results.provenance import Provenance
 from ..results.regions import Region
 from ..results.sram import Sram
@@ -35,6 +36,43 @@ def no_region(regions: Sequence[Region], cpu_ops: Sequence[CpuOp], about: Proven
             "Nothing runs on the NPU: the whole model stays on the CPU. Start from the reasons for its operators.",
             cpu_ops[0].module,
         )
+
+
+def wrong_system(npu: str, system: str) -> Iterator[Finding]:
+    """Vela takes the width of the NPU's bus from the system's name, and from nothing else."""
+    family = npu.split("-")[1].upper()
+    named_for = re.match(r"Ethos_(U\d5)", system)
+    if named_for and named_for[1] != family:
+        problem = f"It was built for an {npu} with `{system}`, which is an Ethos-{named_for[1]}'s system."
+        remedy = f"Build it with a system of its own family, whose name starts with `Ethos_{family}`."
+        if "U55" in (family, named_for[1]):
+            yield Finding("bus-width", "warning", f"{problem} So Vela planned for a bus of the wrong width. {remedy}")
+        else:
+            yield Finding("other-system", "warning", f"{problem} So Vela planned for other memories. {remedy}")
+    elif family == "U55" and not named_for:
+        yield Finding(
+            "bus-width",
+            "warning",
+            f"Vela gives `{system}` a bus of 16 bytes, because the name does not start with `Ethos_U55`. A U55's has "
+            f"8, so Vela plans for twice the real bandwidth, and its cycles can be half the real ones. In the "
+            f"configuration file, rename the system to `Ethos_U55_{system}`.",
+        )
+
+
+def unlike_scales(inputs: Sequence[Port], outputs: Sequence[Port]) -> Iterator[Finding]:
+    """An output of an input's shape may be a state, which the application hands back on the next call."""
+    for number, given in enumerate(inputs, 1):
+        alike = {n: port for n, port in enumerate(outputs, 1) if port.shape == given.shape and port.scale}
+        for other, taken in alike.items() if given.scale else ():
+            if (taken.scale, taken.zero_point) != (given.scale, given.zero_point):
+                yield Finding(
+                    "unlike-scales",
+                    "note",
+                    f"Output {other} has the shape of input {number}, but a scale of {taken.scale:.6g} and a zero "
+                    f"point of {taken.zero_point}, against {given.scale:.6g} and {given.zero_point}. If it is a state, "
+                    "its integers cannot be fed back as they are. Turn them into real values with the output's "
+                    "figures, and into integers again with the input's.",
+                )
 
 
 def over_budget(sram: Sram, budget_kib: float | None) -> Iterator[Finding]:

@@ -28,6 +28,11 @@ CAUSES = {
         "Never quantized",
         "it was left in floating point, and an Ethos-U computes in integers only.",
     ),
+    Cause.OTHER_BACKEND: (
+        "Quantized for another backend",
+        "the Arm backend takes only what its own quantizer has marked. Give the float model, or quantize it with "
+        "EthosUQuantizer.",
+    ),
     Cause.OUTSIDE_LIMITS: ("Outside this target's limits", "the NPU cannot do it with these sizes or settings."),
     Cause.DATA_TYPE: (
         "A type that this NPU lacks",
@@ -100,6 +105,20 @@ def output_rows(run: Run) -> list[dict[str, object]]:
 
 def top_index_rows(run: Run) -> list[dict[str, object]]:
     return [{"Top indices": label.label, "Value": label.value} for label in run.top5]
+
+
+def buffers(result: Report | Inspection) -> str:
+    """What the firmware has to set aside."""
+    fast = "an unknown amount" if result.fast_scratch_bytes is None else f"{result.fast_scratch_bytes:,}"
+    return (
+        f"{result.scratch_bytes:,} bytes of NPU scratch, {fast} of fast scratch, {result.planned_bytes:,} of the "
+        "runtime's tensors"
+    )
+
+
+def sram_total(report: Report) -> str:
+    parts = ", ".join(f"{size:,.1f} for {part}" for part, size in report.sram_parts_kib.items() if size)
+    return f"SRAM in all: {report.sram_total_kib:,.1f} KiB" + (f" ({parts})." if parts else ".")
 
 
 def kernel_list(report: Report) -> str:

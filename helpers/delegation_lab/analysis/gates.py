@@ -10,6 +10,8 @@ from ..results.findings import Finding, errors, unchecked
 from ..results.inspection import Inspection
 from ..results.report import Report
 from ..settings.request import DEFAULT_SLOWDOWN, Gates
+from ..support.errors import DamagedFile, LabError
+from ..support.files import StrPath
 from . import comparison, correction, timing
 
 
@@ -18,12 +20,28 @@ class Gated:
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was not compared, and why
 
+    def could_not_compare(self, why: str, strict: bool) -> None:
+        if strict:
+            self.failures.append(f"--strict is set, and the baseline cannot be compared. {why} Save a new baseline")
+        else:
+            self.notes.append(why)
+
 
 def with_baseline_open(gates: Gates) -> Gates:
     """Before the slow work, so that a wrong path is reported at once."""
     if gates.baseline is None or isinstance(gates.baseline, Report):
         return gates
-    return dataclasses.replace(gates, baseline=Report.load(gates.baseline))
+    return dataclasses.replace(gates, baseline=_opened(gates.baseline))
+
+
+def _opened(path: StrPath) -> Report:
+    try:
+        return Report.load(path)
+    except DamagedFile as error:
+        raise LabError(
+            f"The baseline `{path}` is {'empty' if error.is_empty else 'damaged'}, as `> baseline.json` leaves it when "
+            "the build fails or is stopped. Restore it, or save it again from a build that works, with `lower --json`."
+        ) from error
 
 
 def applied(gates: Gates, report: Report | Inspection, findings: Iterable[Finding] | None) -> Gated:
@@ -39,10 +57,8 @@ def applied(gates: Gates, report: Report | Inspection, findings: Iterable[Findin
         others = (finding for finding in fatal if finding not in not_made)
         result.failures += [f"--strict is set, and there is the error {_named(finding)}" for finding in others]
     if gates.baseline is not None and isinstance(report, Report):
-        _against(gates.baseline, report, fatal, result)
-        _time_against(
-            gates.baseline, report, DEFAULT_SLOWDOWN if gates.max_slowdown is None else gates.max_slowdown, result
-        )
+        _against(gates, report, fatal, result)
+        _time_against(gates, report, result)
     return result
 
 
@@ -66,12 +82,14 @@ def _named(finding: Finding) -> str:
     return finding.id + (f" in {finding.module}" if finding.module else "")
 
 
-def _against(baseline: Report, report: Report, fatal: list[Finding], result: Gated) -> None:
+def _against(gates: Gates, report: Report, fatal: list[Finding], result: Gated) -> None:
+    baseline = gates.baseline
     before, now = baseline.provenance, report.provenance
     if before.target.split("-")[1] != now.target.split("-")[1]:
-        result.notes.append(
+        result.could_not_compare(
             f"The baseline is for {before.target}, whose family supports other operators, so neither CPU operators "
-            "nor findings were compared."
+            "nor findings were compared.",
+            gates.strict,
         )
         return
     if added := comparison.new_cpu_ops(baseline, report):
@@ -85,12 +103,14 @@ def _against(baseline: Report, report: Report, fatal: list[Finding], result: Gat
     result.failures += [f"a new error since the baseline: {_named(f)}" for f in fatal if _named(f) not in known]
 
 
-def _time_against(baseline: Report, report: Report, percent: float, result: Gated) -> None:
+def _time_against(gates: Gates, report: Report, result: Gated) -> None:
+    baseline, percent = gates.baseline, DEFAULT_SLOWDOWN if gates.max_slowdown is None else gates.max_slowdown
     if not comparison.same_system(baseline, report):
         about = baseline.provenance
-        result.notes.append(
+        result.could_not_compare(
             f"The baseline is for another system ({about.target}, {about.system_config}, {about.memory_mode}), so "
-            "times were not compared."
+            "times were not compared.",
+            gates.strict,
         )
         return
     (baseline, report), older = correction.comparable([timing.at(baseline, report.cpu_mhz), report])
@@ -101,11 +121,13 @@ def _time_against(baseline: Report, report: Report, percent: float, result: Gate
             "The baseline is from before the CPU's time was measured, so only NPU cycles were compared."
         )
         if not baseline.regions:
+            result.could_not_compare("It has no NPU region either, so no times were compared.", gates.strict)
             return
         what, before, now = "the NPU's cycles", float(baseline.cycles), float(report.cycles)
         figures = f"{baseline.cycles:,} to {report.cycles:,}"
     elif unknown := [op for op in baseline.unpriced_ops or () if op not in (report.unpriced_ops or ())]:
-        result.notes.append(f"The baseline's total leaves out {', '.join(unknown)}, so times were not compared.")
+        why = f"The baseline's total leaves out {', '.join(unknown)}, so times were not compared."
+        result.could_not_compare(why, gates.strict)
         return
     else:
         if report.unpriced_ops:

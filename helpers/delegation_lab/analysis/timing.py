@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 
 from ..results.regions import Region
@@ -13,6 +14,7 @@ METHOD = (
     "CPU time is an estimate: the scalar instructions that this project's own plain C kernels take on an emulated "
     "Cortex-M33, at one a cycle. NPU time is Vela's estimate."
 )
+MUCH_OF_THE_TIME = 0.2
 NOT_MEASURED = "The CPU's time was not measured, since an earlier release saved this report. Build again to get it."
 
 
@@ -122,6 +124,20 @@ def key(report: Report) -> str:
     if any(step.scaled for step in report.timeline or ()):
         said += " “Scaled from a sample” means that the emulator ran part of a large step, and we multiplied its count."
     return said
+
+
+def conversions_advice(report: Report) -> str:
+    """Empty unless converting the inputs and outputs takes much of the time."""
+    steps = list(report.timeline or ())
+    first = itertools.takewhile(lambda step: ".quantize_" in step.op, steps)
+    last = itertools.takewhile(lambda step: ".dequantize_" in step.op, reversed(steps))
+    ms = sum(step.ms or 0 for step in (*first, *last))
+    if report.provenance.int8_io or not report.total_ms or ms < MUCH_OF_THE_TIME * report.total_ms:
+        return ""
+    return (
+        f"Converting the inputs and outputs takes {ms / report.total_ms:.0%} of the time. If the application can "
+        f"supply and take integers, `--int8-io` saves those {milliseconds(ms)} ms."
+    )
 
 
 def summary(report: Report) -> str:

@@ -146,7 +146,7 @@ def parser() -> argparse.ArgumentParser:
     _gates(command)
 
     command = add("check", model.check)
-    command.add_argument("program", type=_path, metavar="FILE.pte")
+    command.add_argument("program", type=_path, metavar="FILE.pte", help="or a .bpte, or a C file with it as an array")
     _clock(command)
     command.add_argument("--json", action="store_true", help="print JSON alone on stdout")
 

@@ -58,6 +58,7 @@ def report(found: Report, brief: bool) -> str:
         ),
         _regions(found) if found.regions else "There is no NPU region.",
     ]
+    parts.append(explanations.sram_total(found))
     if crossings := explanations.boundary_rows(found):
         parts.append(rows_as_table(crossings))
     for row in explanations.cpu_rows(found):
@@ -110,6 +111,7 @@ def _leads(found: Report) -> list[str]:
         slowest = max(placed_layers(found), key=lambda placed: placed.layer.best_cycles)
         share = slowest.layer.best_cycles / found.best_cycles
         parts.append(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
+    parts += filter(None, [timing.conversions_advice(found)])
     parts += advice(found.advice or ())
     if any(item.kind == "exact" for item in found.advice or ()):
         parts.append(repairs.NEXT)
@@ -178,14 +180,22 @@ def _program_header(found: Inspection) -> str:
         "Program": f"{found.pte_path}, {found.pte_bytes:,} bytes",
         "Target": ", ".join(filter(None, (found.target, found.system_config, found.memory_mode))) or "not recorded",
         **explanations.interface(found),
-        "Memory": f"{found.scratch_bytes:,} bytes of NPU scratch, {found.planned_bytes:,} of the runtime's tensors",
+        "Memory": explanations.buffers(found),
     }
+    if len(found.methods) > 1:
+        facts["Methods"] = f"{', '.join(found.methods)}. All were checked; the tensors and the steps are the first's."
     return "\n".join(f"{name + ':':13}{value}" for name, value in facts.items())
 
 
 def inspection(found: Inspection) -> str:
     rows = [
-        (n, r.scratch_bytes, r.weight_bytes, r.command_bytes, r.constant_bytes_read)
+        (
+            n if len(found.methods) == 1 else f"{n}, in {r.method}",
+            r.scratch_bytes,
+            r.weight_bytes,
+            r.command_bytes,
+            r.constant_bytes_read,
+        )
         for n, r in enumerate(found.regions, 1)
     ]
     steps = Counter((trial.op, trial.state.replace("-", " ")) for trial in found.runtime_trials)

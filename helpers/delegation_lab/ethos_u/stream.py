@@ -38,9 +38,11 @@ class Command:
 
 def read(data: bytes, region: str) -> tuple[Chip, list[Command]]:
     """`region` names the stream in errors."""
-    if data[:4] != b"COP1":
+    if data[:4] not in (b"COP1", b"COP2"):
         raise DamagedStream(region, None, "they do not start as a command stream does")
     words = np.frombuffer(data, "<u4", len(data) // 4).tolist()
+    if data[:4] == b"COP2":
+        return _second_format(words, region)
     at, chip = 1, None
     while at + 1 < len(words):
         action = words[at] & 0xFF
@@ -55,6 +57,15 @@ def read(data: bytes, region: str) -> tuple[Chip, list[Command]]:
         else:
             break
     raise DamagedStream(region, None, "their header is cut short, or is not one that a driver knows")
+
+
+def _second_format(words: list[int], region: str) -> tuple[Chip, list[Command]]:
+    """Vela writes this on request. It has one entry: some facts, each part with its length, and then the commands."""
+    if len(words) < 10:
+        raise DamagedStream(region, None, "their header is cut short")
+    entry_bytes, facts_bytes, chip = words[4], words[5], _chip(words[9], region)
+    first, length = 6 + facts_bytes // 4, (entry_bytes - 4 - facts_bytes) // 4
+    return chip, list(_commands(words[first : first + length], length, chip, region))
 
 
 def _chip(word: int, region: str) -> Chip:

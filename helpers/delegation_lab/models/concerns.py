@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from torch.fx import GraphModule, Node
 from ..results.findings import Finding
 from . import exporting, sources
 from .data.calibration import Sample
+
+_ARMS_MARK = "_arm_annotation_info"
 
 
 def training_nodes(module: GraphModule) -> list[Node]:
@@ -40,6 +43,12 @@ def training_mode(program: ExportedProgram) -> Iterator[Finding]:
         )
 
 
+def quantized_for_another_backend(program: ExportedProgram) -> bool:
+    """Arm's quantizer leaves a mark on each node that it takes, and Arm's partitioner looks for that."""
+    marked = any(_ARMS_MARK in node.meta.get("custom", {}) for node in program.graph.nodes)
+    return exporting.is_quantized(program) and not marked
+
+
 def changed_layout(given: Any) -> Iterator[Finding]:
     """`given` is the example inputs, before they are made contiguous."""
     for number, tensor in enumerate(exporting.tensors(given), 1):
@@ -54,18 +63,23 @@ def changed_layout(given: Any) -> Iterator[Finding]:
 
 
 class Ranges:
-    """Watches calibration samples go by, for an input that never varies."""
+    """Watches calibration samples go by, for each input's range, and for one that never varies."""
 
     def __init__(self, names: Sequence[str] = ()) -> None:
         self.names = names
         self.first: dict[int, torch.Tensor] = {}  # of the inputs that have not varied so far
         self.varied: set[int] = set()
         self.values: dict[int, int] = {}
+        self.seen: dict[int, tuple[float, float]] = {}
 
     def watching(self, samples: Iterable[Sample]) -> Iterator[Sample]:
         for sample in samples:
             for index, tensor in enumerate(exporting.tensors(exporting.as_inputs(sample))):
-                if tensor.is_floating_point() and tensor.numel() and index not in self.varied:
+                if not tensor.is_floating_point() or not tensor.numel():
+                    continue
+                least, greatest = self.seen.get(index, (math.inf, -math.inf))
+                self.seen[index] = min(least, float(tensor.min())), max(greatest, float(tensor.max()))
+                if index not in self.varied:
                     # A plain colour, once normalized, has one value in each channel.
                     image = tensor.ndim == 4 and tensor.shape[1] <= 4 and tensor[0, 0].numel() > 1
                     rows = tensor.transpose(0, 1).flatten(1) if image else tensor.reshape(1, -1)

@@ -93,13 +93,18 @@ def export(
             with sources.tracing_own_lines():
                 program = torch.export.export(module, args, kwargs, strict=False)
         except GuardOnDataDependentSymNode as error:
-            line = sources.own_line((f.filename, f.lineno) for f in traceback.extract_tb(error.__traceback__))
             raise LabError(
-                f"Export (torch.export) failed{f' at {line}' if line else ''}. The model takes a Python decision from "
+                f"{_failed(error)} The model takes a Python decision from "
                 "a tensor's values, as in `if x.sum() > 0` or a detector's filtering of boxes, and a fixed graph "
                 "cannot. Use torch.where, or move that step out of the model."
             ) from error
         except Exception as error:
+            if ".numpy()" in str(error):
+                raise LabError(
+                    f"{_failed(error)} The model hands a tensor to NumPy "
+                    "there. Export records only PyTorch's operations, on tensors that hold no values yet. Write that "
+                    "step with torch's own functions, or move it out of the model."
+                ) from error
             raise (mistakes.in_running(module, args, kwargs) or error) from error.__cause__
     _check_outputs(module, program)
     values = tensors([node.meta.get("val") for node in program.graph.nodes])
@@ -110,6 +115,11 @@ def export(
         )
     check_size(max((value.nbytes for value in values), default=0), "The model's largest tensor")
     return program
+
+
+def _failed(error: Exception) -> str:
+    line = sources.own_line((frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__))
+    return f"Export (torch.export) failed at {line}." if line else "Export (torch.export) failed."
 
 
 def _check_outputs(module: nn.Module, program: ExportedProgram) -> None:

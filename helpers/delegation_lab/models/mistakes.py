@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import traceback
 from typing import Any
 
@@ -43,6 +44,14 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, A
 
 def _wrong_width(layer: nn.Module, shape: tuple[int, ...]) -> str | None:
     kind = f"nn.{type(layer).__name__}"
+    if isinstance(layer, nn.Linear) and len(shape) > 2 and shape[-1] != layer.in_features:
+        whole = "×".join(map(str, shape))
+        problem = f"takes {layer.in_features} features, along the last axis, but was given a tensor of {whole}."
+        flatten = "Flatten it first, with `nn.Flatten()` or `x.flatten(1)`"
+        if math.prod(shape[1:]) == layer.in_features:
+            return f"{problem} {flatten}."
+        if len(shape) > 3:
+            return f"{problem} {flatten}, and make this `nn.Linear({math.prod(shape[1:])}, {layer.out_features})`."
     if isinstance(layer, nn.Linear) and shape and shape[-1] != layer.in_features:
         fixed = f"nn.Linear({shape[-1]}, {layer.out_features}{', bias=False' if layer.bias is None else ''})"
         return f"takes {layer.in_features} features, but was given {shape[-1]}. Change it to `{fixed}`."

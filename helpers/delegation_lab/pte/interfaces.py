@@ -60,17 +60,18 @@ def _lost_outputs(number: int, taken: Sequence[Slot], compiled: Payload, exits: 
 
 
 def _fits(slot: Slot, port: RegionTensor) -> bool:
-    return slot.elements == port.elements and slot.width in (port.width, 0)
+    return slot.elements == port.elements and slot.width in (port.width, 0) and "float" not in (slot.dtype or "")
 
 
 def _described(port: RegionTensor) -> str:
-    return f"{port.elements:,} values of {counted(port.width, 'byte')}"
+    return f"{port.elements:,} {'integers' if port.width == 4 else 'values'} of {counted(port.width, 'byte')}"
 
 
 def _remedy(slot: Slot) -> str:
     if slot.dtype == "int64":
         return "TOSA has no int64, and computes it as int32. Keep the indices in int32, or make them outside the model."
     if slot.dtype == "float32":
-        cause = "That happens when one part of a `split` or `chunk` goes to the CPU and another stays."
+        cause = "The NPU's backend takes no floats. The usual cause is a `split` or `chunk` of which one part goes to "
+        cause += "the CPU and another stays."
         return f"{cause} Take the parts as slices instead, as in `y[:, :2]` and `y[:, 2:]`."
     return _REPORT_IT

@@ -12,7 +12,7 @@ from ..results.findings import NOT_CHECKED, Finding
 from ..results.program import CpuOp, Description, Port, RuntimeTrial
 from ..support.words import some_of
 from ..toolchain.kernels import library_of
-from . import interfaces, payload
+from . import interfaces, payload, refusals
 from .program import Call, Items, Program, Slot
 from .runtime import Refused, Runtime, Unavailable
 
@@ -159,3 +159,4 @@ def _interface_findings(program: Program, description: Description | None) -> It
         slots = [slot for i in call.args if isinstance(slot := program.values[i], Slot)]
         compiled = payload.read(call.delegate.payload, f"The payload of region {index + 1}")
         yield from interfaces.mismatches(index + 1, slots, compiled, steps[index].exits if steps else None)
+        yield from refusals.of_region(index + 1, call.delegate, compiled)

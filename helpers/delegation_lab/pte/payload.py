@@ -10,7 +10,6 @@ import math
 import struct
 from dataclasses import dataclass, field
 
-from ..ethos_u import counting
 from ..ethos_u.decoding import Decoded, decode
 from ..ethos_u.execution import Npu
 from ..ethos_u.operations import Span
@@ -54,9 +53,6 @@ class Payload:
     def decoded(self, region: str) -> Decoded:
         """`region` names it in errors."""
         return decode(_inside(self.commands, "commands", region), region)
-
-    def constant_bytes_read(self, region: str) -> int | None:
-        return None if self.commands is None else counting.constant_bytes_read(self.decoded(region).operations)
 
     def npu(self, region: str) -> Npu:
         inputs, outputs = ([tensor.span for tensor in side] for side in (self.inputs, self.outputs))

@@ -31,6 +31,7 @@ class Slot:
     data: bytes | memoryview | None = field(default=None, repr=False)  # for a constant
     place: tuple[int, int] | None = None  # which planned buffer, and the offset in it
     fixed: bool = True  # otherwise `shape` is only an upper bound
+    external: bool = False  # a constant that is kept in a .ptd file
 
     @property
     def elements(self) -> int:
@@ -71,6 +72,7 @@ class Delegate:
     backend: str
     payload: bytes = field(repr=False)
     settings: dict[str, str]
+    offset: int  # of the payload, in the program
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,12 @@ class Program:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     buffers: tuple[int, ...]  # the size of each planned buffer
-    methods: tuple[str, ...]  # the one that was read comes first
+    name: str  # of the method
     constants: dict[str, Any]  # the methods that only return a number, such as `input0_scale`
+
+    @property
+    def has_external_constants(self) -> bool:
+        return any(isinstance(held, Slot) and held.external for held in self.values)
 
     @property
     def calls(self) -> list[Call]:
@@ -130,13 +136,33 @@ def resolved(values: Sequence[Any], index: int) -> Any:
 
 def read(data: bytes, name: str = "The program") -> Program:
     """Its `forward` method, or failing that its first."""
+    return read_all(data, name)[0]
+
+
+def read_all(data: bytes, name: str) -> tuple[Program, ...]:
+    """Every method that computes something."""
+    if len(data) < 8:
+        raise LabError(f"{name} is empty, or cut short after {len(data)} bytes. Copy it again, or build it again.")
     if data[4:8] != IDENTIFIER:
         what = "from another version of ExecuTorch" if data[4:6] == b"ET" else "not an ExecuTorch program"
         raise LabError(f"{name} is {what}. Give the .pte file that `to_executorch` or `delegation-lab lower` wrote.")
+    if len(data) < (size := _size_in_header(data)):
+        raise LabError(f"{name} is cut short: it has {len(data):,} of its {size:,} bytes. Copy it again.")
     try:
-        return _Reader(data).program()
+        reader = _Reader(data)
+        return tuple(map(reader.program, reader.plans))
     except (struct.error, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise LabError(f"{name} is damaged or cut short ({error}). Copy it again, or build it again.") from error
+
+
+def _size_in_header(data: bytes) -> int:
+    """0 if it has no header. An older header does not count the segments after the program."""
+    if data[8:12] != HEADER:
+        return 0
+    length, program, segments_at, segments = struct.unpack_from(
+        "<IQQQ", data.ljust(40, b"\0") if len(data) < 40 else data, 12
+    )
+    return max(program, segments_at + segments if length >= 32 and segments else 0, 40)
 
 
 def _numbers(vector: Any) -> tuple[Any, ...]:
@@ -152,12 +178,11 @@ class _Reader:
         self.data, self.root = memoryview(data), schema.parse(data)
         self.base = struct.unpack_from("<Q", data, 24)[0] if data[8:12] == HEADER else 0
         plans = sorted(self.root.executionPlan or (), key=lambda plan: plan.name != b"forward")
-        self.plan = plans[0]
         self.constants = {plan.name.decode(): self.value(plan.values[0].val) for plan in plans[1:] if _is_number(plan)}
-        self.methods = tuple(name for plan in plans if (name := plan.name.decode()) not in self.constants)
-        self.buffers = _numbers(self.plan.nonConstBufferSizes)
+        self.plans = [plans[0], *(plan for plan in plans[1:] if plan.chains and plan.chains[0].instructions)]
 
-    def program(self) -> Program:
+    def program(self, plan: Any) -> Program:
+        self.plan, self.buffers = plan, _numbers(plan.nonConstBufferSizes)
         values = tuple(self.value(value.val) for value in self.plan.values or ())
         delegates = [self.delegate(delegate) for delegate in self.plan.delegates or ()]
         chains = self.plan.chains or ()
@@ -168,7 +193,7 @@ class _Reader:
             _numbers(self.plan.inputs),
             _numbers(self.plan.outputs),
             self.buffers,
-            self.methods,
+            plan.name.decode(),
             self.constants,
         )
         listed = [i for held in values if isinstance(held, Items) for i in held.indices]
@@ -207,11 +232,12 @@ class _Reader:
         place = at and (at.memoryId, at.memoryOffsetLow + (at.memoryOffsetHigh << 32))
         if place and place[1] + size > self.buffers[place[0]]:
             raise ValueError("a tensor lies outside its buffer")
-        if tensor.dataBufferIdx:
+        external = bool(tensor.extraTensorInfo and tensor.extraTensorInfo.location)
+        if tensor.dataBufferIdx and not external:
             data = self.constant(tensor)[:size]
             if len(data) != size:
                 raise ValueError("a constant's data ends early")
-        return Slot(dtype, shape, order, data, place, fixed=tensor.shapeDynamism == 0)
+        return Slot(dtype, shape, order, data, place, fixed=tensor.shapeDynamism == 0, external=external)
 
     def constant(self, tensor: Any) -> memoryview:
         listed = self.root.constantSegment
@@ -230,7 +256,11 @@ class _Reader:
             spec.key.decode(): bytes(_numbers(spec.value)).decode(errors="replace")
             for spec in delegate.compileSpecs or ()
         }
-        return Delegate(delegate.id.decode(), b"" if payload is None else payload.tobytes(), settings)
+        if payload is None:
+            return Delegate(delegate.id.decode(), b"", settings, 0)
+        # The payload is a view of the program's own bytes, so the two addresses give its place.
+        start, first = (np.frombuffer(view, np.uint8).ctypes.data for view in (payload, self.data))
+        return Delegate(delegate.id.decode(), payload.tobytes(), settings, start - first)
 
     def step(self, step: Any, delegates: list[Delegate]) -> Call | Move | JumpUnless | None:
         match schema.kind_of(step):

@@ -12,6 +12,7 @@ class Cause(StrEnum):
     NO_LOWERING = "no-lowering"
     NOT_ON_THIS_FAMILY = "not-on-this-family"
     NEVER_QUANTIZED = "never-quantized"
+    OTHER_BACKEND = "other-backend"
     OUTSIDE_LIMITS = "outside-limits"
     DATA_TYPE = "data-type"
     NOT_WORTH_A_REGION = "not-worth-a-region"

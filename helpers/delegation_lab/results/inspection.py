@@ -25,6 +25,8 @@ class CompiledRegion:
     weight_bytes: int | None  # None if they are kept outside the .pte
     command_bytes: int | None
     constant_bytes_read: int | None  # in one inference; None if the commands could not all be read
+    fast_scratch_bytes: int | None  # in a dedicated memory mode, its cache in SRAM
+    method: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +47,7 @@ class Inspection(Timed):
     outputs: tuple[Port, ...]
     timeline: tuple[TimedStep, ...]
     cpu_mhz: float | None  # None if it was not given, and the program does not tell the NPU's clock
+    methods: tuple[str, ...]  # the inputs, the outputs and the timeline are the first one's
     unknown: str = UNKNOWN
 
     def __repr__(self) -> str:
@@ -67,10 +70,19 @@ class Inspection(Timed):
         return max((region.scratch_bytes for region in self.regions), default=0)
 
     @property
+    def fast_scratch_bytes(self) -> int | None:
+        sizes = [region.fast_scratch_bytes for region in self.regions]
+        return None if None in sizes else max(filter(None, sizes), default=0)
+
+    @property
     def total_ms(self) -> float | None:
         """None if there is a region, since a .pte does not hold Vela's estimate."""
         return None if self.regions or not self.cpu_mhz else super().total_ms
 
     def to_json(self) -> str:
-        totals = {"delegate_call_sites": self.delegate_call_sites, "scratch_bytes": self.scratch_bytes}
+        totals = {
+            "delegate_call_sites": self.delegate_call_sites,
+            "scratch_bytes": self.scratch_bytes,
+            "fast_scratch_bytes": self.fast_scratch_bytes,
+        }
         return json.dumps({"format": FORMAT, **msgspec.to_builtins(self), **totals, **self.time_totals()}, indent=1)

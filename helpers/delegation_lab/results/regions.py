@@ -59,9 +59,10 @@ class Region:
     clock_hz: float
     vela_cpu_operators: int
     layers: tuple[Layer, ...]
-    # These two are ours, from the commands. Each is None in an older report.
+    # These are ours, from the commands. Each is None in an older report.
     corrected_cycles: int | None = None
     constant_bytes_read: int | None = None
+    fast_scratch_bytes: int | None = None
 
     @property
     def best_cycles(self) -> int:

@@ -94,6 +94,15 @@ class Report(Timed):
         return sum(region.dram_traffic_bytes for region in self.regions)
 
     @property
+    def scratch_bytes(self) -> int:
+        return max((region.scratch_bytes for region in self.regions), default=0)
+
+    @property
+    def fast_scratch_bytes(self) -> int | None:
+        sizes = [region.fast_scratch_bytes for region in self.regions]
+        return None if None in sizes else max(filter(None, sizes), default=0)
+
+    @property
     def sram_needed_kib(self) -> float:
         """The NPU's share."""
         return self._sram.for_the_npu
@@ -124,11 +133,13 @@ class Report(Timed):
 
     @staticmethod
     def load(path: StrPath) -> Report:
-        """Open a report.json, or the build folder that holds one."""
+        """Open a report.json, the build folder that holds one, or the JSON of a repair, for its `after`."""
         file = Path(path, "report.json") if Path(path).is_dir() else Path(path)
         data: Any = read_json(file, "report")
         if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
             raise LabError(f"`{file}` was saved by a newer Delegation Lab. Upgrade to open it.")
+        if isinstance(data, dict) and "rewrites" in data:
+            data = data.get("after")
         try:
             saved = msgspec.convert(data, Report)
         except msgspec.ValidationError as error:

@@ -21,7 +21,7 @@ class Sram:
     def of(about: Provenance, regions: Sequence[Region], planned_bytes: int) -> Sram:
         return Sram(
             working_memory=max((region.sram_kib for region in regions), default=0.0),
-            weights=sum(region.flash_kib for region in regions) if about.weights_in_sram else 0.0,
+            weights=sum(region.flash_kib + region.dram_kib for region in regions) if about.weights_in_sram else 0.0,
             runtime_tensors=0.0 if about.has_dram else planned_bytes / 1024,
         )
 

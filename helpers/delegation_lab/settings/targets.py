@@ -71,7 +71,28 @@ class Target:
 
     @property
     def has_dram(self) -> bool:
-        return "Dram" in (self._values()["axi0_port"], self._values()["axi1_port"])
+        """That can be written. A U55 can only read through its second port, whatever a file calls the memory there."""
+        return self.family != "u55" and "Dram" in (self._values()["axi0_port"], self._values()["axi1_port"])
+
+    @property
+    def weights_in_sram(self) -> bool:
+        return self.memory_of("const") == "Sram" or self._second_port_is_sram
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self._second_port_is_sram:
+            return ()
+        return (f"This system's {self.memory_of('const')} is as quick as its SRAM, so it is counted as SRAM.",)
+
+    @property
+    def _second_port_is_sram(self) -> bool:
+        """Vela refuses weights in SRAM on a port of their own. So a file for such a board has to call that flash."""
+        values, memory = self._values(), self.memory_of("const")
+        if memory == "Sram" or (memory == "Dram" and self.has_dram):
+            return False
+        scale, sram_scale = (float(values.get(f"{name}_clock_scale", 1)) for name in (memory, "Sram"))
+        wait, sram_wait = (int(values.get(f"{name}_read_latency", 0)) for name in (memory, "Sram"))
+        return scale >= sram_scale and wait <= sram_wait
 
     def memory_of(self, area: Literal["const", "arena", "cache"]) -> str:
         """Which memory holds the weights, the activations, or the cache."""
@@ -91,8 +112,9 @@ class Target:
         return [f"--accelerator-config={self.npu}", *system, *self.extra_flags()]
 
     def _ini(self) -> Ini:
+        """Every key and value is ASCII, so a comment in any encoding can be passed over."""
         path = Path(self.vela_ini or vela_ini.stock_path())
-        return vela_ini.parse(read_text(path, "Vela configuration"), path.name)
+        return vela_ini.parse(read_text(path, "Vela configuration", errors="replace"), path.name)
 
     def _values(self) -> dict[str, str]:
         return {
@@ -124,19 +146,43 @@ class Target:
         if self.memory_mode == Target.memory_mode and len(modes) == 1:
             object.__setattr__(self, "memory_mode", modes[0])
         self._set("memory_mode", modes, "memory mode")
-        values = system | ini.section(MODE, self.memory_mode)
-        if _memory(values, "arena") not in ("Sram", "Dram"):
-            possible = [m for m in modes if _memory(system | ini.section(MODE, m), "arena") in ("Sram", "Dram")]
+        if problem := self._unusable(ini, system, self.memory_mode):
+            usable = [mode for mode in modes if not self._unusable(ini, system, mode, strict=False)]
             raise LabError(
-                f"`{self.memory_mode}` writes activations to external memory, but that of "
-                f"`{self.system_config}` is read-only flash. Choose one of: {', '.join(possible)}; "
-                "or a system with DRAM."
+                problem + (f" With this system, these modes would do: {', '.join(usable)}." if usable else "")
             )
-        if _memory(values, "cache") != "Sram":
-            raise LabError(
-                f"In `{ini.name}`, the cache of [{MODE}.{self.memory_mode}] is in {_memory(values, 'cache')}. "
-                "Set `cache_mem_area` to the port that has Sram."
+
+    def _unusable(self, ini: Ini, system: dict[str, str], mode: str, strict: bool = True) -> str | None:
+        """Why Vela, or the NPU, could not use this system in this mode. Unless `strict`, a bad mode is no error."""
+        try:
+            values = system | ini.section(MODE, mode)
+        except LabError as error:
+            if strict:
+                raise
+            return str(error)
+        weights, arena, cache = (_memory(values, area) for area in ("const", "arena", "cache"))
+        if arena != "Sram" and (arena != "Dram" or self.family == "u55"):
+            why = (
+                "a U55 cannot write there" if arena == "Dram" else f"that of `{self.system_config}` is read-only flash"
             )
+            return f"`{mode}` writes activations to external memory, but {why}."
+        if cache != "Sram":
+            return (
+                f"In `{ini.name}`, the cache of [{MODE}.{mode}] is in {cache}. Set `cache_mem_area` to the port that "
+                "has Sram."
+            )
+        if weights == "Sram" and len({values[f"{area}_mem_area"] for area in ("const", "arena", "cache")}) > 1:
+            return (
+                f"With `{self.system_config}`, `{mode}` puts the weights in SRAM, and Vela allows that only if all "
+                "three areas are on one port. Set `const_mem_area`, `arena_mem_area` and `cache_mem_area` alike."
+            )
+        for memory in dict.fromkeys((weights, arena, cache)):
+            if not any(key.startswith(f"{memory}_") for key in system):
+                return (
+                    f"In `{ini.name}`, [{SYSTEM}.{self.system_config}] says nothing of its {memory}, which Vela needs. "
+                    f"Add `{memory}_clock_scale=`, with that memory's clock as a fraction of the NPU's."
+                )
+        return None
 
 
 def _names(ini: Ini, kind: str) -> list[str]:

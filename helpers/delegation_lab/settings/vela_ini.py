@@ -18,6 +18,7 @@ MEMORIES = ("Sram", "Dram", "OnChipFlash", "OffChipFlash")
 _CHOICES = {"axi0_port": MEMORIES, "axi1_port": MEMORIES}
 _CHOICES |= dict.fromkeys(("const_mem_area", "arena_mem_area", "cache_mem_area"), ("Axi0", "Axi1"))  # type: ignore[arg-type]
 _ABOVE_ZERO = ("core_clock", *(f"{memory}_clock_scale" for memory in MEMORIES))
+_SLOWEST_HZ = 100_000
 _TIMINGS = ("ports_used", "burst_length", "read_latency", "write_latency", "max_reads", "max_writes")
 _WHOLE = ("arena_cache_size", *(f"{memory}_{timing}" for memory in MEMORIES for timing in _TIMINGS))
 _KEYS = {key.lower(): key for key in (*_CHOICES, *_ABOVE_ZERO, *_WHOLE, "inherit")}
@@ -82,6 +83,8 @@ class Ini:
             raise LabError(
                 f"{place}. Give a number above zero with no unit, such as {'500e6' if key == 'core_clock' else 0.5}."
             )
+        if key == "core_clock" and _number(value) < _SLOWEST_HZ:
+            raise LabError(f"{place}, which Vela takes as hertz. Did you mean MHz? Then write `{value}e6`.")
         return key, value
 
 
@@ -100,6 +103,8 @@ def _parser() -> configparser.ConfigParser:
 
 @functools.lru_cache(maxsize=8)
 def parse(text: str, name: str) -> Ini:
+    if "\0" in text:
+        raise LabError(f"`{name}` is not UTF-8 text. Save it again as UTF-8.")
     parser = _parser()
     try:
         parser.read_string(text, name)

@@ -20,6 +20,14 @@ class DownloadError(LabError):
     """Pretrained weights could not be fetched."""
 
 
+class DamagedFile(LabError):
+    """A file that should hold JSON does not."""
+
+    def __init__(self, message: str, is_empty: bool) -> None:
+        super().__init__(message)
+        self.is_empty = is_empty
+
+
 class MachineError(LabError):
     """The disk, the memory or the time ran out, which says nothing of the model."""
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .errors import LabError
+from .errors import DamagedFile, LabError
 
 StrPath = str | os.PathLike[str]
 MAX_JSON_BYTES = 50_000_000
@@ -63,7 +63,9 @@ def parse_json(data: bytes, source: str) -> Any:
         problem = f"{error.msg} at line {error.lineno}, column {error.colno}"
     except (ValueError, RecursionError):
         problem = "it is not UTF-8 or UTF-16 text, or nests too deeply"
-    raise LabError(f"The {source} is not valid JSON: {problem}. Correct it, or restore it from a copy.")
+    is_empty = not data.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe")  # of all but spaces and a byte-order mark
+    problem = "it is empty" if is_empty else problem
+    raise DamagedFile(f"The {source} is not valid JSON: {problem}. Correct it, or restore it from a copy.", is_empty)
 
 
 def read_json(path: StrPath, what: str) -> Any:
@@ -71,9 +73,9 @@ def read_json(path: StrPath, what: str) -> Any:
     return parse_json(file.read_bytes(), f"{what} `{file}`")
 
 
-def read_text(path: StrPath, what: str) -> str:
+def read_text(path: StrPath, what: str, errors: str = "strict") -> str:
     try:
-        return _small_file(path, what).read_text(encoding="utf-8-sig")
+        return _small_file(path, what).read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
         raise LabError(f"The {what} `{path}` is not UTF-8 text. Save it again as UTF-8.") from error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -29,7 +30,7 @@ def is_delegate(node: Node) -> bool:
 
 def attribute(node: Any) -> Any:
     """What a get_attr node refers to: a delegate's payload, or a branch of control flow."""
-    return getattr(node.graph.owning_module, node.target)
+    return operator.attrgetter(node.target)(node.graph.owning_module)
 
 
 def in_execution_order(module: GraphModule) -> Iterator[Node]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import copy
 import difflib
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec
@@ -24,13 +25,19 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 from ..models import exporting
 from ..models.concerns import training_nodes
 from ..models.data.calibration import Sample
+from ..results.findings import Finding
 from ..settings.options import BuildOptions
 from ..settings.targets import Target
 from ..support import memory
 from ..support.errors import LabError
-from . import blame, internals, shortcuts
+from . import blame, internals, quantization_faults, shortcuts, view_writes
 
 _NOT_FINITE = "Check that the model gives finite values on these inputs."
+
+
+class Quantized(NamedTuple):
+    module: torch.fx.GraphModule  # it still runs in PyTorch, imitating INT8 arithmetic in floating point
+    findings: list[Finding]
 
 
 def compile_spec(target: Target) -> EthosUCompileSpec:
@@ -46,12 +53,9 @@ def compile_spec(target: Target) -> EthosUCompileSpec:
 
 
 @shortcuts.taken()
-def quantize(
-    program: ExportedProgram, samples: Iterable[Sample], target: Target, options: BuildOptions
-) -> torch.fx.GraphModule:
-    """The converted model. It still runs in PyTorch, imitating INT8 arithmetic in floating point."""
+def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target, options: BuildOptions) -> Quantized:
     with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
-        graph = program.module(check_guards=False)
+        graph = view_writes.quantizable(program)
         if any(str(node.target).startswith("aten.mul") for node in graph.graph.nodes):
             graph = copy.deepcopy(graph)  # the quantizer folds a constant factor into the weights, in place
         quantizer = _quantizer(graph, target, options)
@@ -62,10 +66,11 @@ def quantize(
             exporting.call(observed, sample)
             memory.release(collect=False)
     with blame.working_on("Quantization", observed):
+        findings = list(quantization_faults.coarse_at_16_bits(observed))
         converted = convert_pt2e(observed)
     blame.restore_sources(converted)
     internals.forget_quantized_graphs()
-    return converted
+    return Quantized(converted, [*quantization_faults.quantized_integers(program.graph_module, converted), *findings])
 
 
 @shortcuts.taken()

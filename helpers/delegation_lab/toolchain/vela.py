@@ -16,7 +16,8 @@ import numpy as np
 
 from ..ethos_u.counting import constant_bytes_read
 from ..ethos_u.decoding import decode
-from ..ethos_u.operations import Operation
+from ..ethos_u.execution import bytes_needed
+from ..ethos_u.operations import FAST_SCRATCH, Operation
 from ..results.regions import Layer, Region
 from ..settings.targets import Target
 from ..support import time_limits
@@ -83,6 +84,7 @@ def read_region(folder: Path) -> Region:
         layers=layers,
         corrected_cycles=round(total("cycles_total")) - sum(layer.cycles - layer.best_cycles for layer in layers),
         constant_bytes_read=constant_bytes_read(operations),
+        fast_scratch_bytes=bytes_needed(operations, FAST_SCRATCH),
     )
 
 

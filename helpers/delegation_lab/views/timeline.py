@@ -39,6 +39,8 @@ def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
         rows = pd.DataFrame(steps, dtype=object).filter(_COLUMNS)
         table = markup.table(rows.loc[:, (rows != "").any()], 4) + markup.note(timing.key(report))
         html += table if len(named) == 1 else markup.folded(f"The steps of {name}", table)
+    if len(found) == 1 and (advice := timing.conversions_advice(found[0])):
+        html += markup.callout(advice)
     method = " ".join(
         filter(None, [timing.METHOD, *_corrections(named), uncorrected, explanations.across_systems(found)])
     )

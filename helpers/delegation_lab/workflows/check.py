@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from ..analysis import concerns, timing
 from ..cortex_m import pricing
-from ..pte import files, judging, payload
+from ..ethos_u.counting import constant_bytes_read
+from ..ethos_u.execution import bytes_needed
+from ..ethos_u.operations import FAST_SCRATCH
+from ..pte import files, judging, payload, refusals
 from ..pte.files import ProgramFile
+from ..pte.program import Delegate, Program
 from ..pte.runtime import Runtime
-from ..results.findings import Finding, ranked
+from ..results.findings import NOT_CHECKED, Finding, ranked
 from ..results.inspection import CompiledRegion, Inspection
 from ..results.program import Kernel
 from ..settings.request import check_clock
-from ..settings.targets import STOCK_INI, Target
+from ..settings.targets import NPUS, STOCK_INI, Target
 from ..support.errors import LabError
 from ..support.files import StrPath
 from ..toolchain.kernels import library_of
@@ -27,42 +33,65 @@ def check(path: StrPath, *, cpu_mhz: float | None = None) -> Inspection:
 
 
 def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
-    file, size, found = loaded.path, loaded.size, loaded.methods[0]
-    delegates = [call.delegate for call in found.calls if call.delegate]
-    payloads = [payload.read(d.payload, f"In `{file}`, region {n}") for n, d in enumerate(delegates, 1)]
-    words = delegates[0].settings.get("compile_flags", "").split() if delegates else []
-    flags = {name: value for name, _, value in (word.partition("=") for word in words)}
+    first, methods = loaded.methods[0], loaded.methods
+    calls = [call for method in methods for call in method.calls]
+    regions = tuple(region for method in methods for region in compiled_regions(method))
+    flags = _flags(next((call.delegate for call in calls if call.delegate), None))
     cpu_mhz, kernels = cpu_mhz or _npu_mhz(flags), cpu_kernels.compiling(use_cache=True)
     with Runtime() as runtime:
-        judgement = judging.judge(found, runtime)
-    findings = list(judgement.findings)
-    if not delegates:
-        advice = "If it was meant for an Ethos-U, quantize the model and lower it with EthosUPartitioner."
-        findings.append(Finding("no-region", "warning", f"Nothing runs on the NPU: there is no delegate. {advice}"))
-    if not flags.get("--memory-mode", "").startswith("Dedicated"):  # where the scratch is in DRAM
-        findings += concerns.large_memory(max((p.scratch_bytes for p in payloads), default=0) / 1024)
-    if len(found.methods) > 1:
-        message = f"Only the method `{found.methods[0]}` was checked, and not {', '.join(found.methods[1:])}."
-        findings.append(Finding("not-checked", "warning", f"{message} Export each by itself to check it."))
+        judgements = [judging.judge(method, runtime) for method in methods]
+    findings = list(_of_the_whole(loaded, regions, flags))
+    for method, judgement in zip(methods, judgements, strict=True):
+        lead = f"In the method `{method.name}`: " if len(methods) > 1 else ""
+        findings += [dataclasses.replace(found, message=lead + found.message) for found in judgement.findings]
+    inputs, outputs = judging.ports(first, "input"), judging.ports(first, "output")
     return Inspection(
-        findings=ranked(findings),
-        pte_path=str(file.absolute()),
-        pte_bytes=size,
+        findings=ranked([*findings, *concerns.unlike_scales(inputs, outputs)]),
+        pte_path=str(loaded.path.absolute()),
+        pte_bytes=loaded.size,
         target=flags.get("--accelerator-config"),
         system_config=flags.get("--system-config"),
         memory_mode=flags.get("--memory-mode"),
-        regions=tuple(
-            CompiledRegion(p.scratch_bytes, p.weight_bytes, p.command_bytes, p.constant_bytes_read(f"region {n}"))
-            for n, p in enumerate(payloads, 1)
-        ),
-        planned_bytes=sum(found.buffers),
-        kernels=tuple(Kernel(op, library_of(op)) for op in sorted({call.op for call in found.calls} - {""})),
-        runtime_trials=judgement.trials,
-        inputs=judging.ports(found, "input"),
-        outputs=judging.ports(found, "output"),
-        timeline=tuple(timing.in_ms(pricing.timeline(found, kernels(), judgement.trials), (), cpu_mhz)),
+        regions=regions,
+        planned_bytes=max(sum(method.buffers) for method in methods),
+        kernels=tuple(Kernel(op, library_of(op)) for op in sorted({call.op for call in calls} - {""})),
+        runtime_trials=tuple(trial for judgement in judgements for trial in judgement.trials),
+        inputs=inputs,
+        outputs=outputs,
+        timeline=tuple(timing.in_ms(pricing.timeline(first, kernels(), judgements[0].trials), (), cpu_mhz)),
         cpu_mhz=cpu_mhz,
+        methods=tuple(method.name for method in methods),
     )
+
+
+def compiled_regions(method: Program) -> Iterator[CompiledRegion]:
+    for number, delegate in enumerate((call.delegate for call in method.calls if call.delegate), 1):
+        found = payload.read(delegate.payload, f"The payload of region {number}")
+        operations = None if found.commands is None else found.decoded(f"region {number}").operations
+        read = None if operations is None else constant_bytes_read(operations)
+        fast = None if operations is None or read is None else bytes_needed(operations, FAST_SCRATCH)
+        yield CompiledRegion(found.scratch_bytes, found.weight_bytes, found.command_bytes, read, fast, method.name)
+
+
+def _of_the_whole(loaded: ProgramFile, regions: Sequence[CompiledRegion], flags: dict[str, str]) -> Iterator[Finding]:
+    if not regions:
+        advice = "If it was meant for an Ethos-U, quantize the model and lower it with EthosUPartitioner."
+        yield Finding("no-region", "warning", f"Nothing runs on the NPU: there is no delegate. {advice}")
+    if loaded.needs_data_file:
+        yield Finding(NOT_CHECKED, "warning", f"{loaded.needs_data_file} That was not checked. Put both on the device.")
+    fast = max((region.fast_scratch_bytes or 0 for region in regions), default=0)
+    yield from refusals.fast_scratch(fast)
+    if not fast and not flags.get("--memory-mode", "").startswith("Dedicated"):  # where the scratch is in DRAM
+        yield from concerns.large_memory(max((region.scratch_bytes for region in regions), default=0) / 1024)
+    npu, system = flags.get("--accelerator-config", "").lower(), flags.get("--system-config")
+    if npu in NPUS and system:
+        yield from concerns.wrong_system(npu, system)
+
+
+def _flags(delegate: Delegate | None) -> dict[str, str]:
+    """Those that Vela was given."""
+    words = delegate.settings.get("compile_flags", "").split() if delegate else []
+    return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
 def _npu_mhz(flags: dict[str, str]) -> float | None:

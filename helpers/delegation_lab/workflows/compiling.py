@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..results.causes import Cause
 from ..results.findings import Finding
+from ..results.program import Description
 from ..rewrites.candidates import Candidate, advice_for
 from ..settings.targets import Target
 from ..support import memory
@@ -24,6 +26,8 @@ class Graph:
     program: ExportedProgram
     findings: tuple[Finding, ...]  # about the model and its data
     candidates: tuple[Candidate, ...] = ()  # what the rules could rewrite in the float graph
+    calibrated: dict[int, tuple[float, float]] = field(default_factory=dict)  # the range of each float input
+    other_backend: bool = False  # it came quantized, and not by Arm's quantizer
 
 
 def parts(
@@ -45,6 +49,8 @@ def parts(
         (folder / PTE).write_bytes(packaged.pte)
         progress("Checking the .pte")
         program, description = read(packaged.pte), packaged.description
+        if graph.other_backend:
+            description = _blaming_the_quantizer(description)
         judgement = judging.judge(program, runtime, description)
     progress("Counting the CPU's work")
     findings = (*judgement.findings, *graph.findings, *packaged.findings)
@@ -59,3 +65,10 @@ def parts(
         timeline=tuple(pricing.timeline(program, kernels(), judgement.trials, description)),
         advice=advice_for(graph.candidates, description, findings),
     )
+
+
+def _blaming_the_quantizer(description: Description) -> Description:
+    """The partitioner says that such layers are not quantized, or, once it has taken them apart, not supported."""
+    misleading = (Cause.NEVER_QUANTIZED, Cause.NO_LOWERING)
+    ops = (replace(op, cause=Cause.OTHER_BACKEND) if op.cause in misleading else op for op in description.cpu_ops)
+    return replace(description, cpu_ops=tuple(ops))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
+from ..analysis import concerns
 from ..models.recipe import Model, Recipe, with_recipe
 from ..results.findings import Finding, unchecked
 from ..results.provenance import Provenance
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
 T = TypeVar("T")
-_Notes = tuple[tuple[Finding, ...], tuple[Candidate, ...]]
+_Notes = tuple[tuple[Finding, ...], tuple[Candidate, ...], dict[int, tuple[float, float]]]
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,11 @@ class Job:
         return self._held.enter_context(cache.entry(key, make, self.progress, self.use_cache))
 
     @contextmanager
-    def on(self, recipe: Recipe) -> Iterator[Job]:
-        """The same request, for another model."""
+    def on(self, recipe: Recipe, options: BuildOptions | None = None) -> Iterator[Job]:
+        """The same request, for another model or with other options."""
+        request = dataclasses.replace(self.request, options=options or self.options)
         with ExitStack() as held:
-            yield Job(recipe, self.request, self.use_cache, self.progress, held)
+            yield Job(recipe, request, self.use_cache, self.progress, held)
 
     def converted(self, target: Target) -> Graph:
         """The graph to lower. Every member of a family shares a quantized one, and so does every input that is run."""
@@ -92,12 +94,12 @@ class Job:
                 from ..toolchain import converted, quantize
             self.progress("Calibrating and quantizing")
             ranges = Ranges(self.recipe.input_names)
-            module = quantize.quantize(original.program, ranges.watching(samples), target, self.options)
+            module, faults = quantize.quantize(original.program, ranges.watching(samples), target, self.options)
             made.append(quantize.exported(module, original.program))
             converted.save(made[0], folder)
             with stage("Looking for rewrites", "Build with --fp32 to see whether the model itself is at fault."):
                 candidates = list(matches(original.program.module(check_guards=False)))
-            notes = [*original.findings, *ranges.findings()], candidates
+            notes = [*original.findings, *ranges.findings(), *faults], candidates, ranges.seen
             (folder / "notes.json").write_bytes(msgspec.json.encode(notes))
 
         def load(folder: Path) -> Graph:
@@ -156,7 +158,7 @@ class Job:
             memory_mode=target.memory_mode,
             versions=dict(keys.versions()),
             key=self._key(kind, options, target),
-            notes=recipe.notes + (recipe.calibration.notes if quantized else ()),
+            notes=recipe.notes + (recipe.calibration.notes if quantized else ()) + target.notes,
             activations=options.activations,
             int16_modules=options.int16_modules,
             int8_io=options.int8_io,
@@ -167,7 +169,7 @@ class Job:
             optimise=target.optimise,
             arena_cache_size=target.arena_cache_size,
             has_dram=target.has_dram,
-            weights_in_sram=target.memory_of("const") == "Sram",
+            weights_in_sram=target.weights_in_sram,
         )
 
     def _key(self, kind: str, options: BuildOptions, target: Target | str) -> str:
@@ -179,9 +181,9 @@ class Job:
         self.progress("Exporting the model")
         program = self.recipe.export()
         self.progress("Loading ExecuTorch")
-        from ..models.concerns import training_mode
+        from ..models.concerns import quantized_for_another_backend, training_mode
 
-        return Graph(program, tuple(training_mode(program)))
+        return Graph(program, tuple(training_mode(program)), other_backend=quantized_for_another_backend(program))
 
     def _report(self, kind: str, target: Target, make: Callable[[Path], Parts]) -> Built:
         def save(folder: Path) -> None:
@@ -195,7 +197,7 @@ class Job:
         report = assembling.report(
             Parts.load(folder),
             provenance,
-            about_the_request=self.recipe.findings,
+            about_the_request=(*self.recipe.findings, *concerns.wrong_system(target.npu, target.system_config)),
             cpu_mhz=self.request.cpu_mhz or target.clock_hz / 1e6,
             sram_budget=self.request.gates.sram_budget,
             cached=hit,

@@ -12,12 +12,13 @@ from typing import Any, Unpack
 import msgspec
 import numpy as np
 
-from ..accuracy import lowered
+from ..accuracy import clipping, lowered
+from ..accuracy.host import Host
 from ..models.recipe import Model
-from ..pte import files, judging
-from ..results.findings import unchecked
+from ..pte import files, interfaces, judging
+from ..results.findings import Finding, unchecked
+from ..results.report import Report
 from ..results.run import Outcome, Run, indices_as_labels, top5
-from ..results.study import LayerStudy
 from ..settings.request import Keywords
 from ..settings.targets import Target
 from ..support.errors import LabError
@@ -28,6 +29,7 @@ from . import cache, gating, inputs, keys
 from .artifacts import output_root, publish
 from .check import inspect
 from .job import Job, with_job
+from .study_layers import layer_study
 
 
 def run(
@@ -55,7 +57,7 @@ def run(
         if save_outputs:
             _outputs_file(save_outputs, job.recipe.files)
         chip, root = request.target(target), output_root(out)
-        study = _layers(job, input, chip)[0] if layers else None
+        study = layer_study(job, input, chip)[0] if layers else None
         return dataclasses.replace(run_job(job, input, chip, root), layers=study)
 
     saved = _outputs_file(save_outputs, [input]) if save_outputs else None
@@ -75,41 +77,6 @@ def run(
     return result
 
 
-def study_layers(
-    model: Model,
-    input: Any = None,
-    target: Target | str | None = None,
-    *,
-    progress: Progress | None = None,
-    **keywords: Unpack[Keywords],
-) -> LayerStudy:
-    """Where quantization loses accuracy on `input`, by module. Nothing is lowered."""
-    request = gating.requested(keywords)
-    chip = request.target(target)
-    with task(progress) as step:
-        study, cached = with_job(model, request, True, step, lambda job: _layers(job, input, chip))
-        step.done(f"Study of the layers of {study.subject}", cached)
-    return study
-
-
-def _layers(job: Job, given: Any, target: Target) -> tuple[LayerStudy, bool]:
-    if not job.options.quantized:
-        raise LabError("--layers measures what quantization loses, and --fp32 quantizes nothing. Leave one out.")
-    recipe, fed = job.recipe, inputs.for_model(job.recipe, given)
-
-    def make(folder: Path) -> None:
-        converted = job.converted(target).program
-        with importing():
-            from ..accuracy import comparing, layer_study
-        job.progress("Quantizing one module at a time")
-        fp32 = comparing.forward(recipe.export().module(check_guards=False), fed.arguments) if job.calibrates else None
-        (folder / "layers.json").write_bytes(msgspec.json.encode(layer_study.study("", converted, fed.arguments, fp32)))
-
-    folder, hit = job.product(keys.key("layers", job.converted_key(target), fed.digest), make)
-    study = msgspec.json.decode((folder / "layers.json").read_bytes(), type=LayerStudy)
-    return dataclasses.replace(study, subject=recipe.name), hit
-
-
 def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
     recipe = job.recipe
     fed = inputs.for_model(recipe, given)
@@ -122,12 +89,17 @@ def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
         recipe.fetch()
         with importing():
             from ..accuracy import comparing
-        converted = job.converted(target).program if job.options.quantized else None
+        graph = job.converted(target) if job.options.quantized else None
+        converted, calibrated = (graph.program, graph.calibrated) if graph else (None, {})
         job.progress("Running the model in PyTorch")
         expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, fed.arguments)
-        del converted
+        del graph, converted
         labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
-        outcome, outputs = comparing.against_the_program(*expected, build.folder, report, arrays, labels, job.progress)
+        outcome, outputs, host = comparing.against_the_program(
+            *expected, build.folder, report, arrays, labels, job.progress
+        )
+        clipped = clipping.findings(arrays, calibrated or clipping.ranges_in(host.program), recipe.input_names)
+        outcome = dataclasses.replace(outcome, findings=(*clipped, *_located(outcome, job, fed, target, report, host)))
         (folder / "labels.json").write_bytes(msgspec.json.encode(labels))
         np.savez(folder / "outputs.npz", *outputs)
         (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
@@ -143,9 +115,36 @@ def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
         )
 
 
+def _located(
+    outcome: Outcome, job: Job, fed: inputs.Input, target: Target, report: Report, host: Host
+) -> tuple[Finding, ...]:
+    """The run's findings, with the place where a disagreement starts."""
+    from ..accuracy import locating, verdict
+
+    if not any(finding.id == verdict.DISAGREES for finding in outcome.findings):
+        return outcome.findings
+    model, module = job.converted(target).program, None
+    if any(finding.id == interfaces.ID for finding in report.findings or ()):
+        said = "Mend the interface-mismatch first: it is the likely cause."
+    elif source := locating.first_module(model, fed.arguments, target, job.progress):
+        module = source.module
+        said = f"The first module to differ is {source.where}: the model agrees up to there. Write it another way."
+    elif number := locating.first_region(model, fed.arguments, [region.results for region in host.regions.values()]):
+        said = f"The first region to differ is region {number}. `delegation-lab commands` lists its modules."
+    else:
+        said = "No module or region could be found to differ by itself. Try another target, or an FVP or a board."
+    return tuple(
+        dataclasses.replace(found, message=f"{found.message} {said}", module=module)
+        if found.id == verdict.DISAGREES
+        else found
+        for found in outcome.findings
+    )
+
+
 def _run_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progress) -> Run:
     progress("Checking the program")
     loaded = files.load(path)
+    loaded.require_its_constants()
     fed = inputs.for_program(judging.ports(loaded.methods[0], "input"), given)
     inspection = inspect(loaded, cpu_mhz)
     progress("Running the program on this computer")
@@ -158,7 +157,7 @@ def _run_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progre
         int8_vs_fp32=None,
         top5={"lowered": top} if top else {},
         stood_in=tuple(program.host.stood_in),
-        findings=tuple(program.host.findings),
+        findings=(*clipping.findings(fed.arrays, clipping.ranges_in(loaded.methods[0])), *program.host.findings),
         nudged_cosine=None,
     )
     return Run(inspection, fed.description, outcome, False, fed.picture, fed.arrays, tuple(outputs))

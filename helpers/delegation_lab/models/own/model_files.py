@@ -24,7 +24,7 @@ class Loaded(NamedTuple):
 def load(source: str) -> Loaded:
     if source.lower().endswith(".pt2"):
         return _from_pt2(existing_file(source, "exported model"))
-    if source.lower().endswith(".pte"):
+    if source.lower().endswith((".pte", ".bpte")):
         raise LabError(f"`{source}` is a finished program. Give it to `run`, `check` or `commands`, or give its model.")
     file, _, name = source.rpartition(":")
     if not file.lower().endswith(".py") or not name:

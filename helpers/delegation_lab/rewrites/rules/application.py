@@ -12,7 +12,8 @@ from collections.abc import Iterator
 
 from torch.fx import Node
 
-from ..rule import GraphCall, Match, rule
+from ...toolchain import nodes
+from ..rule import GraphCall, Match, behind, is_float, rule
 
 
 @rule(
@@ -37,6 +38,23 @@ def final_ranking(call: GraphCall) -> Iterator[Match]:
 def first_lookup(call: GraphCall) -> Iterator[Match]:
     if call["indices"].op == "placeholder":
         yield Match(call.node, [call["indices"]], [])
+
+
+@rule(
+    "to",
+    "type_as",
+    why="This input arrives as integers, and the CPU turns each into a float, only to quantize it again. Have the "
+    "model take floats, from after this step and any scaling. With --int8-io the application then supplies the "
+    "integers itself: for pixels that the model sees as 0 to 1, that is each byte minus 128.",
+    kind="application",
+)
+def integer_input(call: GraphCall) -> Iterator[Match]:
+    source = call.x
+    while step := behind(source, "permute", "transpose", "reshape", "view", "unsqueeze", "contiguous"):
+        source = step.x
+    is_small = nodes.tensors(nodes.value(call.x))[0].dtype in ("uint8", "int8", "int16")
+    if source.op == "placeholder" and is_small and is_float(call.node):
+        yield Match(call.node, [call.x], [])
 
 
 def _only_returned(node: Node) -> bool:

@@ -1,0 +1,133 @@
+"""Finding where a lowered program parts from the model that it was made from.
+
+The model is cut short after some module, and that much of it is lowered and run. If the two agree, the fault lies
+later. As in `git bisect`, each try halves the modules that are left, so a few small builds find one among hundreds.
+"""
+
+from __future__ import annotations
+
+import copy
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+from torch.fx import GraphModule, Interpreter, Node
+from torch.fx.graph import CodeGen
+from torch.utils._pytree import tree_leaves
+
+from ..models import exporting, sources
+from ..models.data.calibration import Sample
+from ..pte.program import read
+from ..results.program import Source
+from ..settings.targets import Target
+from ..support.errors import LabError, MachineError
+from ..support.progress import Progress
+from ..support.quiet import stage
+from ..toolchain import stages
+from . import comparing, lowered, verdict
+
+
+def first_module(model: ExportedProgram, inputs: Sample, target: Target, progress: Progress) -> Source | None:
+    """None if a part of the model cannot be built or run by itself, or if every part agrees."""
+    graph = model.module(check_guards=False)
+    ends = _ends(graph)
+    suspects, culprit = list(ends), None
+    while suspects:
+        cut = suspects[len(suspects) // 2]
+        progress(f"The results differ. Trying the model as far as {ends[cut].module}")
+        try:
+            agrees = _agrees(_up_to(graph, cut), inputs, target, exporting.is_quantized(model))
+        except MachineError:
+            raise
+        except LabError:
+            return None
+        before = _ancestors(cut)
+        if agrees:
+            suspects = [node for node in suspects if node is not cut and node not in before]
+        else:
+            suspects, culprit = [node for node in suspects if node in before], cut
+    return ends[culprit] if culprit else None
+
+
+def first_region(model: ExportedProgram, inputs: Sample, results: Sequence[Sequence[np.ndarray]]) -> int | None:
+    """The first region with a result unlike any integers of the converted model. `results` has each region's."""
+    integers: list[np.ndarray] = []
+
+    class Watching(Interpreter):
+        def run_node(self, node: Node) -> Any:
+            result = super().run_node(node)
+            if isinstance(result, torch.Tensor) and not result.is_floating_point():
+                integers.append(result.numpy().ravel())
+            return result
+
+    def is_known(result: np.ndarray) -> bool:
+        errors = (np.abs(result.ravel().astype(np.int64) - x).mean() for x in integers if x.size == result.size)
+        allowed = 1 if result.itemsize < 4 else 0  # a quantized value may round the other way
+        return any(error <= allowed for error in errors)
+
+    with stage("Running the model", "Check that the model runs on this input."), torch.no_grad():
+        Watching(model.module(check_guards=False)).run(*_leaves(inputs), enable_io_processing=False)
+    return next((number for number, outputs in enumerate(results, 1) if not all(map(is_known, outputs))), None)
+
+
+def _ends(graph: GraphModule) -> dict[Node, Source]:
+    """The last tensor that each line of each module makes, after its rounding."""
+    last: dict[tuple[Source, object], Node] = {}
+    from_inputs = set(graph.graph.find_nodes(op="placeholder"))
+    for node in graph.graph.nodes:
+        if node.op == "call_function" and from_inputs.intersection(node.all_input_nodes):
+            from_inputs.add(node)
+            is_tensor = isinstance(node.meta.get("val"), torch.Tensor)
+            if is_tensor and node.users and not _converts(node) and sources.of_node(node).path:
+                last[sources.of_node(node), tuple(node.meta["nn_module_stack"])] = node
+    ends = {}
+    for (source, _), node in last.items():
+        while node.users and all(map(_converts, node.users)):
+            node = next(iter(node.users))
+        ends[node] = source
+    return dict(sorted(ends.items()))
+
+
+def _converts(node: Node) -> bool:
+    return getattr(node.target, "namespace", "") == "quantized_decomposed"
+
+
+def _ancestors(node: Node) -> set[Node]:
+    found, waiting = set(), list(node.all_input_nodes)
+    while waiting:
+        if (earlier := waiting.pop()) not in found:
+            found.add(earlier)
+            waiting += earlier.all_input_nodes
+    return found
+
+
+def _up_to(graph: GraphModule, end: Node) -> GraphModule:
+    """It takes the model's inputs one by one, and returns that tensor."""
+    part = copy.deepcopy(graph.graph)
+    part.output_node().args = ((next(node for node in part.nodes if node.name == end.name),),)
+    part.set_codegen(CodeGen())
+    module = GraphModule(graph, part)
+    module.graph.eliminate_dead_code()
+    module.recompile()
+    return module
+
+
+def _agrees(part: GraphModule, inputs: Sample, target: Target, quantized: bool) -> bool:
+    leaves = _leaves(inputs)
+    with stage("Cutting the model short", ""):
+        program = torch.export.export(part, leaves, strict=False)
+    (expected,) = comparing.forward(part, leaves)
+    nudged = [comparing.forward(verdict.Nudged(part, seed), leaves)[0] for seed in range(verdict.NUDGED_RUNS)]
+    with tempfile.TemporaryDirectory() as work:
+        pte = stages.packaged(stages.lowered(program, target, Path(work)), int8_io=False).pte
+    with lowered.of_file(read(pte)) as running:
+        actual = running([tensor.numpy() for tensor in exporting.tensors(leaves)])[-1]
+    return not verdict.beyond_rounding(actual, expected, nudged, quantized)
+
+
+def _leaves(inputs: Sample) -> tuple[Any, ...]:
+    return tuple(tree_leaves(exporting.as_inputs(inputs)))
