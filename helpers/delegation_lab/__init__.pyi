@@ -1,7 +1,9 @@
 from . import lessons as lessons
 from . import models as models
 from . import views as views
+from .exercises.failed_cells import forget_failed_cells as forget_failed_cells
 from .exercises.kernel import check_kernel as check_kernel
+from .exercises.own_repair import check_repair as check_repair
 from .exercises.playground import Playground as Playground
 from .exercises.repair import check_lrn as check_lrn
 from .lessons.verifying import verify as verify

@@ -176,3 +176,12 @@ def test_questions_that_this_release_lacks_keep_their_text_and_the_projector_get
     assert "Where will their model spend its time?" in page and "It has no weights" in page
     for private in ("grace", "lovelace", "zoë", "李雷", "feedface", "c1cb08d", "class.zip"):
         assert private in html.lower() + str(answer_rows(tmp_path)) and private not in page.lower()
+
+
+def test_the_pages_have_the_reason_given_with_a_later_answer(command, tmp_path):
+    book = Journal(tmp_path / "class/predictions.json")
+    book.lock("03", {"03.q2": 1}, "a hunch")
+    book.lock("03", {"03.q2": 2}, "the <pool> cuts it")
+    assert command("class-report", tmp_path / "class", "--out", tmp_path)[0] == 0
+    for name in ("class-report.html", "class-report-anonymous.html"):
+        assert "2: “the &lt;pool&gt; cuts it”" in (tmp_path / name).read_text(encoding="utf-8")

@@ -69,3 +69,13 @@ def test_the_playground_scores_first_tries_and_remembers_them():
     assert "matches" in game.play("lrn", "middle", "ethos-u85-256", "C").html
     game.play("sort", "last", "ethos-u85-256", "B")
     assert "Score: 1 of 2" in lab.Playground().score().html
+    game.play("SORT", "Last", "Ethos-U85-256", "a")
+    assert "Score: 1 of 2" in game.score().html
+
+
+def test_a_misspelt_forward_is_not_called_blank():
+    class Misspelt(nn.Module):
+        def foward(self, x):
+            return x
+
+    assert "no `forward`. It has `foward`" in lab.check_lrn(Misspelt()).numbers.finding

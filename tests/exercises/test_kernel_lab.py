@@ -61,6 +61,9 @@ def test_code_that_does_not_compile_or_run(source, said):
         (("k >= 0", "k > 0"), "padding"),
         (("sum / 5", "sum"), "scaled wrongly"),
         (("c = 0", "c = 1"), "never written"),
+        (("sum / 5", "sum * (1/5)"), "divides two integers"),
+        (("float sum", "int sum"), "Make the sum a `float`"),
+        (("float sum", "static float sum"), "back to 0"),
     ],
 )
 @pytest.mark.slow
@@ -69,10 +72,29 @@ def test_wrong_numbers_get_the_hint_for_their_mistake(edit, hint):
     assert states(verdict) == (True, False, None) and hint in verdict.numbers.hint and verdict.instructions is None
 
 
+HINT_3 = with_body("""
+for (int c = 0; c < channels; c++) for (int p = 0; p < pixels; p++) {
+    if (c < 2 || c >= channels - 2) {
+        float sum = 0;
+        for (int k = c - 2; k <= c + 2; k++) if (k >= 0 && k < channels) sum += x[k * pixels + p];
+        y[c * pixels + p] = sum / 5;
+    } else y[c * pixels + p] = (x[(c - 2) * pixels + p] + x[(c - 1) * pixels + p] + x[c * pixels + p]
+                                + x[(c + 1) * pixels + p] + x[(c + 2) * pixels + p]) / 5;
+}""")
+
+
+@pytest.mark.slow
+def test_hint_3_passes_and_double_is_blamed_only_where_it_is_used():
+    assert lab.check_kernel(HINT_3).passed
+    assert "`double`" in lab.check_kernel(NAIVE.replace("sum / 5", "sum * 0.2")).speed.hint
+    wasteful = lab.check_kernel(NAIVE.replace("float sum", "volatile float sum").replace("int k", "volatile int k"))
+    assert wasteful.instructions > 1.5 * wasteful.scores["A naive answer"] and "double" not in wasteful.speed.hint
+
+
 def test_the_timeline_shows_the_students_own_count(variant, split):
     verdict = lab.check_kernel(GOOD)
     (row,) = verdict.timeline(variant).frame.query("Step == 'aten.avg_pool3d.out'").to_dict("records")
     assert (row["CPU instructions"], row["Remark"]) == (verdict.instructions, "")
-    assert row["ms"] == verdict.instructions / 1e6
+    assert "your kernel</b>" in verdict.timeline(variant).html and row["ms"] == verdict.instructions / 1e6
     with pytest.raises(LabError, match="MobileNetV2"):
         verdict.timeline(split)

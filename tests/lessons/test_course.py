@@ -43,7 +43,7 @@ def test_student_copies_match_their_solutions():
 def test_every_notice_is_shown_and_only_behind_a_prediction():
     sources = [cell.source for path in NOTEBOOKS for cell in cells(path)]
     showing = [source for source in sources if "views.notice(" in source]
-    assert sorted(re.findall(r'views.notice\(\s*"([^"]+)"', "".join(showing))) == sorted(
+    assert sorted(set(re.findall(r'views.notice\(\s*"([^"]+)"', "".join(showing)))) == sorted(
         notice.id for lesson in catalogue.LESSONS for notice in lesson.notices
     )
     assert all(source.startswith("lab.show(") and "after=" in source for source in showing)
@@ -69,10 +69,13 @@ def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_pat
     ]
     build, reveal = (next(c for c in code if part in c) for part in ("report = lab.build(model", "lab.reveal(guess"))
     code += ["print(result.report.name, result.report.inputs[0])", build.replace("u85-256", "u99"), reveal]
+    network = next(cell for cell in code if "network = nn." in cell)
+    code += [network + ")", "lab.build(model)", "models.custom(network, example)"]
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, allow_errors=True).execute()
     failed = [n for n, cell in enumerate(notebook.cells, -len(code)) if any("evalue" in out for out in cell.outputs)]
-    assert failed == [-2, -1] and notebook.cells[-3].outputs[0].text == "make, by hand (INT8) float32 1×3×8×8\n"
+    assert failed == [-5, -4, -3, -2, -1] and all("fail" in cell.outputs[-1].evalue for cell in notebook.cells[-2:])
+    assert notebook.cells[-6].outputs[0].text == "mon modèle.py:make, by hand (INT8) float32 1×3×8×8\n"
 
 
 def test_every_claim_is_checked_by_a_notebook():

@@ -34,7 +34,9 @@ def test_loading_a_download_keeps_both_and_the_earliest_attempt(tmp_path):
     [
         (("a", None, True), ("a", "Bo"), True),
         (("a", "Zoë Ng", True), ("b", " zoe\u0308  NG"), True),
-        (("a", "Al", False), ("b", "Bo"), True),
+        (("a", None, False), ("b", "Bo"), True),
+        (("a", "Al", False), ("b", "Bo"), False),
+        (("a", "Al", True), ("a", "Bo"), False),
         (("a", "Al", True), ("b", "Bo"), False),
         (("a", None, True), ("b", None), False),
         (("a", None, True), ("b", "Bo"), False),
@@ -93,3 +95,24 @@ def test_merging_loses_no_answer_in_any_order_and_can_be_repeated():
             assert joined.latest.answer == max(part.latest.answer for part in parts)
             states = {journal.was_opened(name) for journal in journals}
             assert merged[0].was_opened(name) == (True if True in states else None if None in states else False)
+
+
+def test_a_load_is_undone_once_and_what_was_answered_since_stays():
+    book = Journal()
+    book.lock("a", {"a.q1": 1})
+    before = book.read()
+    lab.journal(load=DATA / "journal-v1.json", merge=True)
+    book.lock("b", {"b.q1": 2})
+    merged, panel = book.path.read_bytes(), Panel(book)
+    kept = panel.state["undo"]
+    assert ["already" in panel.answer("undo", kept=kept)["message"] for _ in range(2)] == [False, True]
+    assert (book.read().student_id, list(book.read().answers)) == (before.student_id, ["a.q1", "b.q1"])
+    assert not panel.state["undo"] and book.path.with_name("predictions-before-undo-1.json").read_bytes() == merged
+
+
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [("Zoë O'Neil", "Zoë-O-Neil-"), ("../..\\<x>:\u202e\0", "x-"), ("李 雷", "李-雷-"), ("?", ""), (None, "")],
+)
+def test_a_download_bears_the_students_name_safely(name, part):
+    assert Contents(student_id="12/345678-9", name=name).file_name == f"predictions-{part}12345678.json"

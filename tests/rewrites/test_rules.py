@@ -156,6 +156,24 @@ def test_a_rule_is_exact_over_its_arguments(rule):
             torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
+EDGES = {"zeros": torch.zeros_like, "ties": torch.sign, "very large": lambda x: x.clamp(-1, 1) * 1e15}
+
+
+@pytest.mark.parametrize("rule", DRAWS)
+def test_a_rule_is_exact_at_the_edges_and_at_any_batch_size(rule):
+    r = random.Random(f"{rule} edges")
+    for _ in range(6):
+        layer, *inputs = DRAWS[rule](r)
+        _, graph, found = matched(layer, *inputs, rule=rule)
+        pairs = [(match, one) for candidate, match in found.items() for one in candidate.forms]
+        samples = [tuple(map(edge, inputs)) for edge in EDGES.values()]
+        assert max(proving.of_layers(graph, pairs, samples)) <= proving.TOLERANCE, (layer, pairs[0][1].code)
+        larger = [torch.cat([x, x * 2, -x]) for x in inputs]
+        if inputs[0].ndim > 1:
+            _, _, again = matched(layer, *larger, rule=rule)
+            assert [candidate.forms for candidate in again] == [candidate.forms for candidate in found]
+
+
 @pytest.mark.parametrize(
     ("rule", "layer"),
     [
@@ -186,7 +204,7 @@ def test_the_proof_catches_wrong_forms_of_the_default_lrn():
     ((candidate, match),) = found.items()
     right = candidate.forms[0]
     wrong = [form("Nothing", "return x"), form("NotANumber", "return x * torch.nan"), form("Other", "return x[0]")]
-    wrong += [type(right)(right.name, right.code.replace(*edit)) for edit in (("(2, 2)", "(1, 3)"), ("0.75", "0.74"))]
+    wrong += [type(right)(right.name, right.code.replace(*edit)) for edit in (("2, 2)", "1, 3)"), ("0.75", "0.74"))]
     assert proving.error(x, F.local_response_norm(x, 5)) < proving.TOLERANCE  # the data alone would pass it
     first, *others = proving.of_layers(graph, [(match, one) for one in (right, *wrong)], [(x,)])
     assert first < 1e-6 and min(others) > 10 * proving.TOLERANCE

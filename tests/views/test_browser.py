@@ -344,6 +344,23 @@ def test_loading_a_journal_that_may_be_another_students_asks_first(student, quiz
     expect(quiz.text("predictions-before-load-1.json")).to_be_visible()
     assert student.journal.with_name("predictions-before-load-1.json").read_bytes() == mine
     assert student.journal.is_symlink() and len(student.saved()["answers"]) == 7
+    quiz.button("Undo the last load").dblclick()
+    expect(quiz.text("The load is undone")).to_be_visible()
+    assert student.journal.read_bytes() == mine
+
+
+@pytest.mark.browser
+def test_a_wide_table_scrolls_by_keyboard_and_only_a_folds_words_open_it(student):
+    wide = "import pandas\nmarkup.View(markup.table(pandas.DataFrame([{f'column_{n}': n for n in range(40)}])))"
+    notebook = student.open(student.write("wide.ipynb", *SMALL_LESSON[:2], "lab.reveal(guess)", wide), height=2500)
+    notebook.command("notebook:run-all-cells")
+    table = notebook.current.get_by_role("group", name="Table: column_0")
+    table.press("ArrowRight")
+    notebook.page.wait_for_function("table => table.scrollLeft > 0", arg=table.element_handle())
+    words = notebook.text("Show the results without predicting").bounding_box()
+    notebook.page.mouse.click(words["x"] + words["width"] + 100, words["y"] + words["height"] / 2)
+    lock(notebook)
+    assert first_attempt(student) == (2, True, False)
 
 
 @pytest.mark.browser

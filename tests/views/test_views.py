@@ -87,3 +87,8 @@ def test_a_build_whose_files_were_deleted_says_how_to_get_them_back(use):
     shutil.rmtree(Path(report.pte_path).parent)
     with pytest.raises(LabError, match="Build again"):
         use(report)
+
+
+def test_a_legend_lists_only_what_its_chart_has(split):
+    assert "CPU: model work" in views.timeline(split).html
+    assert "CPU: model work" not in views.timeline(lab.build(models.small())).html

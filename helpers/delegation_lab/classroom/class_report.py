@@ -29,6 +29,11 @@ class Response:
         return self.entry.first.answer
 
     @property
+    def changed(self) -> bool:
+        first, latest = self.entry.first, self.entry.latest
+        return (first.answer, first.reason) != (latest.answer, latest.reason)
+
+    @property
     def result(self) -> Answer | None:
         """Their own. For a student who stopped before the reveal, the lesson's, if it has one."""
         own = self.entry.earliest_result

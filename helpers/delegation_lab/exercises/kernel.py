@@ -22,7 +22,8 @@ from ..views import markup
 from ..views.bar_chart import bars
 from ..views.labels import checked
 from ..views.markup import COLOURS, View
-from ..views.timeline import timeline
+from ..views.timeline import marked_timeline
+from . import kernel_hints
 from .checks import Check, Checklist
 
 DECLARATION = "void lrn_pool(const float *x, float *y, int channels, int pixels);"
@@ -72,7 +73,9 @@ class KernelVerdict(Checklist):
             for step in variant.timeline or ()
         )
         about = dataclasses.replace(variant.provenance, model=f"{variant.provenance.model}, with your kernel")
-        return timeline(dataclasses.replace(variant, provenance=about, timeline=steps), *others)
+        return marked_timeline(
+            [dataclasses.replace(variant, provenance=about, timeline=steps), *others], OP, "your kernel"
+        )
 
     def _repr_html_(self) -> str:
         html = self._cards()
@@ -98,7 +101,7 @@ def check_kernel(source: str, *, progress: Progress | None = None) -> KernelVerd
 def _judged(source: str) -> KernelVerdict:
     inputs = _inputs()
     try:
-        results = _run(source, inputs)
+        results, uses_double = _run(source, inputs)
     except _Stopped as stopped:
         return KernelVerdict(stopped.check)
     runs = Check(True, "It stays inside its arrays, and returns.")
@@ -107,11 +110,7 @@ def _judged(source: str) -> KernelVerdict:
     if wrong := next(filter(None, map(_mistake, inputs, (y for y, _ in results))), None):
         return KernelVerdict(runs, wrong)
     yours, naive, good = results[-1][1], _count_of("naive"), _count_of("good")
-    hint = (
-        "Are you computing in `double`? The core has no instructions for that: write `0.2f`, not `0.2`."
-        if yours > 1.5 * naive
-        else "Does each load ask whether its channel exists? Only the first two and the last two channels need to."
-    )
+    hint = kernel_hints.for_speed(yours / (SHAPE[0] * SHAPE[1]), uses_double)
     finding = (
         f"{yours:,} instructions: {yours / good:.2f}× the good answer's, and {yours / naive:.2f}× the naive one's."
     )
@@ -143,14 +142,8 @@ def _mistake(x: np.ndarray, y: np.ndarray) -> Check | None:
     channel, pixel = np.argwhere(wrong)[0]
     if np.isnan(y[channel, pixel]):
         hint = "That output was never written, or was added to before it had a value."
-    elif x.all() and not wrong[3:-3].any():  # so the lit channel has shown that the window is right
-        hint = (
-            "Only the channels at the ends are wrong: the padding. What lies beyond counts as 0, and you divide by 5."
-        )
-    elif np.array_equal(y != 0, wanted != 0) and np.ptp(y[y != 0] / wanted[y != 0]) < TOLERANCE:
-        hint = "The right values are added, and scaled wrongly. Divide by 5; in C, `1 / 5` is 0."
     else:
-        hint = "The window is wrong. It is channels c-2 to c+2 of one pixel, and channel c is at `c * pixels + p`."
+        hint = kernel_hints.for_numbers(x, y, wanted, wrong)
     place = f"With {_size(x)}, channel {channel} of pixel {pixel}"
     return Check(False, f"{place} is {y[channel, pixel]:.5g}, and PyTorch gives {wanted[channel, pixel]:.5g}.", hint)
 
@@ -159,7 +152,8 @@ def _size(x: np.ndarray) -> str:
     return f"channels = {x.shape[0]} and pixels = {x.shape[1]}"
 
 
-def _run(source: str, inputs: list[np.ndarray]) -> Results:
+def _run(source: str, inputs: list[np.ndarray]) -> tuple[Results, bool]:
+    """What each call did, and whether the code computes in double precision."""
     try:
         with tempfile.TemporaryDirectory() as work:
             file, elf = Path(work, "kernel.c"), Path(work, "kernel.elf")
@@ -175,13 +169,14 @@ def _run(source: str, inputs: list[np.ndarray]) -> Results:
         raise _Stopped(f"It had not finished after {PATIENCE_SECONDS} seconds.", "Try simpler code.") from error
     if done.returncode != 0:
         raise _Stopped("The emulator could not run it.", "Look for a very large array, or for inline assembly.")
-    results, fault = pickle.loads(done.stdout)
+    results, fault, uses_double = pickle.loads(done.stdout)
     if fault:
         raise _Stopped(f"{fault[0]} It was called with {_size(inputs[len(results)])}.", fault[1])
-    return results
+    return results, uses_double
 
 
 @functools.cache
 def _count_of(answer: str) -> int:
     source = (Path(__file__).with_name("answers") / f"{answer}.c").read_text(encoding="utf-8")
-    return _run(source, _inputs()[-1:])[0][1]
+    ((_, instructions),), _ = _run(source, _inputs()[-1:])
+    return instructions

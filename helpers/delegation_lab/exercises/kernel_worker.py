@@ -6,6 +6,7 @@ It reads a pickle of the program and its inputs, and writes one of what each cal
 from __future__ import annotations
 
 import pickle
+import re
 import sys
 
 import numpy as np
@@ -79,7 +80,9 @@ def main() -> None:
             results.append(call(elf, values, at_the_end=True))
     except Fault as error:
         fault = error.args
-    pickle.dump((results, fault), sys.stdout.buffer)
+    # The core has no instructions for doubles, so the compiler calls library functions, and links only those.
+    uses_double = any(re.match(r"__aeabi_(d|\w+2d$)|__\w+df", name) for name in Machine(elf, _PAGE).functions)
+    pickle.dump((results, fault, uses_double), sys.stdout.buffer)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pandas as pd
 
-from .. import models
 from ..lessons.playground import OUTCOMES, PREFIX, round_quiz
+from ..models.builtin.descriptions import SmallNetwork
 from ..models.builtin.operators import OPERATORS, POSITIONS
 from ..predictions.guess import Guess
 from ..predictions.journal import Journal
@@ -29,8 +29,8 @@ class Playground:
         self, operator: str, position: str, target: str, prediction: str, *, progress: Progress | None = None
     ) -> View:
         """One round in code. `prediction` is an option's letter."""
-        model, chip = models.small(operator, position), Target(target)
-        guess = Guess(round_quiz(operator, position, target), self._journal)
+        model, chip = SmallNetwork(operator, position), Target(target)
+        guess = Guess(round_quiz(str(model.operator), model.position, chip.npu), self._journal)
         guess.lock([prediction])
         report = build(model, chip, progress=progress)
         html = comparison(guess, report) + markup.callout(self._score_line())

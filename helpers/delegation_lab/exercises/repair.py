@@ -84,6 +84,11 @@ def _numbers(layer: nn.Module) -> tuple[Check, bool]:
         from ..models.exporting import for_inference
     if not isinstance(layer, torch.nn.Module):
         raise LabError("Give an object of your class, with brackets, as in lab.check_lrn(MyLRN()).")
+    if layer.forward.__name__ == torch.nn.Module.forward.__name__:
+        own = [name for name, value in vars(type(layer)).items() if callable(value) and not name.startswith("_")]
+        found = f"It has `{'`, `'.join(own)}`." if own else "It has no method of its own."
+        hint = "PyTorch calls the method that is spelt `forward`. Check the spelling, and that it is inside the class."
+        return Check(False, f"Your class has no `forward`. {found}", hint), False
     # On values from 0 to 6, LRN is so near the identity that doing nothing would pass a loose test.
     noise = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(0))
     inputs = [noise[0].abs() * 3, noise[1] * 30, noise[2] * 300]

@@ -9,6 +9,7 @@ from .cycles_retired import REWRITE, TRAFFIC
 from .fallback import CPU_SHARES, FLIP, INTEGER_IO, PAYS, SHARES
 from .first_delegate import FIRST_DELEGATE
 from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
+from .kernel_lab import KERNEL_OR_REWRITE
 from .lrn import BRANCHES, LRN
 from .own_model import about, about_repair
 from .running import CALIBRATION, SAME_ANSWER, TWO_OUTPUTS
@@ -38,6 +39,7 @@ __all__ = [
     "MISCOUNT",
     "ANOTHER_SHAPE",
     "CPU_SHARES",
+    "KERNEL_OR_REWRITE",
     "about",
     "about_repair",
 ]

@@ -55,6 +55,12 @@ def call(module: Any, inputs: Any) -> Any:
     return module(*args, **kwargs)
 
 
+def call_module(module: nn.Module, inputs: Any, keywords: bool) -> Any:
+    """Call the user's own module, on copies of the inputs. With `keywords`, the last input is a dict of them."""
+    given = as_inputs(inputs)
+    return module(*given[:-1], **given[-1]) if keywords else module(*given)
+
+
 def is_quantized(program: ExportedProgram) -> bool:
     return any(getattr(node.target, "namespace", "") == "quantized_decomposed" for node in program.graph.nodes)
 

@@ -11,6 +11,7 @@ from ..results.findings import Finding
 from ..support.errors import DownloadError, LabError
 
 if TYPE_CHECKING:
+    from torch import nn
     from torch.export import ExportedProgram
 
     from .data.calibration import Calibration, Sample
@@ -30,6 +31,8 @@ class Recipe:
     calibration: Calibration
     preprocessing: Preprocessing | None  # None if the model takes no image
     export: Callable[[], ExportedProgram]
+    module: Callable[[], nn.Module] | None = None  # a copy, with its layers; None if there is only a graph
+    keywords: bool = False  # the last input is a dict of them
     fetch: Callable[[], object] = lambda: None  # downloads what `export` will need
     labels: tuple[str, ...] | None = None
     default_labels: Callable[[], Sequence[str] | None] = lambda: None
@@ -51,6 +54,8 @@ class Model(Protocol):
 
 def with_recipe(model: Model, action: Callable[[Recipe], T], channels_last: bool = False) -> T:
     """Run `action`, again with untrained weights if a download fails and the model allows that."""
+    if model is None:
+        raise LabError("The model is None. Did the cell that makes it fail? Mend that cell, and run it again.")
     if not hasattr(model, "_recipe"):
         raise LabError(
             f"Expected a model from `delegation_lab.models`, but got a {type(model).__name__}. Wrap your "

@@ -89,14 +89,35 @@ class Journal:
             if contents == before:
                 return "Everything in it was here already."
             said = merging.changes(before, contents)
-            if self.path.exists():
-                said.append(f"What was here is kept beside the journal, as {self._keep_copy().name}.")
+            kept = self._keep_copy("load", self.path.read_bytes() if self.path.exists() else before.to_json())
+            if before.answers:
+                said.append(f"What was here is kept beside the journal, as {kept.name}.")
         return " ".join(said)
 
-    def _keep_copy(self) -> Path:
-        names = (self.path.with_name(f"{self.path.stem}-before-load-{n}.json") for n in itertools.count(1))
-        free = next(path for path in names if not os.path.lexists(path))
-        write_atomically(free, self.path.read_bytes())
+    def last_load(self) -> Path | None:
+        """The copy that the latest load kept, unless that load has been undone."""
+        return next(reversed(list(itertools.takewhile(Path.is_file, self._copies("load")))), None)
+
+    def undo_load(self, kept: str) -> str:
+        """Go back to that copy. Questions that were first answered since then stay answered."""
+        with self._editing() as contents:
+            if (file := self.last_load()) is None or file.name != kept:
+                return "That load has been undone already."
+            restored, loaded_at = from_data(read_json(file, "journal"), str(file)), file.stat().st_mtime
+            since = {name: entry for name, entry in contents.answers.items() if entry.first.at.timestamp() > loaded_at}
+            aside = self._keep_copy("undo", contents.to_json())
+            for name in contents.__struct_fields__:
+                setattr(contents, name, getattr(restored, name))
+            contents.answers |= since
+        file.unlink()
+        return f"The load is undone. The journal as it was just now is kept beside it, as {aside.name}."
+
+    def _copies(self, before: str) -> Iterator[Path]:
+        return (self.path.with_name(f"{self.path.stem}-before-{before}-{n}.json") for n in itertools.count(1))
+
+    def _keep_copy(self, before: str, data: bytes) -> Path:
+        free = next(path for path in self._copies(before) if not os.path.lexists(path))
+        write_atomically(free, data)
         return free
 
     @contextmanager

@@ -26,12 +26,16 @@ def name_key(name: str | None) -> str:
 
 
 def check_same_student(here: Contents, other: Contents) -> None:
-    same_name = name_key(here.name) and name_key(here.name) == name_key(other.name)
-    if here.answers and here.student_id != other.student_id and not same_name:
-        raise OtherStudent(
-            f"That journal may be another student's. It has {_described(other)}; the one here has "
-            f"{_described(here)}. Their ids differ, as yours also would after an earlier visit to Binder."
-        )
+    names = name_key(here.name), name_key(other.name)
+    if all(names) and names[0] != names[1]:  # two students who share a computer have one id
+        why = "The names differ."
+    elif here.answers and here.student_id != other.student_id and not all(names):
+        why = "Their ids differ, as yours also would after an earlier visit to Binder."
+    else:
+        return
+    raise OtherStudent(
+        f"That journal may be another student's. It has {_described(other)}; the one here has {_described(here)}. {why}"
+    )
 
 
 def _described(journal: Contents) -> str:

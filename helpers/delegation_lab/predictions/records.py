@@ -5,6 +5,8 @@ A field that is UNSET was not recorded, and is left out of the file.
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -73,6 +75,13 @@ class Contents(msgspec.Struct, kw_only=True):
         if any(known) or None not in known:
             others[quiz_id] = any(known)
         self.seen, self.opened = sorted({*self.seen, quiz_id}), dict(sorted(others.items())) or UNSET
+
+    @property
+    def file_name(self) -> str:
+        """For a download. Of the student's name it keeps letters and digits, in any script."""
+        name = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", self.name or "")))[:40].strip("-")
+        student = re.sub(r"[^0-9A-Za-z]", "", self.student_id)[:8]
+        return "-".join(filter(None, ["predictions", name, student])) + ".json"
 
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"

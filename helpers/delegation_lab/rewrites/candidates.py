@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import keyword
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..results.advice import Advice, Kind
+from ..results.advice import Kind
 from ..results.findings import Finding, errors
 from ..results.program import Description, Source
 from ..results.report import Report
@@ -35,7 +34,8 @@ class Candidate:
     why: str
     source: Source
     function: str  # what the user's code calls there
-    whole_layer: bool  # that call is all that a layer of torch.nn does
+    in_a_layer: bool  # that call is inside a layer of torch.nn, which might be replaced whole
+    in_place: bool  # it changes its input
     forms: tuple[Form, ...]  # the advice shows the first
     elements: int  # of its first input
     makers: tuple[str, ...] = ()  # for a lost output: the modules that the compiler may name for it
@@ -43,31 +43,6 @@ class Candidate:
 
     def form(self, name: str) -> Form:
         return next((form for form in self.forms if form.name == name), self.forms[0])
-
-    def advice(self, form: Form | None) -> Advice:
-        code, use = (form.code, self._use(form)) if form else ("", "")
-        about = self.source
-        return Advice(
-            rule=self.rule, kind=self.kind, module=about.module, line=about.line, why=self.why, code=code, use=use
-        )
-
-    def _use(self, form: Form) -> str:
-        path, call = self.source.path, f"({', '.join(form.inputs)})"
-        if self.sign == "lost-output":
-            reader = " ".join(self.reader.module.split()) if self.reader else "the model's output"
-            return f"In forward(), pass this result through {form.name}(){call} on its way to {reader}."
-        if not self.whole_layer:
-            if form.takes_old:
-                return f"Make one from whatever holds the weights, and call it in place of {self.function}()."
-            return f"In forward(), put {form.name}(){call} in place of the call of {self.function}()."
-        if path == "forward":
-            layer = "model"
-        elif all(part.isidentifier() and not keyword.iskeyword(part) for part in path.split(".")):
-            layer = f"model.{path}"
-        else:
-            old = f"model.get_submodule({path!r})" if form.takes_old else ""
-            return f"To use it: model.set_submodule({path!r}, {form.name}({old}))"
-        return f"To use it: {layer} = {form.name}({layer if form.takes_old else ''})"
 
 
 def in_trouble(
@@ -95,10 +70,3 @@ def _lost_outputs(candidates: Sequence[Candidate], program: Description | Report
         made = [copy for copy in copies if maker in copy.makers]
         leaving = [copy for copy in made if copy.reader is None or (copy.reader.path, copy.reader.line) in on_cpu]
         yield from leaving or made[-1:]  # failing those, the last reader is the likeliest to be in a later region
-
-
-def advice_for(
-    candidates: Sequence[Candidate], program: Description, findings: Iterable[Finding]
-) -> tuple[Advice, ...]:
-    troubled = in_trouble(candidates, program, findings)
-    return tuple(dict.fromkeys(found.advice(found.forms[0] if found.forms else None) for found in troubled))

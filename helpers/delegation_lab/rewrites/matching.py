@@ -17,7 +17,6 @@ from .rules.lost_output import FOLDED
 
 _MODULES = [importlib.import_module(f"{rules.__name__}.{found.name}") for found in pkgutil.iter_modules(rules.__path__)]
 RULES = [value for module in _MODULES for value in vars(module).values() if isinstance(value, Rule)]
-_SEVERAL_STEPS = ("Transformer", "MultiheadAttention")  # layers of torch.nn that call functions among other work
 
 
 def matches(graph: GraphModule) -> dict[Candidate, Match]:
@@ -43,7 +42,8 @@ def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
         why=rule.why,
         source=sources.of_node(node),
         function=nodes.source_function(node),
-        whole_layer=kind.startswith("torch.nn.modules.") and not any(part in kind for part in _SEVERAL_STEPS),
+        in_a_layer=kind.startswith("torch.nn.modules."),
+        in_place=nodes.op_name(node).split(".")[1].endswith("_"),
         forms=tuple(match.forms),
         elements=math.prod(shape(match.inputs[0])),
         makers=tuple(sources.of_node(maker).path for maker in makers),

@@ -75,14 +75,17 @@ def rule(
     return lambda match: Rule(match.__name__.replace("_", "-"), ops, why, match, kind, sign)
 
 
-def form(name: str, *forward: str, init: Sequence[str] = (), inputs: Sequence[str] = ("x",)) -> Form:
-    """The lines hold only fixed text and numbers, never a name or any other text of the user's."""
+def form(name: str, *forward: str, init: Sequence[str] = (), inputs: Sequence[str] = ("x",), limit: str = "") -> Form:
+    """The lines hold only fixed text and numbers, never a name or any other text of the user's.
+
+    A form works at any batch size. `limit` says what else it takes for granted, and becomes its docstring.
+    """
 
     def method(signature: str, lines: Iterable[str]) -> str:
         return f"    def {signature}:\n" + textwrap.indent("\n".join(filter(None, lines)), " " * 8)
 
     takes_old = any("old." in line for line in init)
-    methods = []
+    methods = [f'    """{limit}"""'] if limit else []
     if init:
         methods.append(method("__init__(self, old)" if takes_old else "__init__(self)", ["super().__init__()", *init]))
     methods.append(method(f"forward(self, {', '.join(inputs)})", forward))
@@ -105,6 +108,10 @@ def shape(node: Node) -> tuple[int, ...]:
 
 def is_float(node: Node) -> bool:
     return [tensor.dtype for tensor in nodes.tensors(nodes.value(node))] == ["float32"]
+
+
+def only_for_size(sizes: Sequence[int]) -> str:
+    return f"Only for inputs of size {'×'.join(map(str, sizes))}, at any batch size."
 
 
 def sliced(axis: int, part: str) -> str:

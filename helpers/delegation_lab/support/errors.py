@@ -7,13 +7,15 @@ import re
 import tempfile
 from collections.abc import Iterable
 
+from .keywords import as_keywords
+
 
 class LabError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
 
     def _render_traceback_(self) -> list[str]:
         # IPython calls this in place of printing our call stack. `%debug` still has the stack.
-        return [f"{type(self).__name__}: {self}"]
+        return [f"{type(self).__name__}: {as_keywords(str(self))}"]
 
 
 class DownloadError(LabError):

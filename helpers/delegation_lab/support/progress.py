@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .errors import MachineError, of_the_machine
+from .keywords import in_notebook
 from .turns import TURN
 
 Progress = Callable[[str], None]
@@ -20,11 +21,6 @@ DEFAULT: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 def silent(_message: str) -> None:
     """Pass as `progress=` to show nothing."""
-
-
-def _in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
 
 
 def _notebook_line() -> Progress:
@@ -74,7 +70,7 @@ def _reporting(progress: Progress | None) -> Iterator[Task]:
         print(message, file=stderr, flush=True)
 
     progress = progress or DEFAULT.get()
-    in_place = progress is None and _in_notebook()
+    in_place = progress is None and in_notebook()
     write = _notebook_line() if in_place else progress or to_terminal
     try:
         yield Task(write)

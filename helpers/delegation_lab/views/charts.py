@@ -22,6 +22,7 @@ _METRICS = {
     "sram": ("SRAM (KiB)", "SRAM (KiB)"),
     "macs": ("MACs", "multiply-accumulates per inference"),
 }
+_FIRST_COLUMNS = ("Row", "Estimated cycles", CORRECTED, "Operator", "Source module", "Vela's name")
 _OURS = {"cycles": (CORRECTED, "corrected"), "dram_traffic": (CONSTANTS_READ, "constants read, our count")}
 
 
@@ -120,7 +121,7 @@ def layers(report: Report, top: int = 8, *, brief: bool = False) -> View:
             html += _layer_chart(rows, top, f"Region {number}: " if len(report.regions) > 1 else "")
             if fused := sum(p.region == number and not p.layer.cycles for p in placed):
                 html += markup.note(f"Not drawn: {counted(fused, 'row')} with zero cycles. The table has every row.")
-            table = markup.table(frame[frame["Region"] == number].drop(columns="Region"))
+            table = markup.table(frame[frame["Region"] == number].drop(columns="Region"), first=_FIRST_COLUMNS)
             key = markup.note("“Fused” layers show no cycles: Vela counts their work in a neighbouring row.")
             html += markup.folded(f"Vela's per-layer table for region {number}", table + key)
     if not html:

@@ -41,7 +41,14 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
         texts = [_verdict(total, budget_kib) for total in totals]
         html = chart.html(f"Builds that fit in {budget_kib:,g} KiB: {sum(fits)} of {len(fits)}", texts, budget_kib)
     caveat = "“SRAM needed” is the NPU's share. The runtime's code and stack, and your application, come on top."
-    return View(html + markup.table(frame, 1) + markup.note(caveat) + whose_cycles(found) + small_print(found), frame)
+    return View(
+        html
+        + markup.table(frame, 1, first=("Fits", "SRAM in all (KiB)"))
+        + markup.note(caveat)
+        + whose_cycles(found)
+        + small_print(found),
+        frame,
+    )
 
 
 def _verdict(total: float, budget: float) -> str:

@@ -50,7 +50,12 @@ class Panel(Widget):
         try:
             contents = self.book.read()
             summary = f"Locked so far: {counted(len(contents.answers), 'answer')}."
-            self.state = {"name": contents.name or "", "summary": summary if contents.answers else "None locked yet."}
+            kept = self.book.last_load()
+            self.state = {
+                "name": contents.name or "",
+                "summary": summary if contents.answers else "None locked yet.",
+                "undo": kept.name if kept else "",
+            }
         except LabError as error:
             self.state = {"name": "", "summary": str(error)}
 
@@ -67,7 +72,7 @@ class Panel(Widget):
         contents = self.book.read()
         if not contents.answers:
             raise LabError("There is nothing to download yet. Lock in a prediction first.")
-        file = f"predictions-{contents.student_id[:8]}.json"
+        file = contents.file_name
         whose = f"the name “{contents.name}”" if contents.name else "no name"
         message = f"Downloaded {file}, with {counted(len(contents.answers), 'answer')} and {whose}."
         return {"file": file, "text": contents.to_json().decode(), "message": message}
@@ -79,6 +84,11 @@ class Panel(Widget):
             return {"question": f"{error.doubt} Is {file} yours?"}
         self._changed()
         return {"message": f"Loaded. {said}"}
+
+    def on_undo(self, kept: str) -> Reply:
+        said = self.book.undo_load(kept)
+        self._changed()
+        return {"message": said}
 
     def _changed(self) -> None:
         announce(self.book.path)

@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup, escape
+
+from ..support.keywords import for_the_reader
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,6 +55,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["prose"] = prose
+_TEMPLATES.filters["for_the_reader"] = for_the_reader
 _PIECES: Any = _TEMPLATES.get_template("pieces.html").module
 
 
@@ -86,7 +89,7 @@ def status(text: str) -> Markup:
 
 
 def callout(text: str, warning: bool = False) -> Markup:
-    return _PIECES.callout(text, warning)
+    return _PIECES.callout(for_the_reader(text), warning)
 
 
 def code(text: str) -> Markup:
@@ -109,15 +112,20 @@ def download_link(text: str, name: str, data: bytes) -> Markup:
     return _PIECES.download_link(text, name, data_uri(data, "application/octet-stream"))
 
 
-def table(frame: pd.DataFrame, decimals: int = 2) -> Markup:
-    """Numbers are right-aligned, with thousands separators. The index is shown if it has a name."""
+def table(frame: pd.DataFrame, decimals: int = 2, first: Sequence[str] = ()) -> Markup:
+    """Numbers are right-aligned, with thousands separators. The index is shown if it has a name.
+
+    The columns in `first` come first, so that they stay in view on a narrow screen.
+    """
 
     def text(value: Any) -> str:
         if isinstance(value, float):
             return "–" if value != value else f"{value:,.{decimals}f}"
         return f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)
 
+    if first:
+        frame = frame[[name for name in first if name in frame] + [name for name in frame if name not in first]]
     shown = frame.reset_index(allow_duplicates=True) if frame.index.name is not None else frame
     rows = shown.astype(object).to_numpy().tolist()
     numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(shown.shape[1])]
-    return _PIECES.table(map(text, shown.columns), (map(text, row) for row in rows), numeric)
+    return _PIECES.table(list(map(text, shown.columns)), (map(text, row) for row in rows), numeric)

@@ -95,7 +95,9 @@ def regions(*reports: Report, brief: bool = False) -> View:
     if frame.empty:
         return View(markup.paragraph("There is no NPU region, so Vela had nothing to compile."), frame)
     ours = frame.filter([CONSTANTS_READ, CORRECTED])
-    html = markup.title("Vela's figures for each region") + markup.table(frame.drop(columns=ours.columns))
+    html = markup.title("Vela's figures for each region") + markup.table(
+        frame.drop(columns=ours.columns), first=("Estimated cycles", "DRAM traffic (MiB)", "MACs")
+    )
     html += small_print(found)
     if not ours.empty:
         html += markup.title("Our figures, from the commands") + markup.table(ours) + whose_cycles(found)
@@ -124,7 +126,9 @@ def compare(*reports: Report) -> View:
         shown = frame.drop(columns=unused).rename(columns=_VELAS)
     else:
         shown = frame.drop(columns=[*unused, CORRECTED])
-    html = markup.title("Side by side") + markup.table(shown)
+    html = markup.title("Side by side") + markup.table(
+        shown, first=("Estimated cycles", "Vela's cycles", CORRECTED, "Against the first")
+    )
     for label, report in list(zip(labels, found, strict=True))[1:]:
         html += markup.paragraph(
             f"**{label}.** {comparison.largest_change(base, report)} {comparison.cpu_changes(base, report)}"

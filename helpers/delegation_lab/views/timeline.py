@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -24,15 +25,23 @@ _SHORT = {"npu": "NPU", "boundary": "q/dq", "model": "CPU"}
 def timeline(*reports: Report, cpu_mhz: float | None = None) -> View:
     """Each program's steps on one scale of time, with a table. `cpu_mhz` shows them for a CPU of another clock."""
     check_clock(cpu_mhz)
-    found, uncorrected = correction.comparable([timing.at(report, cpu_mhz) for report in checked(reports)])
+    return marked_timeline([timing.at(report, cpu_mhz) for report in checked(reports)])
+
+
+def marked_timeline(reports: Sequence[Report], op: str | None = None, label: str = "") -> View:
+    """The first step that runs `op` gets the label."""
+    found, uncorrected = correction.comparable([timing.at(report, None) for report in checked(reports)])
     named = {name: report for name, report in zip(names(found), found, strict=True) if report.timeline is not None}
     older = markup.paragraph(timing.NOT_MEASURED) if len(named) < len(found) else markup.EMPTY
     if not named:
         return View(older)
     longest = max(report.total_ms or 0 for report in named.values()) or 1e-6
     ticks = [(f"{t:,g}", 100 * t / longest) for t in MaxNLocator(5).tick_values(0, longest) if 0 <= t < 0.95 * longest]
-    bars = [_bar(name, report, longest) for name, report in named.items()]
-    html = markup.title(_title(named)) + markup.render("timeline.html", bars=bars, ticks=ticks)
+    bars = [_bar(name, report, longest) | _mark(report, op, longest) for name, report in named.items()]
+    kinds = {part["kind"] for bar in bars for part in bar["parts"]}
+    html = markup.title(_title(named)) + markup.render(
+        "timeline.html", bars=bars, ticks=ticks, kinds=kinds, label=label
+    )
     frames = {name: pd.DataFrame(timing.rows(report.timeline or ()), dtype=object) for name, report in named.items()}
     for name, report in named.items():
         steps = [*timing.rows(report.timeline or (), MAX_ROWS), timing.total_row(report)]
@@ -64,6 +73,16 @@ def _title(named: dict[str, Report]) -> str:
         return "Some steps are left out, so these totals are lower bounds"
     clock = f"With the CPU at {last.cpu_mhz:,g} MHz, " if len({r.cpu_mhz for r in named.values()}) == 1 else ""
     return f"{clock}“{last_name}” takes {last.total_ms / first.total_ms:.2f}× the time of “{first_name}”"
+
+
+def _mark(report: Report, op: str | None, longest: float) -> dict[str, float | None]:
+    """Where the middle of that step lies, as a percentage of the axis."""
+    elapsed = 0.0
+    for step in report.timeline or ():
+        if step.op == op:
+            return {"mark": 100 * (elapsed + (step.ms or 0) / 2) / longest}
+        elapsed += step.ms or 0
+    return {"mark": None}
 
 
 def _bar(name: str, report: Report, longest: float) -> dict[str, Any]:

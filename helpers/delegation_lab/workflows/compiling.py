@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..models.recipe import Recipe
 from ..results.causes import Cause
 from ..results.findings import Finding
 from ..results.program import Description
-from ..rewrites.candidates import Candidate, advice_for
+from ..rewrites.candidates import Candidate, in_trouble
 from ..settings.targets import Target
 from ..support import memory
 from ..support.progress import Progress
@@ -31,7 +32,13 @@ class Graph:
 
 
 def parts(
-    graph: Graph, target: Target, int8_io: bool, folder: Path, kernels: Callable[[], bytes], progress: Progress
+    recipe: Recipe,
+    graph: Graph,
+    target: Target,
+    int8_io: bool,
+    folder: Path,
+    kernels: Callable[[], bytes],
+    progress: Progress,
 ) -> Parts:
     """The .pte and each region's files go into `folder`. `kernels` gives the compiled Cortex-M kernels."""
     with importing():
@@ -39,6 +46,7 @@ def parts(
         from ..pte import judging
         from ..pte.program import read
         from ..pte.runtime import Runtime
+        from ..rewrites import advising
         from ..toolchain import stages
     progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
     lowered = stages.lowered(graph.program, target, folder)
@@ -54,6 +62,8 @@ def parts(
         judgement = judging.judge(program, runtime, description)
     progress("Counting the CPU's work")
     findings = (*judgement.findings, *graph.findings, *packaged.findings)
+    troubled = in_trouble(graph.candidates, description, findings)
+    first_forms = [(found, found.forms[0] if found.forms else None) for found in troubled]
     return Parts(
         description=description,
         regions=lowered.regions,
@@ -63,7 +73,7 @@ def parts(
         inputs=judging.ports(program, "input"),
         outputs=judging.ports(program, "output"),
         timeline=tuple(pricing.timeline(program, kernels(), judgement.trials, description)),
-        advice=advice_for(graph.candidates, description, findings),
+        advice=tuple(dict.fromkeys(advising.advice(first_forms, recipe))),
     )
 
 

@@ -126,7 +126,9 @@ class Job:
     def built(self, target: Target) -> Built:
         def make(folder: Path) -> Parts:
             kernels = cpu_kernels.compiling(self.use_cache)
-            return compiling.parts(self.converted(target), target, self.options.int8_io, folder, kernels, self.progress)
+            return compiling.parts(
+                self.recipe, self.converted(target), target, self.options.int8_io, folder, kernels, self.progress
+            )
 
         return self._report("build", target, make)
 
@@ -174,7 +176,7 @@ class Job:
 
     def _key(self, kind: str, options: BuildOptions, target: Target | str) -> str:
         data = self.recipe.calibration.identity if self.calibrates else None
-        return keys.key(kind, self.recipe.identity, data, options, target)
+        return keys.key(kind, self.recipe.identity, self.recipe.module is None, data, options, target)
 
     def _exported(self) -> Graph:
         self.recipe.fetch()

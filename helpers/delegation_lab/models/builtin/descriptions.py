@@ -88,6 +88,7 @@ class ImageClassifier:
             ),
             preprocessing=self.preprocessing,
             export=lambda: self._export(digest, channels_last),
+            module=lambda: self._network(digest),
             fetch=self._weights_file,
             labels=self.labels,
             files=files,
@@ -115,6 +116,9 @@ class ImageClassifier:
         return exporting.fingerprint(exporting.export(exporting.for_inference(self.insert), features))
 
     def _export(self, digest: str, channels_last: bool) -> ExportedProgram:
+        return _exported(self._network(digest), self.preprocessing, channels_last)
+
+    def _network(self, digest: str) -> nn.Module:
         with importing():
             from .. import exporting
             from . import layers, networks
@@ -133,9 +137,13 @@ class ImageClassifier:
                 f"There are {len(self.labels)} labels, but the weights have {classes} classes. Give the "
                 "labels that the model was trained with."
             )
-        return exporting.export(
-            network, exporting.as_inputs(np.zeros(self.preprocessing.shape, np.float32)), channels_last
-        )
+        return network
+
+
+def _exported(network: nn.Module, preprocessing: Preprocessing, channels_last: bool) -> ExportedProgram:
+    from .. import exporting
+
+    return exporting.export(network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)), channels_last)
 
 
 def _imagenet_labels() -> Sequence[str]:
@@ -166,14 +174,10 @@ class SmallNetwork:
     def _recipe(self, channels_last: bool = False) -> Recipe:
         preprocessing = Preprocessing(shape=(1, 3, 16, 16), resize=16)
 
-        def export() -> ExportedProgram:
+        def network() -> nn.Module:
             with importing():
-                from .. import exporting
                 from . import networks
-            network = networks.small(self.operator and operators.expression(self.operator), self.position)
-            return exporting.export(
-                network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)), channels_last
-            )
+            return networks.small(self.operator and operators.expression(self.operator), self.position)
 
         return Recipe(
             name=self._name(),
@@ -182,5 +186,6 @@ class SmallNetwork:
             untrained=True,
             calibration=calibration.from_photos(preprocessing, None),
             preprocessing=preprocessing,
-            export=export,
+            export=lambda: _exported(network(), preprocessing, channels_last),
+            module=network,
         )

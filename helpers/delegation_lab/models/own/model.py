@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
@@ -25,8 +25,14 @@ from ..data.images import Preprocessing
 from ..recipe import Recipe
 from . import own_inputs
 
+_NOT_THE_NETWORK = (
+    "`{name}` cannot be read or set here: this describes your network, and is not the network itself. To replace a "
+    "layer, make `repaired = copy.deepcopy(model.module)`, type `repaired` for `model` in that line, and build "
+    "`model.with_module(repaired)`."
+)
 
-@dataclass(frozen=True, repr=False)
+
+@dataclass(repr=False)
 class OwnModel:
     module: nn.Module
     inputs: Sample
@@ -42,6 +48,16 @@ class OwnModel:
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self) or name not in self.__dataclass_fields__:
+            raise AttributeError(_NOT_THE_NETWORK.format(name=name))
+        super().__setattr__(name, value)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(_NOT_THE_NETWORK.format(name=name))
 
     def with_module(self, module: nn.Module, *, name: str | None = None) -> OwnModel:
         """Another network in this one's place, with the same inputs, calibration data and labels."""
@@ -60,6 +76,10 @@ class OwnModel:
             calibration=data,
             preprocessing=self.preprocessing,
             export=lambda: program,
+            module=None
+            if isinstance(self.module, torch.fx.GraphModule)
+            else lambda: exporting.for_inference(self.module),
+            keywords=self.keywords,
             input_names=self._names(),
             findings=() if channels_last else self.findings,
             files=tuple(path for path in (self.file, self.calibration) if isinstance(path, Path)),
@@ -143,6 +163,8 @@ def own_model(
 def _check_module(module: nn.Module) -> None:
     if not isinstance(module, nn.Module):
         hint = "Call the class to make one." if isinstance(module, type) else "Give your network itself."
+        if module is None:
+            hint = "Did the cell that makes your network fail?"
         raise LabError(f"Expected an nn.Module object, but got {type(module).__name__}. {hint}")
     if isinstance(module, torch.jit.ScriptModule):
         raise LabError("torch.export cannot read TorchScript. Give the nn.Module that was scripted or traced.")

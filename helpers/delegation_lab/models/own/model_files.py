@@ -70,4 +70,4 @@ def _from_python(path: Path, name: str) -> Loaded:
         made = factory()
     if not isinstance(made, tuple | list) or len(made) != 2:
         raise LabError(f"`{name}()` returned a {type(made).__name__}. Return (module, example_inputs).")
-    return Loaded(made[0], made[1], name, path)
+    return Loaded(made[0], made[1], f"{path.name}:{name}", path)

@@ -4,7 +4,7 @@
 
 becomes
 
-    F.group_norm(x, 8, eps=1e-05)
+    F.group_norm(x, x.shape[1], eps=1e-05)
 """
 
 from collections.abc import Iterator
@@ -17,8 +17,8 @@ def instance_norm(call: GraphCall) -> Iterator[Match]:
     weights = call.weights(weight="weight", bias="bias", running_mean="running_mean", running_var="running_var")
     if weights is None or (weights["weight"] is None) != (weights["bias"] is None):
         return
-    (_, channels, *space), eps, affine = shape(call.x), call["eps"], weights["weight"] is not None
-    per_channel = (1, channels, *[1] * len(space))
+    (_, _, *space), eps, affine = shape(call.x), call["eps"], weights["weight"] is not None
+    per_channel = (1, -1, *[1] * len(space))
     if not call["use_input_stats"]:
         init = (
             f"scale = {'old.weight' if affine else 1} / (old.running_var + {eps}).sqrt()",
@@ -26,12 +26,22 @@ def instance_norm(call: GraphCall) -> Iterator[Match]:
             f"self.shift = nn.Parameter(({'old.bias ' if affine else ''}- old.running_mean * scale).view{per_channel})",
         )
         yield Match(
-            call.node, [call.x], [form("ScaleAndShift", "return x * self.scale + self.shift", init=init)], weights
+            call.node,
+            [call.x],
+            [
+                form(
+                    "ScaleAndShift",
+                    "return x * self.scale + self.shift",
+                    init=init,
+                    limit="The stored statistics stay as they are, even in training.",
+                )
+            ],
+            weights,
         )
         return
     if affine:
         init_affine = ["self.weight, self.bias = old.weight, old.bias"]
-        grouped = f"return F.group_norm(x, {channels}, self.weight, self.bias, eps={eps})"
+        grouped = f"return F.group_norm(x, x.shape[1], self.weight, self.bias, eps={eps})"
     else:
-        init_affine, grouped = [], f"return F.group_norm(x, {channels}, eps={eps})"
+        init_affine, grouped = [], f"return F.group_norm(x, x.shape[1], eps={eps})"
     yield Match(call.node, [call.x], [form("GroupPerChannel", grouped, init=init_affine)], weights)

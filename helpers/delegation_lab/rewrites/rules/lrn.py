@@ -31,15 +31,15 @@ def lrn(call: GraphCall) -> Iterator[Match]:
     if square.node.args != (x, x) or not all(isinstance(number, int | float) for number in constants):
         return
     (k, alpha, beta), size, (before, after) = constants, pool["kernel_size"][0], pad["pad"][-2:]
-    (batch, channels, *space), rank = shape(x), len(shape(x))
+    channels, rank = shape(x)[1], len(shape(x))
     ending = f"return x / ({k} + {alpha} * mean) ** {beta}"
     forms = [
         form(
             "ChannelsLastLRN",
             f"squares = (x * x).permute{(0, *range(2, rank), 1)}  # the order that the NPU keeps them in anyway",
-            f"rows = F.pad(squares.reshape(1, 1, -1, {channels}), {before, after})  # a row for each pixel",
+            f"rows = F.pad(squares.reshape(1, 1, -1, x.shape[1]), {before, after})  # a row for each pixel",
             f"mean = F.avg_pool2d(rows, (1, {size}), stride=1)",
-            f"mean = mean.view{(batch, *space, channels)}.permute{(0, rank - 1, *range(1, rank - 1))}",
+            f"mean = mean.view(squares.shape).permute{(0, rank - 1, *range(1, rank - 1))}",
             ending,
         )
     ]
@@ -59,5 +59,5 @@ def lrn(call: GraphCall) -> Iterator[Match]:
             "self.band = nn.Parameter(band[:, :, None, None], requires_grad=False)",
         )
         average = f"mean = F.conv2d(x * x, self.band)  # each row of the band averages {size} channels"
-        forms.append(form("BandedLRN", average, ending, init=band))
+        forms.append(form("BandedLRN", average, ending, init=band, limit=f"Only for {channels} channels."))
     yield Match(call.node, [x], forms)

@@ -18,7 +18,7 @@ becomes
 from collections.abc import Iterator, Sequence
 
 from ..candidates import Form
-from ..rule import GraphCall, Match, both_sides, form, rule, shape
+from ..rule import GraphCall, Match, both_sides, form, only_for_size, rule, shape
 
 LONGEST_STRIDE = 3  # on an Ethos-U55 or U65
 _MOST_SLICES = 8  # along one axis
@@ -45,7 +45,9 @@ def long_stride_pool(call: GraphCall) -> Iterator[Match]:
         # A repeated edge changes no maximum, since every window that reaches the padding holds that edge.
         mode = "" if average else ', mode="replicate"'
         first = [f"x = F.pad(x, {both_sides(padding)}{mode})"] if any(padding) else []
-        yield Match(call.node, [call.x], [_pool(call.op, sizes, kernel, stride, first)])
+        one_window = any(size - k < s for size, k, s in zip(sizes, kernel, stride, strict=True))
+        limit = only_for_size(shape(call.x)[-axes:]) if one_window or call["ceil_mode"] else ""
+        yield Match(call.node, [call.x], [_pool(call.op, sizes, kernel, stride, first, limit)])
 
 
 @rule(
@@ -62,7 +64,7 @@ def adaptive_max_pool(call: GraphCall) -> Iterator[Match]:
         return
     if not any(size % count for size, count in zip(sizes, outputs, strict=True)):
         window = tuple(size // count for size, count in zip(sizes, outputs, strict=True))
-        yield Match(values, [call.x], [_pool(f"max_pool{axes}d", sizes, window, window, [])])
+        yield Match(values, [call.x], [_pool(f"max_pool{axes}d", sizes, window, window, [], only_for_size(sizes))])
     elif max(outputs) <= _MOST_SLICES:
         lines = []
         for axis, size, count in zip(range(-axes, 0), sizes, outputs, strict=True):
@@ -70,10 +72,12 @@ def adaptive_max_pool(call: GraphCall) -> Iterator[Match]:
             piece = "x[..., a:b, :]" if axis == -2 else "x[..., a:b]"
             one = f"{piece}.amax({axis}, keepdim=True)"
             lines.append(f"x = torch.cat([{one} for a, b in {spans}], dim={axis})")
-        yield Match(values, [call.x], [form("MaxOfSlices", *lines, "return x")])
+        yield Match(values, [call.x], [form("MaxOfSlices", *lines, "return x", limit=only_for_size(sizes))])
 
 
-def _pool(op: str, sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], first: list[str]) -> Form:
+def _pool(
+    op: str, sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], first: list[str], limit: str
+) -> Form:
     """An unpadded pool, as pools of short strides. A factor that kernel and stride share is pooled by itself."""
     lines, kernel = list(first), list(kernel)
     single = [size - k < s for size, k, s in zip(sizes, kernel, stride, strict=True)]  # one window takes no step
@@ -86,9 +90,11 @@ def _pool(op: str, sizes: Sequence[int], kernel: Sequence[int], stride: Sequence
     short = tuple(s if s <= LONGEST_STRIDE else 1 for s in stride)
     last = f"return F.{op}(x, {tuple(kernel)}, stride={short})"
     if short == tuple(stride):
-        return form("ShortStridePool", *lines, last)
+        return form("ShortStridePool", *lines, last, limit=limit)
     picked = ", ".join(":" if s <= LONGEST_STRIDE else f"::{s}" for s in stride)
-    return form("ShortStridePool", *lines, f"{last}[..., {picked}].contiguous()  # some of all the windows")
+    return form(
+        "ShortStridePool", *lines, f"{last}[..., {picked}].contiguous()  # some of all the windows", limit=limit
+    )
 
 
 def _shared_factor(kernel: int, stride: int) -> int:

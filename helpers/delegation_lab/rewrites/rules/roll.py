@@ -7,7 +7,6 @@ becomes
     torch.cat([x[:, -1:], x[:, :-1]], dim=1)
 """
 
-import math
 from collections.abc import Iterator
 
 from ..rule import GraphCall, Match, form, rule, shape, sliced
@@ -16,14 +15,11 @@ from ..rule import GraphCall, Match, form, rule, shape, sliced
 @rule("roll", why="PyTorch rolls with 64-bit indices, which the NPU lacks. Two slices, swapped, need none.")
 def roll(call: GraphCall) -> Iterator[Match]:
     sizes, flat = shape(call.x), not call["dims"]
-    lengths, axes = ((math.prod(sizes),), [0]) if flat else (sizes, call["dims"])
-    if not all(lengths):
+    if not all(sizes):
         return
-    lines = ["x = x.flatten()"] if flat else []
-    for axis, shift in zip(axes, call["shifts"], strict=True):
-        axis %= len(lengths)
-        shift %= lengths[axis]
-        if shift:
-            lines.append(f"x = torch.cat([{sliced(axis, f'-{shift}:')}, {sliced(axis, f':-{shift}')}], dim={axis})")
-    ending = f"return x.view({sizes})" if flat else "return x"
-    yield Match(call.node, [call.x], [form("SwappedSlices", *lines, ending)])
+    lines = ["shape, x = x.shape, x.flatten()"] if flat else []
+    for axis, shift in zip([0] if flat else call["dims"], call["shifts"], strict=True):
+        axis %= max(len(sizes), 1)
+        lines.append(f"if shift := {shift} % x.shape[{axis}]:")
+        lines.append(f"    x = torch.cat([{sliced(axis, '-shift:')}, {sliced(axis, ':-shift')}], dim={axis})")
+    yield Match(call.node, [call.x], [form("SwappedSlices", *lines, "return x.view(shape)" if flat else "return x")])

@@ -30,4 +30,6 @@ def split(call: GraphCall) -> Iterator[Match]:
         ends = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
         pieces = [f"{start}:{end}" for start, end in itertools.pairwise(ends)]
     line = f"return [{', '.join(sliced(axis, piece) for piece in pieces)}]"
-    yield Match(call.node, [call.x], [form("Slices", line)])
+    yield Match(
+        call.node, [call.x], [form("Slices", line, limit=f"Only for an axis {axis} of size {shape(call.x)[axis]}.")]
+    )

@@ -43,12 +43,11 @@ def normalize(call: GraphCall) -> Iterator[Match]:
 @rule("std", why=_SUMS)
 def std(call: GraphCall) -> Iterator[Match]:
     axes, given = _axes(call), [call.get(name) for name in ("correction", "unbiased")]
-    count = (
-        math.prod(shape(call.x)[axis] for axis in axes) - next((n for n in given if n is not None), 1) if axes else 0
-    )
-    if count > 0:
+    correction = float(next((number for number in given if number is not None), 1))
+    if axes and math.prod(shape(call.x)[axis] for axis in axes) > correction:
         lines = (
-            f"centred = x - x.mean({axes}, keepdim=True)",
-            f"return torch.sqrt((centred * centred).sum({axes}, keepdim={bool(call.get('keepdim'))}) * (1 / {count}))",
+            f"mean = x.mean({axes}, keepdim=True)",
+            f"centred, count = x - mean, x.numel() // mean.numel() - {correction:g}",
+            f"return torch.sqrt((centred * centred).sum({axes}, keepdim={bool(call.get('keepdim'))}) * (1 / count))",
         )
         yield Match(call.node, [call.x], [form("SummedStd", *lines)])

@@ -27,10 +27,10 @@ def transposed_convolution(call: GraphCall) -> Iterator[Match]:
         return
     if stride in ((1, 1), (2, 2)):
         return
-    (inputs, outputs, *kernel), (batch, _, *size), (down, across) = shape(call["weight"]), shape(call.x), stride
+    (inputs, outputs, *kernel), (down, across) = shape(call["weight"]), stride
     tall, wide = (-(-(k + max(e - p, 0)) // s) for k, s, p, e in zip(kernel, stride, padding, extra, strict=True))
     spare = (0, wide * across - kernel[1], 0, tall * down - kernel[0])
-    height, width, blocks = size[0] + tall - 1, size[1] + wide - 1, down * across
+    blocks = down * across
     # With one tap for each phase, there is nothing to flip or to pad.
     flip, margin = (".flip(2, 4)", f", padding={tall - 1, wide - 1}") if tall * wide > 1 else ("", "")
 
@@ -43,9 +43,12 @@ def transposed_convolution(call: GraphCall) -> Iterator[Match]:
         ]
 
     first = f"x = F.conv2d(x, self.weight, self.bias{margin})"
-    wanted, crop = shape(call.node)[2:], ""
-    if wanted != (height * down, width * across):
-        crop = f"[..., {', '.join(f'{p}:{p + n}' for p, n in zip(padding, wanted, strict=True))}]"
+    axes = zip((tall, wide), stride, padding, kernel, extra, strict=True)
+    surplus = [taps * s + p - k - e for taps, s, p, k, e in axes]  # at the far end of each axis, whatever its size
+    crop = ""
+    if any(padding) or any(surplus):
+        spans = (f"{p}:-{n}" if n else f"{p}:" for p, n in zip(padding, surplus, strict=True))
+        crop = f"[..., {', '.join(spans)}]"
     shuffled = form(
         "ShuffledConv",
         first,
@@ -55,8 +58,9 @@ def transposed_convolution(call: GraphCall) -> Iterator[Match]:
     interleaved = form(
         "InterleavedConv",
         first,
-        f"x = x.permute(0, 2, 3, 1).reshape{batch * height, width, down, across * outputs}  # channels last",
-        f"x = x.transpose(1, 2).reshape{batch, height * down, width * across, outputs}",
+        "n, _, h, w = x.shape",
+        f"x = x.permute(0, 2, 3, 1).reshape(n * h, w, {down}, {across * outputs})  # channels last",
+        f"x = x.transpose(1, 2).reshape(n, h * {down}, w * {across}, {outputs})",
         f"return x.permute(0, 3, 1, 2){crop}.contiguous()",
         init=init("3, 5, 1", "repeat"),
     )

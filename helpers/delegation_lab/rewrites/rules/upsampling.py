@@ -11,7 +11,7 @@ becomes
 
 from collections.abc import Iterator
 
-from ..rule import GraphCall, Match, form, rule, shape
+from ..rule import GraphCall, Match, form, only_for_size, rule, shape
 
 
 @rule(
@@ -22,17 +22,21 @@ from ..rule import GraphCall, Match, form, rule, shape
     why="An Ethos-U55 or U65 resizes only by 2, 4 or 8. By any whole factor, the nearest neighbour is a repeat.",
 )
 def nearest_upsampling(call: GraphCall) -> Iterator[Match]:
-    (batch, channels, *sizes), wanted = shape(call.x), shape(call.node)
+    sizes, wanted = shape(call.x)[2:], shape(call.node)
     factors = [after / before for before, after in zip(sizes, wanted[2:], strict=True)]
     if not all(factor.is_integer() for factor in factors) or list(call.get("scale_factors") or factors) != factors:
         return
     down, across = (int(factor) for factor in [1, *factors][-2:])
-    lines = []
+    # A layer that is given its output's size would resize another input by another factor.
+    limit = "" if call.get("scale_factors") else only_for_size(sizes)
+    lines = ["n, c, h, w = x.shape" if len(sizes) == 2 else "n, c, w = x.shape"]
     if across > 1:
-        lines.append(f"x = torch.cat([x.reshape({batch}, {channels}, -1, 1)] * {across}, dim=3)  # each pixel")
+        lines.append(f"x = torch.cat([x.reshape(n, c, -1, 1)] * {across}, dim=3)  # each pixel")
     if down > 1:
-        lines.append(f"x = torch.cat([x.reshape({batch}, {channels}, -1, {wanted[-1]})] * {down}, dim=3)  # each row")
-    yield Match(call.node, [call.x], [form("RepeatedPixels", *lines, f"return x.reshape{wanted}")])
+        lines.append(f"x = torch.cat([x.reshape(n, c, -1, w * {across})] * {down}, dim=3)  # each row")
+    rows = f"h * {down}, " if len(sizes) == 2 else ""
+    lines.append(f"return x.reshape(n, c, {rows}w * {across})")
+    yield Match(call.node, [call.x], [form("RepeatedPixels", *lines, limit=limit)])
 
 
 @rule(
@@ -43,4 +47,4 @@ def nearest_upsampling(call: GraphCall) -> Iterator[Match]:
 )
 def nearest_for_bicubic(call: GraphCall) -> Iterator[Match]:
     line = f'return F.interpolate(x, size={shape(call.node)[2:]}, mode="nearest")'
-    yield Match(call.node, [call.x], [form("NearestResize", line)])
+    yield Match(call.node, [call.x], [form("NearestResize", line, limit=only_for_size(shape(call.x)[2:]))])

@@ -1,7 +1,7 @@
 // The panel of views/journal_panel.py. The kernel reads the journal for each download, so none is stale.
 
 export default formWidget((form, link) => {
-  const { student, download, load, file, merge, cancel } = form.elements;
+  const { student, download, load, undo, file, merge, cancel } = form.elements;
   let last = { message: form.querySelector("[role=status]").textContent };
   let typed = false; // the field holds a name that the journal may not have yet
   let working = ""; // what is waiting for the kernel
@@ -10,7 +10,8 @@ export default formWidget((form, link) => {
   function draw() {
     if (!typed) student.value = link.state.name;
     student.disabled = link.gone;
-    for (const button of [download, load]) allow(button, !link.gone && !working);
+    for (const button of [download, load, undo]) allow(button, !link.gone && !working);
+    undo.hidden = !link.state.undo;
     form.classList.toggle("dl-done", !typed && !working);
     form.querySelector(".dl-summary").textContent = link.gone || link.offline ? "" : link.state.summary;
     form.querySelector(".dl-confirm").hidden = !last.question || Boolean(working) || link.gone;
@@ -72,6 +73,12 @@ export default formWidget((form, link) => {
     last = { error: `${picked.name} ${fault}. If it is your journal, upload it and use \`lab.journal(load=...)\`.` };
     draw();
   });
+  onPress(undo, async ({ detail: clicks }) => {
+    if (clicks > 1) return;
+    await request("It will be undone", "undo", { kept: link.state.undo });
+    load.focus();
+  });
+
   onPress(merge, () => !working && send(true));
   onPress(cancel, () => {
     last = { message: "Nothing was changed." };

@@ -29,6 +29,7 @@ def with_plan(recipe: Recipe, plan: Mapping[str, str]) -> Recipe:
         name=f"{recipe.name}, repaired",
         identity=[recipe.identity, dict(plan)],
         export=export,
+        module=None,
         without_download=fallback and (lambda error: with_plan(fallback(error), plan)),
     )
 

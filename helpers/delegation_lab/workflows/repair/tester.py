@@ -17,7 +17,7 @@ from ...models import exporting
 from ...results.findings import errors
 from ...results.repair import Rewrite
 from ...results.report import Report
-from ...rewrites import applying, matching, proving
+from ...rewrites import advising, applying, matching, proving
 from ...rewrites.candidates import Candidate
 from ...rewrites.search import Choice, Forms, Group, Search, TriedBuild
 from ...settings.options import BuildOptions
@@ -129,19 +129,19 @@ class RewriteTester:
             return None
 
     def rewrites(self, kept: Choice) -> Iterator[Rewrite]:
-        for group in self.search.forms:
-            name = self.search.tried.get(group, group[0].forms[0].name)
+        tried = {group: self.search.tried.get(group, group[0].forms[0].name) for group in self.search.forms}
+        chosen = [(group, found, found.form(name)) for group, name in tried.items() for found in group]
+        advised = advising.advice([(found, form) for _, found, form in chosen], self.recipe)
+        for (group, found, form), advice in zip(chosen, advised, strict=True):
+            name, error = tried[group], self._errors[found, form.name]
             notes = self._dropped[group] | self.search.others.get(group, {})
-            for found in group:
-                form = found.form(name)
-                error = self._errors[found, form.name]
-                yield Rewrite(
-                    **vars(found.advice(form)),
-                    applied=group in kept,
-                    reason=self.search.reasons.get(group) or notes.get(name, "The model builds without it."),
-                    largest_error=error if math.isfinite(error) else None,
-                    other_forms=tuple(f"{other}: {note}" for other, note in notes.items() if other != name),
-                )
+            yield Rewrite(
+                **vars(advice),
+                applied=group in kept,
+                reason=self.search.reasons.get(group) or notes.get(name, "The model builds without it."),
+                largest_error=error if math.isfinite(error) else None,
+                other_forms=tuple(f"{other}: {note}" for other, note in notes.items() if other != name),
+            )
 
     def save(self, plan: dict[str, str], path: Path) -> None:
         program = with_plan(self.recipe, plan).export()
