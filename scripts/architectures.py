@@ -60,7 +60,7 @@ def row(name: str, folder: Path) -> str:
     ]
     done = measure(command, sample_s=0.5, cwd=folder)
     if done.returncode != 0:
-        return f"| {name} | – | {done.stderr.strip().splitlines()[-1]} | – | – | – | – | {done.peak_mib:,.0f} |"
+        return f"| {name} | – | {done.stderr.strip().splitlines()[-1]} | – | – | – | – | – | – | {done.peak_mib:,.0f} |"
     report = json.loads(done.stdout)
     ops = Counter(op["op"] + ("" if op["kernel_available"] else " (no kernel)") for op in report["cpu_ops"])
     cells = [
@@ -68,9 +68,11 @@ def row(name: str, folder: Path) -> str:
         report["delegate_call_sites"],
         ", ".join(f"`{op}` ×{count}" for op, count in ops.items()) or "none",
         f"{report['pte_bytes'] / 1e6:.1f}",
-        f"{sum(region['cycles'] for region in report['regions']) / 1e6:.1f}",
+        f"{report['cycles'] / 1e6:.1f}",
+        f"{report['corrected_cycles'] / 1e6:.1f}",
         f"{report['cosine_vs_int8']:.4f}",
         {True: "exact", False: "differ", None: "not compared"}[report["commands_match_tosa"]],
+        ", ".join(dict.fromkeys(f"`{finding['id']}`" for finding in report["findings"])) or "none",
         f"{done.peak_mib:,.0f}",
     ]
     return f"| {' | '.join(map(str, cells))} |"
@@ -78,10 +80,12 @@ def row(name: str, folder: Path) -> str:
 
 def main() -> None:
     print(
-        "| Architecture | Delegates | Model work on the CPU, or the error | .pte (MB) | Estimated cycles (M) ",
+        "| Architecture | Delegates | Model work on the CPU, or the error | .pte (MB) | Vela's cycles (M) ",
         end="",
     )
-    print("| Cosine against INT8 | Commands against TOSA | Peak memory (MiB) |\n" + "|---" * 8 + "|")
+    print(
+        "| Corrected (M) | Cosine against INT8 | Commands against TOSA | Findings | Peak (MiB) |\n" + "|---" * 10 + "|"
+    )
     for name in sys.argv[1:] or NAMES:
         with tempfile.TemporaryDirectory() as folder:
             print(row(name, Path(folder)), flush=True)

@@ -19,6 +19,7 @@ from .views.reveal import reveal as reveal
 from .views.reveal import show as show
 from .workflows.build import build as build
 from .workflows.check import check as check
+from .workflows.evaluate import evaluate as evaluate
 from .workflows.repair.command import repair as repair
 from .workflows.run import run as run
 from .workflows.study import study_calibration as study_calibration

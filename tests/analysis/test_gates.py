@@ -4,6 +4,8 @@ import dataclasses
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from support import DATA, ROOT, write_model_file
@@ -93,25 +95,31 @@ def test_a_bad_gate_is_refused_before_any_work(keywords, message):
 
 
 @pytest.mark.slow
-def test_the_guides_commands_take_the_keyword_spotter_to_its_board(command, tmp_path, monkeypatch):
+def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path, monkeypatch):
     guide = (ROOT / "docs/your-board.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL):
         (tmp_path / name).write_text(text)
     lines = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)).replace("\\\n", "").splitlines()
-    board = shlex.split(lines.pop(0))[0].removeprefix("BOARD=")
+    flags = shlex.split(lines.pop(0))[0].removeprefix("BUILD=")
     results = []
     for line in lines:
-        line, _, file = line.replace("$BOARD", board).partition(" > ")
+        if line.startswith("python "):
+            subprocess.run(shlex.quote(sys.executable) + line.removeprefix("python"), shell=True, check=True)
+            continue
+        line, _, file = line.replace("$BUILD", flags).partition(" > ")
         results.append(command(*shlex.split(line)[1:]))
         if file:
             (tmp_path / file).write_text(results[-1][1])
-    assert [status for status, *_ in results] == [0] * (len(lines) - 1) + [3]
-    assert "Delegate call sites: 2" in results[0][1] and "class ShortStridePool" in results[0][1]
-    assert re.search(r"NPU regions +2 +1\n", results[1][1]) and "Verdict: pass" in results[2][1]
+    assert [status for status, *_ in results] == [0] * (len(results) - 1) + [3]
+    lower, repair, evaluate, run, *_ = (out for _, out, _ in results)
+    assert "Delegate call sites: 2" in lower and "class ShortStridePool" in lower
+    assert "AvgPool2d" in lower.split("Where the time goes, by module")[1].splitlines()[3]
+    assert re.search(r"NPU regions +2 +1\n", repair) and "Verdict: pass" in run
+    assert float(re.search(r"lowered program's top-1 is ([\d.]+)%", evaluate)[1]) > 85 and "Findings: none" in evaluate
     saved = json.loads((tmp_path / "baseline.json").read_text())
     assert (saved["delegate_call_sites"], saved["cpu_instructions"], saved["inputs"][0]["dtype"]) == (1, 0, "int8")
-    assert "pool (AvgPool2d)" in results[-1][2]
+    assert "4 (AvgPool2d)" in results[-1][2] and (tmp_path / "model.o").stat().st_size > saved["pte_bytes"]
 
 
 @pytest.mark.slow

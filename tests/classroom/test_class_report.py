@@ -8,6 +8,7 @@ from support import DATA
 
 from delegation_lab import lessons
 from delegation_lab.classroom.class_sheets import as_text
+from delegation_lab.predictions.journal import Journal
 from delegation_lab.predictions.records import Contents
 
 TEMPLATE = json.loads((DATA / "journal-v1.json").read_text())

@@ -15,6 +15,7 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import models
 from delegation_lab.handoff import corstone
+from delegation_lab.results.program import Kernel
 from delegation_lab.support import places
 
 
@@ -120,4 +121,11 @@ def test_what_the_runner_cannot_be_built_for_is_said_first(baseline):
     assert "has 4,194,304" in next(corstone.obstacles(wide)).message
     bundle = lab.fvp_bundle(lab.run(models.small(), None, lab.Target(system_config="Ethos_U85_SYS_Flash_High")))
     for text in (repr(bundle), (bundle.folder / "README.md").read_text()):
-        assert "cannot be built" in text.splitlines()[0]
+        assert "cannot be built" in text.splitlines()[0] and "Note" in text and "FVP_Corstone" not in text
+    assert problems(memory_mode="Dedicated_Sram_512KB") == problems(memory_mode="Dedicated_Sram_256KB") == ""
+    assert "does not configure" in problems(system_config="Ethos_U85_SYS_DRAM_Low")
+
+
+def test_the_runner_is_told_of_primitive_operators_too(split):
+    report = dataclasses.replace(split, kernels=(Kernel("aten.sym_size.int", "runtime"), Kernel("aten.gone.out", None)))
+    assert corstone.runner_settings(report, 0).operators == "aten::sym_size.int"

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ..results.causes import Cause
+from ..results.evaluation import Evaluation
 from ..results.inspection import Inspection
 from ..results.program import CpuOp, Work
 from ..results.report import Report
@@ -125,7 +126,7 @@ def kernel_list(report: Report) -> str:
     return ", ".join(f"`{kernel.op}` ({kernel.library or 'missing'})" for kernel in report.kernels) or "none"
 
 
-def findings_line(result: Report | Run | Inspection) -> str:
+def findings_line(result: Report | Run | Evaluation | Inspection) -> str:
     """A heading for a result's findings, which says what an empty list does and does not mean."""
     if (findings := result.findings) is None:
         missing = ", ".join(result.missing_kernels) if isinstance(result, Report) else ""

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from ..results.evaluation import Evaluation
 from ..results.findings import Finding, errors, unchecked
 from ..results.inspection import Inspection
 from ..results.report import Report
@@ -60,6 +61,19 @@ def applied(gates: Gates, report: Report | Inspection, findings: Iterable[Findin
         _against(gates, report, fatal, result)
         _time_against(gates, report, result)
     return result
+
+
+def accuracy(result: Evaluation, max_drop: float | None) -> list[str]:
+    if max_drop is None:
+        return []
+    if result.partial:
+        return ["--max-accuracy-drop is set, and the evaluation was interrupted, so the check could not be made"]
+    if (result.points_lost or 0) <= max_drop:
+        return []
+    return [
+        f"top-1 fell by {result.points_lost:.4g} points, from FP32's {result.top1['fp32']:.2%} to "
+        f"{result.top1['lowered']:.2%}, and --max-accuracy-drop is {max_drop:g}"
+    ]
 
 
 def _limits(gates: Gates, report: Report | Inspection) -> Iterator[str]:

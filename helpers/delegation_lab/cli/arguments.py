@@ -135,6 +135,23 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--save-outputs", type=_path, metavar="FILE.npz", help="save the outputs, as real values")
     command.add_argument("--layers", action="store_true", help="also show the quantization error by module")
 
+    command = add("evaluate", model.evaluate)
+    command.add_argument(
+        "--data",
+        type=_path,
+        required=True,
+        metavar="PATH",
+        help="a folder with a folder for each class, or an .npz with an array for each input and `labels`",
+    )
+    _build_options(command)
+    _report_options(command)
+    command.add_argument(
+        "--max-accuracy-drop",
+        type=float,
+        metavar="POINTS",
+        help="exit with status 3 if the lowered program's top-1 is further under FP32's, in percentage points",
+    )
+
     command = add("repair", model.repair)
     _build_options(command, fp32=False)
     _report_options(command)

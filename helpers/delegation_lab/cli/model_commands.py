@@ -14,11 +14,13 @@ import msgspec
 
 from .. import models
 from ..analysis import timing
-from ..handoff import corstone, explorer, fvp, fvp_output
+from ..handoff import explorer, fvp_output
 from ..handoff.archive import folder_of
+from ..handoff.bundle import write_bundle
 from ..models.data import tensor_files
 from ..models.recipe import Model
 from ..pte.files import is_program
+from ..results.evaluation import Evaluation
 from ..results.findings import errors
 from ..results.report import Report
 from ..results.run import Run
@@ -30,12 +32,13 @@ from ..workflows import commands as listing
 from ..workflows import gating
 from ..workflows.build import build
 from ..workflows.check import check as check_program
+from ..workflows.evaluate import evaluate as evaluate_model
 from ..workflows.repair.command import repair as repair_model
 from ..workflows.run import run as run_model
 from ..workflows.sweep import sweep as sweep_model
-from . import comparing, output, repair_text, text
+from . import comparing, evaluation_text, output, repair_text, text
 
-CHECK_FAILED = 3
+CHECK_FAILED, INTERRUPTED = 3, 130
 _BOARD = ("vela_ini", "optimise", "arena_cache_size")
 _OF_THE_SOURCE = (
     "spec",
@@ -72,6 +75,17 @@ def commands(args: Namespace) -> None:
 def run(args: Namespace) -> int:
     """Run the lowered program on this computer, and compare it with FP32 and INT8. MODEL may also be anybody's .pte."""
     return _present(args, lambda: _run(args), text.run)
+
+
+def evaluate(args: Namespace) -> int:
+    """Measure top-1 accuracy on a labelled set: in FP32, converted, and lowered. MODEL may also be anybody's .pte."""
+
+    def work() -> Evaluation:
+        model, target = _model_or_program(args)
+        gate = args.max_accuracy_drop
+        return evaluate_model(model, args.data, target, fp32=args.fp32, max_accuracy_drop=gate, **_options(args))
+
+    return _present(args, work, evaluation_text.as_text)
 
 
 def repair(args: Namespace) -> int:
@@ -118,17 +132,14 @@ def explore(args: Namespace) -> None:
 
 
 def bundle(args: Namespace) -> None:
-    """Write what is needed to run a build on the Corstone-320 FVP."""
-    target = _target(args)
-    corstone.require_u85(target.npu)
-    for finding in corstone.unknown_system(target.system_config):  # now, and not only after the slow work
-        print(finding, file=sys.stderr)
-    result = _run(args)
-    print(fvp.write_bundle(result, args.out))
+    """Write what the firmware needs: model.c, model.h, and a test input with its expected output."""
+    with output.diverted():
+        written = write_bundle(_run(args), args.out)
+    output.show(repr(written))
 
 
 def compare_output(args: Namespace) -> int:
-    """Compare the FVP runner's raw output file with a bundle's expected output."""
+    """Compare a raw output file from a board or the FVP with a bundle's expected output."""
     found = fvp_output.check_output(args.bundle, args.output, args.index)
     output.show(text.checked_output(found))
     return 0 if found.agrees else CHECK_FAILED
@@ -202,4 +213,6 @@ def _present(args: Namespace, work: Callable[[], Any], as_text: Callable[[Any], 
         print(f"Saved {save_html(result, args.html)}", file=sys.stderr)
     if failure:
         print(failure, file=sys.stderr)
+    if isinstance(result, Evaluation) and result.partial:
+        return INTERRUPTED
     return CHECK_FAILED if failure else 0

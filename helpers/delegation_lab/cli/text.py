@@ -9,12 +9,13 @@ from typing import Any
 from tabulate import tabulate
 
 from ..analysis import commands as command_words
-from ..analysis import correction, explanations, repairs, timing
+from ..analysis import correction, explanations, modules, repairs, timing
 from ..analysis.comparison import placed_layers
 from ..ethos_u.listing import Row
 from ..handoff.fvp_output import Checked
 from ..results.advice import Advice, listing
 from ..results.agreement import Agreement
+from ..results.evaluation import Evaluation
 from ..results.inspection import Inspection
 from ..results.program import kind_of_work
 from ..results.report import Report
@@ -39,7 +40,7 @@ def header(found: Report) -> str:
     return "\n".join([*lines, f"{'Program:':13}{found.pte_path}"])
 
 
-def findings(result: Report | Run | Inspection) -> str:
+def findings(result: Report | Run | Evaluation | Inspection) -> str:
     return "\n".join([explanations.findings_line(result), *(f"  {finding}" for finding in result.findings or ())])
 
 
@@ -58,7 +59,7 @@ def report(found: Report, brief: bool) -> str:
         ),
         _regions(found) if found.regions else "There is no NPU region.",
     ]
-    parts.append(explanations.sram_total(found))
+    parts.append(f"{explanations.sram_total(found)}\nFor the firmware: {explanations.buffers(found)}.")
     if crossings := explanations.boundary_rows(found):
         parts.append(rows_as_table(crossings))
     for row in explanations.cpu_rows(found):
@@ -69,6 +70,7 @@ def report(found: Report, brief: bool) -> str:
     if not brief:
         parts += [
             "\n".join([_timeline(found), timing.key(found), timing.summary(found), timing.METHOD]),
+            f"{modules.HEADING}\n{rows_as_table(modules.rows(found), 4)}\n{modules.KEY}",
             *_leads(found),
         ]
     parts.append(f"Kernels to link: {', '.join(kernel.op for kernel in found.kernels) or 'none'}")
@@ -149,7 +151,7 @@ def run(result: Run) -> str:
         parts = [findings(result), f"{header(result.report)}\n{about}", "\n".join(lines)]
     else:
         outputs = rows_as_table(explanations.output_rows(result), 4)
-        parts = [findings(result), f"{_program_header(result.report)}\n{about}", outputs]
+        parts = [findings(result), f"{program_header(result.report)}\n{about}", outputs]
     if result.top5 and not result.labels:
         parts.append(rows_as_table(explanations.top_index_rows(result), 4))
     elif result.top5:
@@ -175,7 +177,7 @@ def checked_output(found: Checked) -> str:
     return "\n\n".join(parts)
 
 
-def _program_header(found: Inspection) -> str:
+def program_header(found: Inspection) -> str:
     facts = {
         "Program": f"{found.pte_path}, {found.pte_bytes:,} bytes",
         "Target": ", ".join(filter(None, (found.target, found.system_config, found.memory_mode))) or "not recorded",
@@ -207,7 +209,7 @@ def inspection(found: Inspection) -> str:
     )
     parts = [
         findings(found),
-        _program_header(found),
+        program_header(found),
         f"Delegate call sites: {found.delegate_call_sites}",
         rows and _table(rows, ["Region", "Scratch bytes", "Weight bytes", "Command bytes", "Constant bytes read"]),
         steps and _table([(*step, n) for step, n in steps.items()], ["CPU step", "In ExecuTorch's runtime", "Count"]),

@@ -29,7 +29,7 @@ def for_numbers(x: np.ndarray, y: np.ndarray, wanted: np.ndarray, wrong: np.ndar
 
 def for_speed(instructions_per_output: float, uses_double: bool) -> str:
     if uses_double:
-        return "Your code computes in `double`, which this core has no instructions for. Use `float`, and `0.2f` for `0.2`."
+        return "Your code computes in `double`, for which this core has no hardware. Use `float`, and `0.2f` for `0.2`."
     return (
         f"Five loads, four additions, a product and a store are 11 instructions, and you take "
         f"{instructions_per_output:.0f} for each output. The rest is your innermost loop's own work: its tests and its "

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..results.report import Report
 from ..support.errors import LabError
 from ..support.files import write_atomically
-from .fvp import Bundle
+from .bundle import Bundle
 
 
 def folder_of(result: Report | Bundle) -> Path:

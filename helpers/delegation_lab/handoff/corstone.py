@@ -3,46 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from ..results.findings import Finding
+from ..results.findings import Finding, Severity
 from ..results.report import Report
-from ..support.errors import LabError
 
-SYSTEMS = ("Ethos_U85_SYS_DRAM_Low", "Ethos_U85_SYS_DRAM_Mid", "Ethos_U85_SYS_DRAM_High")
-FAST_SCRATCH_BYTES = 393_216
+ID = "fvp-runner"
+SYSTEMS = ("Ethos_U85_SYS_DRAM_Mid", "Ethos_U85_SYS_DRAM_High")
+FAST_SCRATCH_BYTES = {"256KB": 262_144, "384KB": 393_216, "512KB": 524_288}  # by the memory mode's suffix
 SRAM_BYTES = 4 * 2**20
+_HEADROOM = 2**20
 
 
-def require_u85(npu: str) -> None:
-    if not npu.startswith("ethos-u85"):
-        raise LabError(f"The Corstone-320 has an Ethos-U85, but the target is `{npu}`. Build for an ethos-u85 target.")
+@dataclass(frozen=True)
+class RunnerSettings:
+    operators: str  # it is a selective build, down to q/dq and primitives such as `sym_size`
+    file_pool: int
+    method_pool: int
+    scratch_pool: int
 
 
-def unknown_system(name: str) -> Iterator[Finding]:
-    if name not in SYSTEMS:
-        yield _cannot(f"it has no settings for the system `{name}`. Build for one of: {', '.join(SYSTEMS)}.")
+def has_npu(npu: str) -> bool:
+    return npu.startswith("ethos-u85")
+
+
+def runner_settings(report: Report, data_bytes: int) -> RunnerSettings:
+    return RunnerSettings(
+        operators=",".join(kernel.op.replace(".", "::", 1) for kernel in report.kernels if kernel.library),
+        file_pool=(report.pte_bytes or 0) + data_bytes + _HEADROOM,
+        method_pool=report.planned_bytes + data_bytes + _HEADROOM,
+        scratch_pool=report.scratch_bytes + 4096,
+    )
 
 
 def obstacles(report: Report) -> Iterator[Finding]:
-    about = report.provenance
-    yield from unknown_system(about.system_config)
+    """A build for another board gets only a note: nothing is wrong with it."""
+    about, systems = report.provenance, " or ".join(SYSTEMS)
     if about.vela_ini:
-        yield _cannot(f"it models Arm's own systems, and not that of {about.vela_ini}. Build without --vela-ini.")
-    if about.memory_mode.startswith("Dedicated_Sram"):
-        fast = round(1024 * max((region.sram_kib for region in report.regions), default=0))
-        if fast > FAST_SCRATCH_BYTES:
+        yield _cannot("note", f"it models Arm's systems, and not that of {about.vela_ini}. Build for {systems}.")
+    elif about.system_config not in SYSTEMS:
+        yield _cannot("note", f"it does not configure for the system `{about.system_config}`. Build for {systems}.")
+    elif about.memory_mode.startswith("Dedicated_Sram"):
+        needed = round(1024 * max((region.sram_kib for region in report.regions), default=0))
+        has = FAST_SCRATCH_BYTES.get(about.memory_mode.rpartition("_")[2], FAST_SCRATCH_BYTES["384KB"])
+        if needed > has:
             yield _cannot(
-                f"`{about.memory_mode}` needs {fast:,} bytes of fast scratch here, and the runner has "
-                f"{FAST_SCRATCH_BYTES:,}. Build with --memory-mode Dedicated_Sram_384KB."
+                "warning",
+                f"`{about.memory_mode}` needs {needed:,} bytes of fast scratch here, and the runner has {has:,}. Build "
+                "with --memory-mode Dedicated_Sram_384KB.",
             )
-        return
-    scratch = max((region.scratch_bytes for region in report.regions), default=0)
-    if scratch > SRAM_BYTES:
+    elif report.scratch_bytes > SRAM_BYTES:
         yield _cannot(
-            f"the NPU needs {scratch:,} bytes of scratch in SRAM, and the Corstone-320 has {SRAM_BYTES:,}. Build with "
-            "--memory-mode Dedicated_Sram_384KB, which keeps the scratch in DRAM."
+            "warning",
+            f"the NPU needs {report.scratch_bytes:,} bytes of scratch in SRAM, and the Corstone-320 has "
+            f"{SRAM_BYTES:,}. Build with --memory-mode Dedicated_Sram_384KB, which keeps the scratch in DRAM.",
         )
 
 
-def _cannot(why: str) -> Finding:
-    return Finding("fvp-runner", "error", f"The FVP's runner cannot be built for this program: {why}")
+def _cannot(severity: Severity, why: str) -> Finding:
+    return Finding(
+        ID, severity, f"The FVP's runner cannot be built for this program, so its commands are left out: {why}"
+    )

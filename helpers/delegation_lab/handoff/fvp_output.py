@@ -1,4 +1,4 @@
-"""Checking what the FVP's runner wrote against a bundle."""
+"""Checking what a board or the FVP's runner wrote against a bundle."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..results.agreement import Agreement, compare
 from ..results.run import Label, top5
 from ..support.errors import LabError
 from ..support.files import StrPath, existing_file, read_json
-from .fvp import TensorFile
+from .tensor_file import TensorFile
 
 MIN_COSINE = 0.999
 

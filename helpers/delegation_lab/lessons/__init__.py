@@ -11,8 +11,8 @@ from .first_delegate import FIRST_DELEGATE
 from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
 from .kernel_lab import KERNEL_OR_REWRITE
 from .lrn import BRANCHES, LRN
-from .own_model import about, about_repair
-from .running import CALIBRATION, SAME_ANSWER, TWO_OUTPUTS
+from .own_model import about, about_accuracy, about_repair
+from .running import ACCURACY, CALIBRATION, SAME_ANSWER, TWO_OUTPUTS
 
 __all__ = [
     "BASELINE",
@@ -40,6 +40,8 @@ __all__ = [
     "ANOTHER_SHAPE",
     "CPU_SHARES",
     "KERNEL_OR_REWRITE",
+    "ACCURACY",
     "about",
+    "about_accuracy",
     "about_repair",
 ]

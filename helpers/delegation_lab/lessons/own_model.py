@@ -7,6 +7,7 @@ import zlib
 from ..analysis import timing
 from ..analysis.explanations import cpu_rows
 from ..predictions.questions import Option, Question, Quiz
+from ..results.evaluation import Evaluation
 from ..results.repair import Repair
 from ..results.report import Report
 from ..support.files import slug
@@ -82,6 +83,41 @@ def about_repair(name: str) -> Quiz:
         why="A rewrite pays if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
     )
     return Quiz(f"{_quiz_id(name)}.repair", {"the repair": Repair}, (question,), timed=True)
+
+
+def _costs(original: Evaluation, repaired: Evaluation) -> dict[str, float]:
+    """In percentage points of top-1."""
+    by_hand = 100 * ((original.top1["fp32"] or 0) - (repaired.top1["fp32"] or 0))
+    return {"repair": by_hand, "lowering": repaired.points_lost or 0}
+
+
+def _dearest(original: Evaluation, repaired: Evaluation) -> str:
+    costs = _costs(original, repaired)
+    return max(costs, key=costs.__getitem__) if max(costs.values()) >= 1 else "neither"
+
+
+def about_accuracy(name: str) -> Quiz:
+    """What costs a model of your own more accuracy: your repair, or making a program of it."""
+    question = Question(
+        f"{_quiz_id(name)}.q4",
+        f"What will cost {name} more of its top-1 accuracy?",
+        options=(
+            Option("repair", "My repair", "An exact rewrite costs nothing, and a near one may cost little."),
+            Option("lowering", "Quantizing and lowering it", "With typical calibration data, that often costs little."),
+            Option(
+                "neither", "Neither will cost a whole point", "Step 4's check and step 6's cosine show where to look."
+            ),
+        ),
+        result=_dearest,
+        evidence=lambda original, repaired: (
+            "Your repair costs {repair:.1f} points in FP32. Quantizing and lowering cost {lowering:.1f} more.".format(
+                **_costs(original, repaired)
+            )
+        ),
+        why="A cosine says how far the scores moved. Only labelled samples say whether the answers got worse.",
+    )
+    needs = {"the original's evaluation": Evaluation, "the repaired model's": Evaluation}
+    return Quiz(f"{_quiz_id(name)}.accuracy", needs, (question,))
 
 
 LESSON = Lesson("Lab 3: Your own model", "labs/03_your_own_model.ipynb")

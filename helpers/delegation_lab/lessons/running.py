@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 
+from ..analysis.evaluations import changes_in_words
 from ..predictions.questions import Option, Question, Quiz
+from ..results.evaluation import Evaluation, interval
 from ..results.findings import errors
 from ..results.run import Run
 from ..results.study import Study
@@ -44,6 +46,16 @@ def _accuracy(study: Study, way: str) -> str:
         f"The {study.measure} is {study.trials[way].score:.1%}. FP32 scores {study.fp32_score:.1%}, and "
         f"calibrating on {study.trials['many'].calibration} scores {study.trials['many'].score:.1%}."
     )
+
+
+def _how_many_changed(evaluation: Evaluation) -> str:
+    count = len(evaluation.changed or ())
+    return "few" if count <= 6 else "some" if count <= 60 else "many"
+
+
+def _within_the_interval(evaluation: Evaluation) -> bool:
+    low, high = interval(evaluation.right["lowered"], evaluation.samples)
+    return 0.015 < high - low < 0.035 and low <= (evaluation.top1["fp32"] or 0) <= high
 
 
 SAME_ANSWER = Quiz(
@@ -192,7 +204,41 @@ TWO_OUTPUTS = Quiz(
     ),
 )
 
+ACCURACY = Quiz(
+    "06d",
+    {"the evaluation": Evaluation},
+    (
+        Question(
+            "06.q7",
+            "Of the 600 digits, how many will the lowered program put in another class than FP32 does?",
+            options=(
+                Option("few", "6 or fewer"),
+                Option(
+                    "some",
+                    "7 to 60",
+                    "Nearly every score moves a little. But a class changes only where the best two were almost tied.",
+                ),
+                Option(
+                    "many",
+                    "More than 60",
+                    "That would take a fault, or bad calibration. Rounding alone is small beside a winner's lead.",
+                ),
+            ),
+            result=_how_many_changed,
+            evidence=lambda evaluation: f"{changes_in_words(evaluation)} {evaluation.conclusion()}",
+            why="For most digits the best score leads by far more than quantization moves it.",
+            expected="few",
+        ),
+    ),
+)
+
 CLAIMS = (
+    Claim(
+        "06.c7",
+        "the interval around the lowered program's top-1 is about two or three points wide, and holds FP32's",
+        ACCURACY.needs,
+        _within_the_interval,
+    ),
     Claim(
         "06.c1",
         "the program is split, its commands equal its TOSA, and it agrees with converted INT8 to a cosine of 0.999",
@@ -258,6 +304,14 @@ NOTICES = (
         ),
     ),
     Notice(
+        "06.n5",
+        (
+            "Look at the interval before you quote an accuracy. With 600 digits it is two or three points wide: "
+            "another 600 could give any figure in it. To halve that, you need four times the samples.",
+            "To compare two versions, you can do better. Both saw the same digits, so count the ones that changed.",
+        ),
+    ),
+    Notice(
         "06.n3",
         (
             "Every build checks each region's **interface**. The program says what it will pass to the region and "
@@ -287,7 +341,7 @@ NOTICES = (
 LESSON = Lesson(
     "Lesson 6: Run and inspect",
     "notebooks/06_run_and_inspect.ipynb",
-    (SAME_ANSWER, TWO_OUTPUTS, CALIBRATION),
+    (SAME_ANSWER, TWO_OUTPUTS, CALIBRATION, ACCURACY),
     CLAIMS,
     NOTICES,
 )

@@ -3,6 +3,7 @@
 from .charts import layers, node_chart, region_chart
 from .code import source, vela_log
 from .commands import commands
+from .evaluations import accuracy
 from .fitting import sram_and_time, sram_fit
 from .flow import diagram
 from .judgements import findings, runtime
@@ -13,6 +14,7 @@ from .tables import boundaries, compare, files, reasons, regions, settings, summ
 from .timeline import timeline
 
 __all__ = [
+    "accuracy",
     "agreement",
     "boundaries",
     "calibration",

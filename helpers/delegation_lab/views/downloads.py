@@ -1,8 +1,9 @@
-"""What a student takes away: a link to a zip, and an FVP bundle as a notebook shows it."""
+"""What a student takes away: a link to a zip, and a bundle as a notebook shows it."""
 
 from __future__ import annotations
 
-from ..handoff import archive, fvp
+from ..handoff import archive, bundle
+from ..results.evaluation import Evaluation
 from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
@@ -14,21 +15,21 @@ from .markup import View
 MAX_LINK_BYTES = 8_000_000  # a link holds its data, and so becomes part of the saved notebook
 
 
-class ShownBundle(fvp.Bundle):
+class ShownBundle(bundle.Bundle):
     def _repr_html_(self) -> str:
         html = judgements.listed(self.findings, "Findings") if self.findings else markup.EMPTY
         html += markup.title(f"Written to `{self.folder.parent.name}/{self.folder.name}/`")
         html += markup.join(map(markup.paragraph, self.summary))
         readme = markup.code((self.folder / "README.md").read_text(encoding="utf-8"))
-        return View(html + markup.folded("The bundle's README, with the commands (not run)", readme))._repr_html_()
+        return View(html + markup.folded("The bundle's README, with the next steps (not run)", readme))._repr_html_()
 
 
 def fvp_bundle(run: Run, *, out: StrPath | None = None) -> ShownBundle:
-    """Write the program, one raw input, the output to expect, and the commands to build and run."""
-    return ShownBundle(**vars(fvp.write_bundle(run, out)))
+    """Write the program as C and as a file, one input, the output to expect, and what to do with them."""
+    return ShownBundle(**vars(bundle.write_bundle(run, out)))
 
 
-def download(result: Report | Run | Repair | fvp.Bundle) -> View:
+def download(result: Report | Run | Evaluation | Repair | bundle.Bundle) -> View:
     """Zip a build, a run's or a repair's build, or a bundle, and offer it for download."""
     file = archive.zip_folder(archive.folder_of(report_of(result)))
     if (size := file.stat().st_size) > MAX_LINK_BYTES:

@@ -9,6 +9,7 @@ import pandas as pd
 from markupsafe import Markup
 
 from ..analysis import explanations
+from ..results.evaluation import Evaluation
 from ..results.findings import Finding
 from ..results.inspection import Inspection
 from ..results.report import Report
@@ -22,9 +23,9 @@ def listed(found: Sequence[Finding], heading: str) -> Markup:
     return markup.render("findings.html", findings=found, heading=heading)
 
 
-def findings(result: Report | Run | Inspection) -> View:
+def findings(result: Report | Run | Evaluation | Inspection) -> View:
     """What is wrong with a build, a run or a checked program, where, and what to do."""
-    result = result if isinstance(result, Run | Inspection) else checked([result])[0]
+    result = result if isinstance(result, Run | Evaluation | Inspection) else checked([result])[0]
     found = result.findings or ()
     return View(listed(found, explanations.findings_line(result)), pd.DataFrame(msgspec.to_builtins(found)))
 

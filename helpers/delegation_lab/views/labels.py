@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from ..analysis import correction
 from ..analysis.explanations import ESTIMATES, across_systems
+from ..results.evaluation import Evaluation
 from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
@@ -26,10 +27,10 @@ def checked(reports: Sequence[object], brief: bool = False) -> list[Report]:
 
 
 def report_of(result: Any) -> Any:
-    """The build behind a run, or the one that a repair ended with. Anything else comes back as it is."""
+    """The build behind a run or an evaluation, or a repair's last. Anything else comes back as it is."""
     if isinstance(result, Repair):
         return result.after
-    return result.report if isinstance(result, Run) else result
+    return result.report if isinstance(result, Run | Evaluation) else result
 
 
 def names(reports: Sequence[Report]) -> list[str]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from markupsafe import Markup
 
 from ..handoff.archive import folder_of
+from ..results.evaluation import Evaluation
 from ..results.inspection import Inspection
 from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
 from ..support.files import StrPath, write_atomically
-from . import charts, flow, judgements, markup, repairs, runs, tables
+from . import charts, evaluations, flow, judgements, markup, repairs, runs, tables
 from .labels import checked, report_of
 from .timeline import timeline
 
@@ -21,16 +22,16 @@ def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = T
     return str(markup.render("page.html", title=title, body=body, css=css, heading=heading))
 
 
-def save_html(result: Report | Run | Repair, path: StrPath | None = None) -> Path:
-    """Write a report, or a run or a repair with its report, as one HTML file: by default, beside the .pte."""
-    if isinstance(result, Run) and isinstance(result.report, Inspection):
-        file = Path(result.report.pte_path).with_suffix(".html") if path is None else Path(path).expanduser()
-        body = judgements.findings(result).html + runs.numbers(result).html
-        write_atomically(file, page(result.report.name, markup.styled(body)))
+def save_html(result: Report | Run | Evaluation | Repair, path: StrPath | None = None) -> Path:
+    """Write a report, or another result with its report, as one HTML file: by default, beside the .pte."""
+    if isinstance(program := report_of(result), Inspection):
+        file = Path(program.pte_path).with_suffix(".html") if path is None else Path(path).expanduser()
+        body = _lead(result).html + (runs.numbers(result).html if isinstance(result, Run) else markup.EMPTY)
+        write_atomically(file, page(program.name, markup.styled(body)))
         return file
     report = checked([report_of(result)])[0]
     parts = [
-        repairs.repair(result) if isinstance(result, Repair) else judgements.findings(result),
+        _lead(result),
         tables.settings(report),
         tables.node_counts([report]),
         *([] if isinstance(result, Repair) else [timeline(report)]),
@@ -47,3 +48,9 @@ def save_html(result: Report | Run | Repair, path: StrPath | None = None) -> Pat
     file = folder_of(report) / "report.html" if path is None else Path(path).expanduser()
     write_atomically(file, page(title, markup.styled(markup.join(part.html for part in parts))))
     return file
+
+
+def _lead(result: Report | Run | Evaluation | Repair) -> markup.View:
+    if isinstance(result, Repair):
+        return repairs.repair(result)
+    return evaluations.accuracy(result) if isinstance(result, Evaluation) else judgements.findings(result)

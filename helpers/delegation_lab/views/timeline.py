@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from ..analysis import correction, explanations, timing
+from ..analysis import correction, explanations, modules, timing
 from ..results.program import short_name
 from ..results.report import Report
 from ..settings.request import check_clock
@@ -47,7 +47,9 @@ def marked_timeline(reports: Sequence[Report], op: str | None = None, label: str
         steps = [*timing.rows(report.timeline or (), MAX_ROWS), timing.total_row(report)]
         rows = pd.DataFrame(steps, dtype=object).filter(_COLUMNS)
         table = markup.table(rows.loc[:, (rows != "").any()], 4) + markup.note(timing.key(report))
-        html += table if len(named) == 1 else markup.folded(f"The steps of {name}", table)
+        by_module = markup.table(pd.DataFrame(modules.rows(report), dtype=object), 4) + markup.note(modules.KEY)
+        table += markup.title(modules.HEADING) + by_module
+        html += table if len(named) == 1 else markup.folded(f"The steps and modules of {name}", table)
     if len(found) == 1 and (advice := timing.conversions_advice(found[0])):
         html += markup.callout(advice)
     method = " ".join(
@@ -75,7 +77,7 @@ def _title(named: dict[str, Report]) -> str:
     return f"{clock}“{last_name}” takes {last.total_ms / first.total_ms:.2f}× the time of “{first_name}”"
 
 
-def _mark(report: Report, op: str | None, longest: float) -> dict[str, float | None]:
+def _mark(report: Report, op: str | None, longest: float) -> dict[str, Any]:
     """Where the middle of that step lies, as a percentage of the axis."""
     elapsed = 0.0
     for step in report.timeline or ():

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from ..analysis import gates
+from ..results.evaluation import Evaluation
 from ..results.report import Report
 from ..results.run import Run
 from ..settings.request import Keywords, Request
@@ -28,8 +29,8 @@ def refuse_for_a_file(**options: object) -> None:
             )
 
 
-def checked(request: Request, judged: Sequence[Report | Run]) -> gates.Gated:
-    outcomes = [gates.applied(request.gates, r.report if isinstance(r, Run) else r, r.findings) for r in judged]
+def checked(request: Request, judged: Sequence[Report | Run | Evaluation]) -> gates.Gated:
+    outcomes = [gates.applied(request.gates, r if isinstance(r, Report) else r.report, r.findings) for r in judged]
     failures = dict.fromkeys(failure for outcome in outcomes for failure in outcome.failures)
     return gates.Gated(list(failures), list(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)))
 

@@ -9,10 +9,10 @@ from typing import Literal
 
 import msgspec
 
+from ..models.builtin import digit_reader
 from ..models.data import photos
 from ..models.recipe import Model, Recipe, with_recipe
 from ..results.study import Study
-from ..support import places
 from ..support.errors import LabError
 from ..support.files import file_digest
 from ..support.progress import Progress, task
@@ -33,7 +33,7 @@ def study_calibration(subject: Model | Literal["digits"], *, progress: Progress 
 
 
 def _on_digits(step: Progress) -> Study:
-    data = places.package_file("sklearn", "datasets/data/digits.csv.gz")
+    data = digit_reader.data_file()
 
     def measure() -> Study:
         step("Loading ExecuTorch")

@@ -1,0 +1,33 @@
+"""An evaluation as text for a terminal."""
+
+from __future__ import annotations
+
+from tabulate import tabulate
+
+from ..analysis import evaluations
+from ..results.evaluation import Evaluation
+from ..results.report import Report
+from . import text
+
+MAX_CLASSES = 40
+
+
+def as_text(result: Evaluation) -> str:
+    report, classes = result.report, evaluations.class_rows(result)
+    header = text.header(report) if isinstance(report, Report) else text.program_header(report)
+    parts = [
+        text.findings(result),
+        f"{header}\n{'Data:':13}{result.scores.data}",
+        f"{_table(evaluations.top1_rows(result))}\n{evaluations.INTERVAL}",
+        _table(classes[:MAX_CLASSES]),
+    ]
+    if len(classes) > MAX_CLASSES:
+        parts[-1] += f"\nThese are the weakest of {len(classes):,} classes. --json and --html have them all."
+    parts.append(evaluations.changes_in_words(result))
+    if worst := [change for change, _ in result.scores.worst]:
+        parts[-1] += f" The worst:\n{_table(evaluations.change_rows(result, worst))}"
+    return "\n\n".join([*parts, evaluations.where_it_ran(result), result.conclusion()])
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    return tabulate(rows, "keys", disable_numparse=True)

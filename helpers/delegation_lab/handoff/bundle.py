@@ -1,0 +1,110 @@
+"""What to give the firmware: the program as C and as a file, its sizes, and a test input with its expected output."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ..analysis.explanations import buffers, kernel_list
+from ..results.findings import Finding, ranked
+from ..results.run import Run
+from ..support.errors import LabError
+from ..support.files import StrPath, existing_file, slug, write_atomically
+from ..workflows.artifacts import output_root
+from . import c_files, corstone
+from .rendering import render
+from .tensor_file import TensorFile
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, repr=False)
+class Bundle:
+    folder: Path
+    summary: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+    @property
+    def warning(self) -> str | None:
+        grave = (found for found in self.findings if found.severity == "error" or found.id == corstone.ID)
+        return " ".join(finding.message for finding in grave) or None
+
+    def __repr__(self) -> str:
+        return "\n".join([*map(str, self.findings), *self.summary, f"Bundle: {self.folder}"])
+
+
+def write_bundle(run: Run, out: StrPath | None) -> Bundle:
+    """For any target. Its README has the commands for Arm's simulator too, where that can run the program."""
+    if not isinstance(run, Run):
+        raise LabError("A bundle needs an expected output. Give the result of lab.run(model).")
+    report, about = run.build, run.build.provenance
+    program = existing_file(str(report.pte_path), "program").read_bytes()
+    inputs = [TensorFile(f"input-{n}.bin", **vars(port)) for n, port in enumerate(report.inputs or ())]
+    results = (report.outputs or ())[-len(run.outputs) :]
+    outputs = [TensorFile(f"expected-{n}.bin", **vars(port)) for n, port in enumerate(results)]
+    arrays = [*run.inputs, *run.outputs]
+    data = {tensor.file: tensor.encode(array) for tensor, array in zip([*inputs, *outputs], arrays, strict=True)}
+    memory = {
+        "program": len(program),
+        "npu_scratch": report.scratch_bytes,
+        "fast_scratch": report.fast_scratch_bytes,
+        "planned_tensors": report.planned_bytes,
+        "input_files": sum(len(data[tensor.file]) for tensor in inputs),
+    }
+
+    has_u85 = corstone.has_npu(about.target)
+    obstacles = list(corstone.obstacles(report)) if has_u85 else []
+    fvp = corstone.runner_settings(report, data_bytes=memory["input_files"] or 0) if has_u85 and not obstacles else None
+    findings = ranked([*run.findings, *obstacles])
+    summary = (
+        f"{report.name} for {about.target}. Weights: {about.weights}. Input: {run.input}.",
+        f"Kernels to link: {kernel_list(report)}.",
+        f"Memory needed: {len(program):,} bytes of program, {buffers(report)}.",
+        f"This project has not run these files on a board{', nor the FVP commands' if fvp else ''}.",
+    )
+    manifest = {
+        "format": FORMAT,
+        "findings": findings,
+        "missing_kernels": report.missing_kernels,
+        "kernels": report.kernels,
+        "memory_bytes": memory,
+        "inputs": inputs,
+        "outputs": outputs,
+        "provenance": about,
+        "labels": run.labels,
+        "commands_were_run": False,
+    }
+    readme = render(
+        "README.md.jinja",
+        findings=[_as_text(str(finding)) for finding in findings],
+        summary=map(_as_text, summary),
+        inputs=inputs,
+        outputs=outputs,
+        report=report,
+        about=about,
+        fvp=fvp,
+    )
+    files: dict[str, bytes | str] = {
+        **data,
+        **c_files.sources(report, program, inputs, outputs, data),
+        "model.pte": program,
+        "bundle.json": json.dumps(msgspec.to_builtins(manifest), indent=1),
+        "README.md": readme,
+    }
+    digest = hashlib.sha256(b"".join([about.key.encode(), *(x.tobytes() for x in run.inputs)])).hexdigest()
+    home = output_root(out) / f"{'fvp' if has_u85 else 'bundle'}-{slug(report.name)}-{digest[:10]}"
+    for name, content in files.items():
+        write_atomically(home / name, content)
+    return Bundle(home, summary, findings)
+
+
+def _as_text(line: str) -> str:
+    """A model's or a file's name must not become a link or a tag in Markdown."""
+    return re.sub(
+        r"`[^`]*`|[<\[]", lambda found: found[0] if len(found[0]) > 1 else f"\\{found[0]}", " ".join(line.split())
+    )

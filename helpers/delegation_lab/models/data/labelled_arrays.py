@@ -1,0 +1,114 @@
+"""A labelled set as an array for each input and one of labels, with the samples along the first axis."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ...support.errors import LabError
+from ...support.files import existing_file
+from ...support.quiet import stage
+from ..limits import check_size
+from . import tensor_files
+from .labelled import LabelledSample, LabelledSet, Takes, filling_the_batch
+
+_SAVE_IT = "Save it again with numpy.savez(FILE, x=samples, labels=labels), from arrays of plain numbers."
+
+
+class StoredArray:
+    """An array in an .npz file. `numpy.load` would read all of it at once, so this reads a row at a time."""
+
+    def __init__(self, path: Path, member: str) -> None:
+        self.path, self.member = path, member
+        with zipfile.ZipFile(path) as archive, archive.open(member) as file:
+            self.shape, self.by_columns, self.dtype = _header(file)
+        if self.dtype.hasobject:
+            raise LabError(f"`{member}` in `{path}` holds Python objects. {_SAVE_IT}")
+
+    def whole(self) -> np.ndarray:
+        check_size(math.prod(self.shape) * self.dtype.itemsize, f"`{self.member}`, which has to be read whole")
+        with stage(f"Reading `{self.path}`", _SAVE_IT), np.load(self.path) as arrays:
+            return arrays[self.member]
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        if self.by_columns:  # as numpy saves a transposed array: no row lies in one piece
+            yield from self.whole()
+            return
+        size = math.prod(self.shape[1:]) * self.dtype.itemsize
+        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
+            _header(file)
+            for _ in range(self.shape[0]):
+                with stage(f"Reading `{self.path}`", _SAVE_IT):
+                    row = np.frombuffer(file.read(size), self.dtype).reshape(self.shape[1:])
+                yield row
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    npy = np.lib.format
+    return npy.read_array_header_1_0(file) if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0(file)
+
+
+def from_npz(given: Path, takes: Takes) -> LabelledSet:
+    path = existing_file(given, "labelled set")
+    with stage(f"Reading `{path}`", _SAVE_IT), zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if name.endswith(".npy")]
+        arrays = {name.removesuffix(".npy"): StoredArray(path, name) for name in members}
+    return from_arrays(arrays, takes, path)
+
+
+def from_arrays(arrays: Mapping[str, Any], takes: Takes, path: Path) -> LabelledSet:
+    """`path` names the set in messages."""
+    label_key = next((key for key in arrays if key.lower() == "labels"), None)
+    if label_key is None or len(arrays) < 2:
+        raise LabError(
+            f"`{path}` holds {', '.join(arrays) or 'nothing'}, and needs an array for each input and one that is "
+            f"named `labels`. {_SAVE_IT}"
+        )
+    others = [key for key in arrays if key != label_key]
+    keys, notes = tensor_files.keys_by_input(path, others, takes.names or tensor_files.numbered(len(takes.ports)))
+    lengths = {key: arrays[key].shape[0] if arrays[key].shape else 0 for key in (*keys, label_key)}
+    if len(set(lengths.values())) > 1 or not lengths[label_key]:
+        counts = ", ".join(f"{count:,} in `{key}`" for key, count in lengths.items())
+        raise LabError(f"`{path}` needs one label for each sample, along the first axis, but it has {counts}.")
+
+    def rows() -> Iterator[list[np.ndarray]]:
+        for row in zip(*(arrays[key] for key in keys), strict=True):
+            yield filling_the_batch(list(map(np.asarray, row)), takes.ports)
+
+    def each() -> Iterator[LabelledSample]:
+        for index, row in enumerate(rows()):
+            sample = LabelledSample(index, f"sample {index}")
+            try:
+                sample = dataclasses.replace(sample, arrays=tensor_files.fitted(row, takes.ports, f"Sample {index}"))
+            except LabError as error:
+                sample = dataclasses.replace(sample, damage=str(error))
+            yield sample
+
+    tensor_files.fitted(list(map(np.zeros_like, next(rows()))), takes.ports, f"Each sample of `{path}`")
+    stored = arrays[label_key]
+    labels, names, width = _labels(stored.whole() if isinstance(stored, StoredArray) else stored, path)
+    return LabelledSet(path.name, labels, names, each, width, notes)
+
+
+def _labels(given: np.ndarray, path: Path) -> tuple[np.ndarray, tuple[str, ...], int | None]:
+    """From integers or names, a column of those, or one-hot rows."""
+    if given.size == len(given) and given.dtype.kind in "US":
+        names, labels = np.unique(given.ravel().astype(str), return_inverse=True)
+        return labels, tuple(names.tolist()), None
+    if given.dtype.kind in "biuf":
+        if given.size == len(given) and np.all(
+            (given >= 0) & (given < 2**31) & (given == np.floor(given.astype(float)))
+        ):
+            return given.ravel().astype(np.int64), (), None
+        if given.ndim == 2 and np.isin(given, (0, 1)).all() and (given.sum(axis=1) == 1).all():
+            return given.argmax(axis=1), (), given.shape[1]
+    raise LabError(
+        f"The labels in `{path}` are {given.dtype} {'×'.join(map(str, given.shape))}, and do not give one class for "
+        "each sample. Give whole numbers from 0, a column of them, or rows that each have one 1 among zeros."
+    )

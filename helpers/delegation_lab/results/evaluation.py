@@ -1,0 +1,132 @@
+"""What an evaluation on a labelled set found."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass
+
+import msgspec
+
+from ..support.words import counted
+from .findings import Finding, ranked
+from .inspection import Inspection
+from .report import FORMAT, Report
+
+WAYS = {"fp32": "FP32", "converted": "Converted model", "lowered": "Lowered program"}
+_Z = 1.96  # 95% of a normal distribution lies within this many standard deviations
+
+
+def interval(right: int, samples: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a share. Unlike the usual ± formula, it stays honest near 0 and 1."""
+    middle = (right + _Z**2 / 2) / (samples + _Z**2)
+    reach = _Z * math.sqrt(right * (samples - right) / samples + _Z**2 / 4) / (samples + _Z**2)
+    return max(middle - reach, 0.0), min(middle + reach, 1.0)
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    index: int
+    samples: int
+    right: dict[str, int]  # for each of WAYS that ran
+
+
+@dataclass(frozen=True)
+class ChangedSample:
+    """The lowered program's class is not FP32's. Classes are indices."""
+
+    index: int  # its place in the set
+    sample: str
+    label: int
+    fp32: int
+    converted: int | None
+    lowered: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    data: str
+    planned: int  # the samples that the set holds
+    partial: bool  # it was interrupted
+    classes: tuple[ClassScore, ...]  # those that have samples
+    class_names: dict[int, str]
+    changed: tuple[ChangedSample, ...] | None  # None if there is no FP32 model
+    worst: tuple[tuple[ChangedSample, bytes | None], ...]  # the gravest of those, with a JPEG if it is a picture
+    damaged: tuple[str, ...]
+    stood_in: tuple[str, ...]  # the CPU operators that ran in PyTorch
+    from_tosa: tuple[int, ...]  # the regions whose commands could not be run
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Of a program that came without its source, `report` is what `check` found."""
+
+    report: Report | Inspection
+    scores: Scores
+    cached: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self.report.name} on {self.scores.data}>"
+
+    @property
+    def samples(self) -> int:
+        """How many were scored."""
+        return sum(score.samples for score in self.scores.classes)
+
+    @property
+    def partial(self) -> bool:
+        return self.scores.partial
+
+    @property
+    def right(self) -> dict[str, int]:
+        classes = self.scores.classes
+        return {way: sum(score.right[way] for score in classes) for way in classes[0].right}
+
+    @property
+    def top1(self) -> dict[str, float | None]:
+        right = self.right
+        return {way: right[way] / self.samples if way in right else None for way in WAYS}
+
+    @property
+    def changed(self) -> tuple[ChangedSample, ...] | None:
+        return self.scores.changed
+
+    @property
+    def points_lost(self) -> float | None:
+        """From FP32 to the lowered program, in percentage points."""
+        right = self.right
+        return 100 * (right["fp32"] - right["lowered"]) / self.samples if "fp32" in right else None
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return ranked([*self.scores.findings, *(self.report.findings or ())])
+
+    def class_name(self, index: int) -> str:
+        return self.scores.class_names.get(index, str(index))
+
+    def conclusion(self) -> str:
+        done = counted(self.samples, "sample")
+        lead = (
+            f"Partial: on the first {self.samples:,} of {self.scores.planned:,} samples"
+            if self.partial
+            else f"On {done}"
+        )
+        said = f"{lead}, the lowered program's top-1 is {self.top1['lowered']:.1%}"
+        return f"{said}." if self.points_lost is None else f"{said}, and FP32's is {self.top1['fp32']:.1%}."
+
+    def to_json(self) -> str:
+        right = self.right
+        added = {
+            "findings": self.findings,
+            "data": self.scores.data,
+            "samples": self.samples,
+            "partial": self.partial,
+            "top1": self.top1,
+            "top1_interval": {way: interval(right[way], self.samples) if way in right else None for way in WAYS},
+            "changed": self.changed,
+            "classes": [vars(score) | {"name": self.class_name(score.index)} for score in self.scores.classes],
+            "damaged": self.scores.damaged,
+        }
+        report = json.loads(self.report.to_json())
+        return json.dumps({"format": FORMAT, **report, **msgspec.to_builtins(added)}, indent=1)

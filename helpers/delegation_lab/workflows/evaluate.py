@@ -1,0 +1,179 @@
+"""Measuring a program's accuracy on a labelled set, beside that of the models that it came from."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import msgspec
+import numpy as np
+
+from ..accuracy import clipping, lowered, scoring
+from ..analysis import gates
+from ..models.builtin.digit_reader import DigitReader
+from ..models.data import class_folders, classes, labelled_arrays, tensor_files
+from ..models.data.labelled import LabelledSet, Takes
+from ..models.recipe import Model, Recipe
+from ..pte import files, judging
+from ..results.evaluation import Evaluation, Scores
+from ..results.findings import unchecked
+from ..results.program import Port
+from ..settings.request import Keywords, check_number
+from ..settings.targets import Target
+from ..support import memory
+from ..support.errors import LabError
+from ..support.files import StrPath
+from ..support.progress import Progress, task
+from ..support.quiet import importing
+from . import cache, gating, inputs, keys
+from .artifacts import output_root, publish
+from .check import inspect
+from .job import Built, Job, with_job
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
+_FORMS = "Give a folder with a folder for each class, an .npz file with an array for each input and `labels`"
+
+
+def evaluate(
+    model: Model | StrPath,
+    data: Any = None,
+    target: Target | str | None = None,
+    *,
+    fp32: bool = False,
+    out: StrPath | None = None,
+    use_cache: bool = True,
+    progress: Progress | None = None,
+    max_accuracy_drop: float | None = None,
+    **keywords: Unpack[Keywords],
+) -> Evaluation:
+    """Top-1 accuracy of the FP32 model, the converted model and the lowered program's own commands.
+
+    `data` is a folder of class folders, an .npz file, or a pair (samples, labels). `model` may also be the path of
+    anybody's .pte; or "digits", which is lesson 6's classifier and brings its own data. An interrupt returns what was
+    done so far, marked `partial`.
+    """
+    request = gating.requested(keywords, fp32)
+    check_number("max_accuracy_drop", max_accuracy_drop)
+
+    def of_model(job: Job) -> Evaluation:
+        if job.recipe.already_quantized and max_accuracy_drop is not None:
+            raise LabError(
+                f"--max-accuracy-drop compares with FP32, and {job.recipe.name} came quantized. Leave it out, or "
+                "give the float model."
+            )
+        if model == "digits" and data is None:
+            return _of_the_digits(job, chip, root)
+        scores, build = _scored(job, data, chip)
+        return Evaluation(publish(build, root), scores)
+
+    with task(progress) as step:
+        if isinstance(model, str | os.PathLike) and model != "digits":
+            gating.refuse_for_a_file(target=target, fp32=fp32, max_accuracy_drop=max_accuracy_drop, **keywords)
+            result = _of_file(model, data, request.cpu_mhz, step)
+        else:
+            chip, root = request.target(target), output_root(out)
+            subject = DigitReader() if isinstance(model, str) else model
+            result = with_job(subject, request, use_cache, step, of_model)
+        checks = gating.checked(request, [result])
+        checks.failures += gates.accuracy(result, max_accuracy_drop)
+        what = f"{result.report.name}, evaluated{' in part' if result.partial else ''}"
+        step.done(what, result.cached, tuple(checks.notes))
+    gating.enforce(checks, result)
+    return result
+
+
+def _labelled_set(given: Any, takes: Takes) -> LabelledSet:
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if path.is_dir():
+            return class_folders.read(path, takes)
+        if path.exists() and path.suffix.lower() != ".npz":
+            raise LabError(f"`{path}` is not a labelled set. {_FORMS}.")
+        return labelled_arrays.from_npz(path, takes)
+    if isinstance(given, tuple) and len(given) > 1:
+        names = takes.names if len(takes.names) == len(given) - 1 else tensor_files.numbered(len(given) - 1)
+        given = dict(zip([*names, "labels"], given, strict=True))
+    if not isinstance(given, Mapping):
+        raise LabError(f"The labelled set is a {type(given).__name__}. {_FORMS}, or a pair (samples, labels).")
+    return labelled_arrays.from_arrays({key: _stacked(value) for key, value in given.items()}, takes, Path("your data"))
+
+
+def _stacked(values: Any) -> np.ndarray:
+    return values.detach().cpu().numpy() if hasattr(values, "detach") else np.asarray(values)
+
+
+def _scored(job: Job, given: Any, target: Target) -> tuple[Scores, Built]:
+    recipe = job.recipe
+    job.progress("Reading the labelled set")
+    data = _labelled_set(given, Takes(inputs.ports_of(recipe), recipe.input_names, recipe.preprocessing))
+    recipe.fetch()
+    labels = recipe.labels or (None if recipe.untrained else recipe.default_labels())
+    matched = classes.match(data, _outputs_of(recipe.export()), labels)
+    memory.release()
+    build = job.built(target)
+
+    job.progress("Loading the model")
+    graph = job.converted(target) if job.options.quantized else None
+    in_pytorch = {} if recipe.already_quantized else {"fp32": _forward(recipe, recipe.export())}
+    if graph:
+        in_pytorch["converted"] = _forward(recipe, graph.program)
+    calibration = recipe.calibration.load() if job.calibrates else ()
+    digests = {scoring.digest(tensor_files.as_arrays(sample)) for sample in calibration}
+    with lowered.of_build(build.report, build.folder) as program:
+        ranges = graph.calibrated if graph and graph.calibrated else clipping.ranges_in(program.host.program)
+        versions = scoring.Versions(program, in_pytorch, ranges, recipe.input_names, digests)
+        return scoring.score(data, matched, versions, job.progress), build
+
+
+def _outputs_of(program: ExportedProgram) -> list[Port]:
+    from ..models import exporting
+
+    wanted = program.graph_signature.user_outputs
+    values = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    tensors = exporting.tensors([values.get(name) for name in wanted])
+    return [Port(str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), ()) for tensor in tensors]
+
+
+def _forward(recipe: Recipe, program: ExportedProgram) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+    with importing():
+        from ..accuracy.comparing import forward
+    module = program.module(check_guards=False)
+    return lambda arrays: forward(module, inputs.as_arguments(recipe, arrays))
+
+
+def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
+    """Unlike a user's set, this one never changes. So its scores are cached, and a lesson shows them at once."""
+
+    def make(folder: Path) -> None:
+        scores, _ = _scored(job, DigitReader.held_out(), target)
+        scores = dataclasses.replace(scores, data="the held-out digits")
+        (folder / "scores.json").write_bytes(msgspec.json.encode(scores))
+        if scores.partial or unchecked(scores.findings):
+            cache.do_not_keep(folder)
+
+    folder, hit = job.product(keys.key("evaluation", job.provenance("build", target).key), make)
+    scores = msgspec.json.decode((folder / "scores.json").read_bytes(), type=Scores)
+    return Evaluation(publish(job.built(target), root), scores, hit)
+
+
+def _of_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progress) -> Evaluation:
+    progress("Checking the program")
+    loaded = files.load(path)
+    loaded.require_its_constants()
+    method = loaded.methods[0]
+    ports = judging.ports(method, "input")
+    preprocessing = inputs.image_preprocessing(ports)
+    data = _labelled_set(given, Takes(ports, (), preprocessing))
+    if preprocessing and data.of_images:
+        guess = f"A .pte does not say how its images were prepared. They were given to it {preprocessing.in_words}."
+        data = dataclasses.replace(data, notes=(*data.notes, guess))
+    matched = classes.match(data, judging.ports(method, "output"), None)
+    inspection = inspect(loaded, cpu_mhz)
+    with lowered.of_file(method) as program:
+        versions = scoring.Versions(program, {}, clipping.ranges_in(method))
+        return Evaluation(inspection, scoring.score(data, matched, versions, progress))
