@@ -33,7 +33,7 @@ lint: setup-dev
 	$(PY) -m mypy
 
 # Needs Chromium and npm.
-test-browser: setup-dev .cache/proxy/installed
+test-browser: setup-dev .cache/proxy/installed .cache/axe/installed
 	$(TEST_ENV) $(PY) -m pytest -m browser
 
 # Needs Chromium, and installs about 500 MB.
@@ -74,4 +74,8 @@ setup-dev:
 
 .cache/proxy/installed:
 	npm install --prefix .cache/proxy --no-audit --no-fund configurable-http-proxy@5.3.0
+	touch $@
+
+.cache/axe/installed:
+	npm install --prefix .cache/axe --no-audit --no-fund axe-core@4.10.3
 	touch $@

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import image, wired
+from support import image, wired, write_model_file
 from torch import nn
 
 import delegation_lab as lab
@@ -129,3 +129,9 @@ def test_what_the_runner_cannot_be_built_for_is_said_first(baseline):
 def test_the_runner_is_told_of_primitive_operators_too(split):
     report = dataclasses.replace(split, kernels=(Kernel("aten.sym_size.int", "runtime"), Kernel("aten.gone.out", None)))
     assert corstone.runner_settings(report, 0).operators == "aten::sym_size.int"
+
+
+@pytest.mark.slow
+def test_a_failed_check_leaves_no_bundle(command, tmp_path):
+    status, _, err = command("bundle", write_model_file(tmp_path), "--strict", "--out", tmp_path / "out")
+    assert status == 3 and "missing-kernel" in err and not list(tmp_path.glob("out/*/model.c"))

@@ -184,6 +184,7 @@ def parser() -> argparse.ArgumentParser:
     command = add("bundle", model.bundle)
     _build_options(command)
     _input_options(command)
+    _gates(command)
 
     command = add("compare-output", model.compare_output)
     command.add_argument("bundle", type=_path, metavar="BUNDLE", help="the bundle's folder")
@@ -203,4 +204,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--out", type=_path, metavar="DIR", help="where the four files go (default: artifacts)")
 
     add("export", course.export).add_argument("folder", type=_path, metavar="DIR")
+    command = add("site", course.site)
+    command.add_argument("folder", type=_path, metavar="DIR")
+    command.add_argument("--notebooks", metavar="URL", help="your hub or Binder link, for the labs that need one")
     return top

@@ -99,3 +99,10 @@ def export(args: Namespace) -> None:
     from ..classroom import export as worked
 
     print(f"Open {worked.export(output_root(args.folder), _say)}")
+
+
+def site(args: Namespace) -> None:
+    """Run the lessons, and write the course as a web site that needs no server."""
+    from ..classroom.site import building
+
+    print(f"Open {building.build(output_root(args.folder), args.notebooks, _say)}")

@@ -131,11 +131,16 @@ def explore(args: Namespace) -> None:
     explorer.explore(folder.resolve(), args.port, not args.no_browser, lambda line: print(line, flush=True))
 
 
-def bundle(args: Namespace) -> None:
+def bundle(args: Namespace) -> int:
     """Write what the firmware needs: model.c, model.h, and a test input with its expected output."""
-    with output.diverted():
-        written = write_bundle(_run(args), args.out)
+    try:
+        with output.diverted():
+            written = write_bundle(_run(args), args.out)
+    except CheckFailed as failure:
+        print(f"{failure}\nNo bundle was written.", file=sys.stderr)
+        return CHECK_FAILED
     output.show(repr(written))
+    return 0
 
 
 def compare_output(args: Namespace) -> int:

@@ -6,12 +6,12 @@ import pandas as pd
 
 from ..lessons.playground import OUTCOMES, PREFIX, round_quiz
 from ..models.builtin.descriptions import SmallNetwork
-from ..models.builtin.operators import OPERATORS, POSITIONS
+from ..models.builtin.operators import OPERATORS
 from ..predictions.guess import Guess
 from ..predictions.journal import Journal
 from ..settings.targets import NPUS, Target
 from ..support.progress import Progress
-from ..views import flow, markup, tables
+from ..views import markup, rounds
 from ..views.markup import View
 from ..views.outputs import Output, show_widget, stand_in
 from ..views.reveal import comparison
@@ -33,9 +33,7 @@ class Playground:
         guess = Guess(round_quiz(str(model.operator), model.position, chip.npu), self._journal)
         guess.lock([prediction])
         report = build(model, chip, progress=progress)
-        html = comparison(guess, report) + markup.callout(self._score_line())
-        details = tables.reasons(report).html if report.cpu_ops else markup.EMPTY
-        return View(html + details + flow.diagram(report).html)
+        return View(comparison(guess, report) + markup.callout(self._score_line()) + rounds.details(report))
 
     def score(self) -> View:
         """Every round that you have played."""
@@ -48,31 +46,30 @@ class Playground:
 
     def _rounds(self) -> pd.DataFrame:
         rows = [
-            {
-                **dict(zip(("Operator", "Position", "Target"), name.split(".")[1:], strict=False)),
-                "First prediction": OUTCOMES.label(entry.first.answer),
-                "Result": OUTCOMES.label(entry.result),
-                "Matched": "yes" if entry.first.answer == entry.result else "no",
-            }
+            [
+                *name.split(".")[1:4],
+                OUTCOMES.label(entry.first.answer),
+                OUTCOMES.label(entry.result),
+                "yes" if entry.first.answer == entry.result else "no",
+            ]
             for name, entry in self._journal.read().answers.items()
-            if name.startswith(PREFIX) and entry.result is not None
+            if name.startswith(PREFIX) and name.count(".") >= 3 and entry.result is not None
         ]
-        return pd.DataFrame(rows)
+        return pd.DataFrame(rows, columns=rounds.COLUMNS)
 
     def _score_line(self) -> str:
-        rounds = self._rounds()
-        if rounds.empty:
-            return "No rounds played yet."
-        return f"Score: {(rounds['Matched'] == 'yes').sum()} of {len(rounds)} on the first try."
+        played = self._rounds()
+        if played.empty:
+            return rounds.NO_ROUNDS
+        return rounds.SCORE.format(matched=(played["Matched"] == "yes").sum(), played=len(played))
 
 
 class _Panel(Widget):
-    _esm = front("kernel.js", "fields.js", "playground.js")
+    _esm = front("storage.js", "kernel.js", "fields.js", "playground.js")
     _css = front("form.css")
 
     def __init__(self, game: Playground) -> None:
-        menus = {"operators": OPERATORS, "positions": POSITIONS, "targets": NPUS, "target": Target().npu}
-        super().__init__(markup.render("playground.html", question=OUTCOMES, **menus))
+        super().__init__(rounds.menus(OPERATORS, NPUS, "Lock in and compile"))
         self.game = game
         instead = stand_in(
             markup.note("In JupyterLab, the menus appear here."),

@@ -30,7 +30,7 @@ def predict(quiz: Quiz, answers: Any = None, *, reason: str = "") -> Guess:
 
 
 class PredictionForm(Widget):
-    _esm = front("kernel.js", "fields.js", "form.js")
+    _esm = front("storage.js", "kernel.js", "fields.js", "form.js")
     _css = front("form.css")
 
     def __init__(self, guess: Guess) -> None:

@@ -38,7 +38,7 @@ def journal(*, load: StrPath | None = None, name: str | None = None, merge: bool
 
 
 class Panel(Widget):
-    _esm = front("kernel.js", "fields.js", "journal.js")
+    _esm = front("storage.js", "kernel.js", "fields.js", "journal.js")
     _css = front("form.css")
 
     def __init__(self, book: Journal, said: str = "") -> None:

@@ -61,7 +61,7 @@ class Output:
 
 
 class _Courier(Widget):
-    _esm = front("kernel.js", "outputs.js")
+    _esm = front("storage.js", "kernel.js", "outputs.js")
 
     def on_catch_up(self, versions: dict[str, int]) -> None:
         """A page has loaded, with the outputs as they were last saved."""

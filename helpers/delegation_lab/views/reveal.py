@@ -5,12 +5,13 @@ These are ordinary outputs, not widgets, so they are still there when a saved no
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from markupsafe import Markup
 
 from ..analysis import timing
 from ..predictions.guess import Guess
+from ..predictions.questions import Grade, Quiz
 from ..results.report import Report
 from ..support.errors import LabError
 from . import markup
@@ -18,15 +19,19 @@ from .labels import report_of, small_print
 from .markup import View
 from .outputs import Output
 
+INVITATION = (
+    "**Predict first.** Lock in your answers in the form above, and the results will unfold here. "
+    "You learn more from a wrong guess than from none."
+)
+REVEAL_FOLD = "Show the results without predicting"
+SHOW_FOLD = "Folded until you lock in your prediction above (or click to look now)"
+
 
 def reveal(guess: Guess, *results: object) -> None:
     """Show each prediction beside the real result, the evidence and the reason."""
     _checked(guess)
-    invitation = markup.callout(
-        "**Predict first.** Lock in your answers in the form above, and the results will unfold here. "
-        "You learn more from a wrong guess than from none. If they stay folded, run this cell again."
-    )
-    _gated(guess, lambda: comparison(guess, *results), invitation, "Show the results without predicting")
+    invitation = markup.callout(f"{INVITATION} If they stay folded, run this cell again.")
+    _gated(guess, lambda: comparison(guess, *results), invitation, REVEAL_FOLD)
 
 
 def show(*views: View, after: Guess) -> None:
@@ -39,7 +44,7 @@ def show(*views: View, after: Guess) -> None:
         after.mark_seen({})
         return markup.join(view.html for view in views)
 
-    _gated(after, render, markup.EMPTY, "Folded until you lock in your prediction above (or click to look now)")
+    _gated(after, render, markup.EMPTY, SHOW_FOLD)
 
 
 def _checked(guess: Guess) -> Guess:
@@ -76,8 +81,12 @@ def comparison(guess: Guess, *results: object) -> Markup:
     entries = guess.entries()
     at_first = sum(g.question.id in entries and entries[g.question.id].first.answer == g.result for g in grades)
     html = markup.render("reveal.html", grades=grades, entries=entries, at_first=at_first, reason=guess.reason)
+    return html + footnotes(guess.quiz, grades, results)
+
+
+def footnotes(quiz: Quiz, grades: Sequence[Grade], results: Sequence[object]) -> Markup:
     given = [one for result in results for one in (result if isinstance(result, list) else [report_of(result)])]
     reports = [one for one in given if isinstance(one, Report)]
-    if guess.quiz.timed:
-        return html + markup.note(timing.METHOD) + small_print(reports, estimates=False)
-    return html + small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))
+    if quiz.timed:
+        return markup.note(timing.METHOD) + small_print(reports, estimates=False)
+    return small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))

@@ -46,6 +46,6 @@ def filling_the_batch(arrays: Sequence[np.ndarray], ports: Sequence[Port]) -> li
     if len(arrays) != len(ports):
         return list(arrays)
     return [
-        np.broadcast_to(array, port.shape) if array.shape == port.shape[1:] else array
+        np.broadcast_to(array, port.shape) if array.shape == port.shape[1:] and port.shape[:1] != (1,) else array
         for array, port in zip(arrays, ports, strict=True)
     ]

@@ -11,7 +11,8 @@ function formWidget(setUp) {
         link = new Link(model);
       },
       render({ model, el, signal }) {
-        el.innerHTML = model.get("html"); // made by a template that escapes its text
+        // Made by a template that escapes its text. A page of the site has it already.
+        if (model.get("html")) el.innerHTML = model.get("html");
         if (el.classList.contains("jupyter-widgets-disconnected")) link.lose();
         const form = el.querySelector("form");
         form.addEventListener("submit", (event) => event.preventDefault());

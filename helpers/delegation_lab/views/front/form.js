@@ -28,7 +28,7 @@ export default formWidget((form, link) => {
     }
     if (saving) return [`Locked. It will be saved as soon as ${waitingFor(link)}.`];
     if (problem || link.state.problem) return [problem || link.state.problem, true];
-    if (locked) return ["Locked and saved. Now run the next cell."];
+    if (locked) return [link.words.locked];
     if (link.offline) return ["There is no connection to the server, so nothing can be saved just now.", true];
     return [link.state.locked ? "Your first attempt stays in the journal." : ""];
   }
@@ -88,7 +88,7 @@ export default formWidget((form, link) => {
   });
   form.addEventListener("input", edit);
   form.addEventListener("dl-run", () => {
-    if (!saving) problem = "Lock in your prediction first. To go on without one, click on the next cell.";
+    if (!saving) problem = link.words.skipping;
     draw();
   });
   return draw;

@@ -32,6 +32,13 @@ export default formWidget((form, link) => {
     return last;
   }
 
+  function save({ file: name, text }) {
+    if (!name) return;
+    const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+
   async function send(confirmed) {
     await request("It will be loaded", "load", { file: chosen.name, merge: confirmed }, [chosen.data]);
   }
@@ -51,11 +58,7 @@ export default formWidget((form, link) => {
 
   onPress(download, async ({ detail: clicks }) => {
     if (clicks > 1) return;
-    const reply = await request("The download will start", "download", typed ? { name: student.value } : {});
-    if (!reply.file) return;
-    const href = URL.createObjectURL(new Blob([reply.text], { type: "application/json" }));
-    Object.assign(document.createElement("a"), { href, download: reply.file }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    save(await request("The download will start", "download", typed ? { name: student.value } : {}));
   });
 
   onPress(load, () => file.click());
@@ -70,12 +73,12 @@ export default formWidget((form, link) => {
       return send(false);
     }
     const fault = data === null ? "cannot be read" : `is over this panel's limit of ${limit} MB`;
-    last = { error: `${picked.name} ${fault}. If it is your journal, upload it and use \`lab.journal(load=...)\`.` };
+    last = { error: `${picked.name} ${fault}. ${link.words.otherWayToLoad}` };
     draw();
   });
   onPress(undo, async ({ detail: clicks }) => {
     if (clicks > 1) return;
-    await request("It will be undone", "undo", { kept: link.state.undo });
+    save(await request("It will be undone", "undo", { kept: link.state.undo }));
     load.focus();
   });
 

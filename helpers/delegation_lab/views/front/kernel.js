@@ -1,25 +1,14 @@
 // Asking the kernel for something, and knowing when it is gone. The other end is views/widget.py.
 
-const OPENED = "delegation-lab:opened:"; // templates/fold.html writes these keys
-
-/** A browser can refuse storage. Then drafts are not kept, and everything else works. */
-function stored(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
-}
-
-function openedFolds() {
-  const keys = stored(Object.keys) ?? [];
-  return keys.filter((key) => key.startsWith(OPENED)).map((key) => key.slice(OPENED.length));
-}
-
 /** Sends a "change" event whenever `state`, `gone` or `offline` changes. */
 class Link extends EventTarget {
   gone = false;
   offline = false;
+  words = {
+    locked: "Locked and saved. Now run the next cell.",
+    skipping: "Lock in your prediction first. To go on without one, click on the next cell.",
+    otherWayToLoad: "If it is your journal, upload it and use `lab.journal(load=...)`.",
+  };
   #model;
   #waiting = new Map();
 
