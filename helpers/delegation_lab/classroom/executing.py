@@ -8,6 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
+from traitlets.config import Config
 
 from ..support import places
 from ..support.errors import LabError
@@ -25,7 +26,10 @@ def executed(name: Path, work: Path, set_up: str = "") -> nbformat.NotebookNode:
     notebook = read(name)
     notebook.cells.insert(0, nbformat.v4.new_code_cell(set_up))
     settings = {"DELEGATION_LAB_JOURNAL": str(work / JOURNAL), "DELEGATION_LAB_ARTIFACTS": str(work / "artifacts")}
-    client = NotebookClient(notebook, store_widget_state=False, resources={"metadata": {"path": str(work)}})
+    # Sockets in a private folder, since other users of this computer could listen in on a port.
+    config = Config(KernelManager={"transport": "ipc", "ip": str(work / "kernel")} if os.name == "posix" else {})
+    resources = {"metadata": {"path": str(work)}}
+    client = NotebookClient(notebook, store_widget_state=False, resources=resources, config=config)
     try:
         client.execute(env={**os.environ, **settings})
     except (CellExecutionError, DeadKernelError) as error:

@@ -68,8 +68,9 @@ def evaluate(
             )
         if model == "digits" and data is None:
             return _of_the_digits(job, chip, root)
-        scores, build = _scored(job, data, chip)
-        return Evaluation(publish(build, root), scores)
+        samples, matched = _matched(job, data)  # first, so that a set that does not fit costs no build
+        build = job.built(chip)
+        return Evaluation(publish(build, root), _scored(job, build, chip, samples, matched))
 
     with task(progress) as step:
         if isinstance(model, str | os.PathLike) and model != "digits":
@@ -107,7 +108,7 @@ def _stacked(values: Any) -> np.ndarray:
     return values.detach().cpu().numpy() if hasattr(values, "detach") else np.asarray(values)
 
 
-def _scored(job: Job, given: Any, target: Target) -> tuple[Scores, Built]:
+def _matched(job: Job, given: Any) -> tuple[LabelledSet, classes.Classes]:
     recipe = job.recipe
     job.progress("Reading the labelled set")
     data = _labelled_set(given, Takes(inputs.ports_of(recipe), recipe.input_names, recipe.preprocessing))
@@ -115,8 +116,11 @@ def _scored(job: Job, given: Any, target: Target) -> tuple[Scores, Built]:
     labels = recipe.labels or (None if recipe.untrained else recipe.default_labels())
     matched = classes.match(data, _outputs_of(recipe.export()), labels)
     memory.release()
-    build = job.built(target)
+    return data, matched
 
+
+def _scored(job: Job, build: Built, target: Target, data: LabelledSet, matched: classes.Classes) -> Scores:
+    recipe = job.recipe
     job.progress("Loading the model")
     graph = job.converted(target) if job.options.quantized else None
     in_pytorch = {} if recipe.already_quantized else {"fp32": _forward(recipe, recipe.export())}
@@ -127,7 +131,7 @@ def _scored(job: Job, given: Any, target: Target) -> tuple[Scores, Built]:
     with lowered.of_build(build.report, build.folder) as program:
         ranges = graph.calibrated if graph and graph.calibrated else clipping.ranges_in(program.host.program)
         versions = scoring.Versions(program, in_pytorch, ranges, recipe.input_names, digests)
-        return scoring.score(data, matched, versions, job.progress), build
+        return scoring.score(data, matched, versions, job.progress)
 
 
 def _outputs_of(program: ExportedProgram) -> list[Port]:
@@ -148,17 +152,18 @@ def _forward(recipe: Recipe, program: ExportedProgram) -> Callable[[Sequence[np.
 
 def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
     """Unlike a user's set, this one never changes. So its scores are cached, and a lesson shows them at once."""
+    build = job.built(target)
 
     def make(folder: Path) -> None:
-        scores, _ = _scored(job, DigitReader.held_out(), target)
+        scores = _scored(job, build, target, *_matched(job, DigitReader.held_out()))
         scores = dataclasses.replace(scores, data="the held-out digits")
         (folder / "scores.json").write_bytes(msgspec.json.encode(scores))
         if scores.partial or unchecked(scores.findings):
             cache.do_not_keep(folder)
 
-    folder, hit = job.product(keys.key("evaluation", job.provenance("build", target).key), make)
+    folder, hit = job.product(keys.key("evaluation", build.report.provenance.key), make)
     scores = msgspec.json.decode((folder / "scores.json").read_bytes(), type=Scores)
-    return Evaluation(publish(job.built(target), root), scores, hit)
+    return Evaluation(publish(build, root), scores, hit)
 
 
 def _of_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progress) -> Evaluation:
