@@ -57,7 +57,7 @@ def test_lesson_3s_command_keeps_later_answers_back(command, variant):
     arguments = line.replace("\\", "").split()
     brief, full = command(*arguments)[1], command(*(word for word in arguments if word != "--brief"))[1]
     assert variant.provenance.key[:10] in brief
-    assert all(part in full and part not in brief for part in ("features.18.0", "F.avg_pool2d"))
+    assert all(part in full and part not in brief for part in ("features.18.0", "ShiftedLRN"))
 
 
 def test_a_healthy_model_passes_both_checks(command, baseline):
@@ -73,7 +73,7 @@ def test_sweep_and_compare(command, baseline, variant):
     _, out, _ = command("sweep", "--weights", "seeded", "--target", "ethos-u85-256", "ethos-u85-512", "--json")
     assert [point["regions"][0]["cycles"] == baseline.cycles for point in json.loads(out)] == [True, False]
     _, out, _ = command("compare", *(os.path.dirname(r.pte_path) for r in (baseline, variant)))  # noqa: PTH120
-    assert "The largest change is Conv2D features.18.0" in out
+    assert "on the CPU, in lrn (LocalResponseNorm)" in out.partition("The largest change is")[2]
 
 
 @pytest.mark.parametrize(
