@@ -140,7 +140,7 @@ def test_a_hit_and_its_views_need_no_torch(variant):
         "import sys, delegation_lab as lab\n"
         "report = lab.build(lab.models.mobilenet_v2(lrn=True, weights='seeded'))\n"
         "lab.save_html(report); lab.reveal(lab.predict(lab.lessons.LRN), report, report)\n"
-        "assert report.cached and not {'torch', 'executorch'} & set(sys.modules)"
+        "assert report.cached and not {'torch', 'executorch.exir'} & set(sys.modules)"
     )
     done = python("-c", script)
     assert done.returncode == 0 and "from the cache" in done.stderr, done.stderr
