@@ -17,7 +17,7 @@ def test_json_is_alone_on_stdout_with_spaces_and_accents_everywhere(tmp_path):
     arguments = ["lower", write_model_file(tmp_path), "--json", "--no-cache", "--out", tmp_path / "mes résultats"]
     done = python("-m", "delegation_lab", *arguments, env={**os.environ, "TMPDIR": str(scratch)})
     report = json.loads(done.stdout)
-    assert all(line.startswith(("[", "make")) for line in done.stderr.splitlines()), done.stderr
+    assert all(line.startswith(("[", "mon modèle.py:make")) for line in done.stderr.splitlines()), done.stderr
     assert (report["format"], report["delegate_call_sites"], report["fallback_total"]) == (1, 2, 13)
     assert report["pte_path"].startswith(str(tmp_path / "mes résultats")) and report["pte_bytes"] > 0
     assert set(REGION_KEYS.split()) <= set(report["regions"][0])
@@ -92,7 +92,7 @@ def test_sweep_and_compare(command, baseline, variant):
         ("lower m.py:make --insert-lrn", "for the built-in models"),
         ("lower --out bad/photo.jpg", "Cannot write"),
         ("run --image bad/photo.jpg", "cannot be read"),
-        ("bundle --target ethos-u55-128", "has an Ethos-U85"),
+        ("bundle --image bad/photo.jpg", "cannot be read"),
         ("explore empty", "holds no model.pte"),
         ("compare bad/photo.jpg", "not valid JSON"),
     ],
