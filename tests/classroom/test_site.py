@@ -103,11 +103,17 @@ def test_it_is_small_and_holds_no_solution_path_or_broken_link(site):
         assert not any(f"{path}/" in text for path in private), name
         assert not re.search("solution|ShiftedLRN|Shut Down Kernel", text, re.IGNORECASE), name
         if name.endswith(".html"):
+            assert not re.search("&lt;(div|table|span|p)\\b|from the cache", text), name
             links = re.findall(r'(?<![:\w])(?:href|src)="(?!data:|#)([^"?#]+)', text)
             assert set(links) <= {*files, "https://hub.example/"}, name
             assert "Vela 5.1.0" in text and "do not run" in text and "index.html#notebook" in text
     assert "needs a real notebook" in files["lab_02_repair_lrn.html"]
     assert "That needs" in files["lesson_07_price_of_fallback.html"]
+
+
+def test_the_index_leads_to_every_page(phone, site, address):
+    links = visit(phone, address).get_by_role("table").get_by_role("link").all()
+    assert {link.get_attribute("href") for link in links} == {page.name for page in site.glob("l*.html")}
 
 
 def test_a_whole_lesson_by_mouse_says_what_jupyter_says(phone, address, baseline, variant, tmp_path):

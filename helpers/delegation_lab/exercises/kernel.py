@@ -36,6 +36,8 @@ TITLES = {
 }
 _WAITING = Check(None, "Not run: the check above comes first.")
 _STRICT = ("-Werror=uninitialized", "-fno-delete-null-pointer-checks", "-ferror-limit=2")
+# As at -O3, the compiler may move a test out of a loop that cannot change it. So where a student writes it is no matter.
+_HOIST_TESTS = ("-mllvm", "-enable-nontrivial-unswitch")
 
 Results = list[tuple[np.ndarray, int]]
 
@@ -158,7 +160,7 @@ def _run(source: str, inputs: list[np.ndarray]) -> tuple[Results, bool]:
         with tempfile.TemporaryDirectory() as work:
             file, elf = Path(work, "kernel.c"), Path(work, "kernel.elf")
             file.write_text(f"{DECLARATION}\n#line 1\n{source.lstrip(chr(0xFEFF))}", encoding="utf-8")
-            compile_c([file], elf, *_STRICT, timeout=PATIENCE_SECONDS)
+            compile_c([file], elf, *_STRICT, *_HOIST_TESTS, timeout=PATIENCE_SECONDS)
             given = pickle.dumps((elf.read_bytes(), inputs))
         command = [sys.executable, "-P", "-m", f"{__package__}.kernel_worker"]
         done = subprocess.run(command, input=given, capture_output=True, timeout=PATIENCE_SECONDS)

@@ -24,6 +24,7 @@ _METRICS = {
 }
 _FIRST_COLUMNS = ("Row", "Estimated cycles", CORRECTED, "Operator", "Source module", "Vela's name")
 _OURS = {"cycles": (CORRECTED, "corrected"), "dram_traffic": (CONSTANTS_READ, "constants read, our count")}
+_OUR_COUNT = "Our count is of the weights, scales and tables that the region's commands read."
 
 
 def region_chart(*reports: Report, metric: str = "cycles", brief: bool = False) -> View:
@@ -57,7 +58,8 @@ def region_chart(*reports: Report, metric: str = "cycles", brief: bool = False) 
         if row[CORRECTED] != row["Estimated cycles"] and pd.notna(row[ours]):
             both[f"{name}: {whose}"] = row[ours]
     view = bars(f"By Vela's figures, {title}", both, unit)
-    return View(view.html + whose_cycles(found) + small_print(found), view.frame)
+    explanation = whose_cycles(found) if metric == "cycles" else markup.note(_OUR_COUNT)
+    return View(view.html + explanation + small_print(found), view.frame)
 
 
 def _bound_chart(found: list[Report]) -> View:

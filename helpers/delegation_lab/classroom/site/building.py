@@ -79,7 +79,7 @@ def _body(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[Markup]:
         else:
             yield cells.code(cell.source)
         for output in cell.get("outputs", ()):
-            if output.get("name") == "stderr":  # a library's warning, with the path of its file
+            if _is_of_the_moment(output):
                 continue
             html = cells.output(output).replace(Markup("<style>{}</style>").format(markup.CSS), "")
             quiz_id = output.get("metadata", {}).get(stand_ins.QUIZ_KEY, quiz_id)
@@ -90,7 +90,14 @@ def _body(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[Markup]:
             yield pieces.needs_notebook()
 
 
+def _is_of_the_moment(output: nbformat.NotebookNode) -> bool:
+    """A line of progress; or a library's warning, which has the path of its file."""
+    is_progress = output.get("data", {}).get("text/html", "").startswith('<div role="status"')
+    return is_progress or output.get("name") == "stderr"
+
+
 def _text(source: str, folder: Path) -> Markup:
     """A wide table scrolls by itself, so that the page does not."""
     around = r'<div class="dl"><div class="dl-scroll" tabindex="0" role="group" aria-label="Table">\g<0></div></div>'
-    return Markup(re.sub(r"<table>.*?</table>", around, cells.text(source, folder), flags=re.DOTALL))
+    html = str(cells.text(source, folder))  # on Markup, re.sub would escape what it puts in
+    return Markup(re.sub(r"<table>.*?</table>", around, html, flags=re.DOTALL))
