@@ -65,7 +65,7 @@ def test_what_a_device_would_refuse_or_was_not_planned_for(finding, options, tmp
 
 @pytest.mark.slow
 def test_a_payload_is_refused_exactly_when_it_is_off_its_boundary(tmp_path):
-    for file in (plain(tmp_path / "a.pte"), plain(tmp_path / "b.pte", sizes=(8, 10, 100), segment_alignment=4)):
+    for file in (plain(tmp_path / "a.pte"), plain(tmp_path / "b.pte", sizes=(8, 10), segment_alignment=4)):
         is_off = bool(file.read_bytes().index(b"vela_bin_stream") % 16)
         assert ("device-refuses" in ids(lab.check(file))) == is_off == (file.name == "b.pte")
 

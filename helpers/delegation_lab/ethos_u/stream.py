@@ -61,10 +61,10 @@ def read(data: bytes, region: str) -> tuple[Chip, list[Command]]:
 
 def _second_format(words: list[int], region: str) -> tuple[Chip, list[Command]]:
     """Vela writes this on request. It has one entry: some facts, each part with its length, and then the commands."""
-    if len(words) < 10:
+    if len(words) < 11:
         raise DamagedStream(region, None, "their header is cut short")
-    entry_bytes, facts_bytes, chip = words[4], words[5], _chip(words[9], region)
-    first, length = 6 + facts_bytes // 4, (entry_bytes - 4 - facts_bytes) // 4
+    entry_bytes, facts_bytes, chip = words[5], words[6], _chip(words[10], region)
+    first, length = 7 + facts_bytes // 4, (entry_bytes - 4 - facts_bytes) // 4
     return chip, list(_commands(words[first : first + length], length, chip, region))
 
 

@@ -36,7 +36,7 @@ TITLES = {
 }
 _WAITING = Check(None, "Not run: the check above comes first.")
 _STRICT = ("-Werror=uninitialized", "-fno-delete-null-pointer-checks", "-ferror-limit=2")
-# As at -O3, the compiler may move a test out of a loop that cannot change it. So where a student writes it is no matter.
+# As at -O3, the compiler may move a test out of a loop that cannot change it, wherever the student wrote it.
 _HOIST_TESTS = ("-mllvm", "-enable-nontrivial-unswitch")
 
 Results = list[tuple[np.ndarray, int]]

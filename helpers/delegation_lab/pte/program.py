@@ -72,7 +72,7 @@ class Delegate:
     backend: str
     payload: bytes = field(repr=False)
     settings: dict[str, str]
-    offset: int  # of the payload, in the program
+    offset: int = field(compare=False)  # of the payload, in the program
 
 
 @dataclass(frozen=True)
