@@ -24,7 +24,7 @@ def choose(split, monkeypatch):
 
         def candidate(names):
             forms = tuple(Form(name, "") for name in names)
-            return Candidate(names, names, "exact", "on-cpu", "", Source(module=names), "", True, forms, 1)
+            return Candidate(names, names, "exact", "on-cpu", "", Source(module=names), "", True, False, forms, 1)
 
         found = search.Search(
             list(map(candidate, layers.split())),
