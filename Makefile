@@ -34,7 +34,7 @@ lint: setup-dev
 
 # Needs Chromium and npm.
 test-browser: setup-dev .cache/proxy/installed .cache/axe/installed
-	$(TEST_ENV) $(PY) -m pytest -m browser
+	$(PYTEST) --dist loadfile -m browser
 
 # Needs Chromium, and installs about 500 MB.
 test-explorer: setup-dev

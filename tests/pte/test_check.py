@@ -63,7 +63,12 @@ def test_a_program_with_dynamic_shapes_and_two_methods(tmp_path):
 def test_files_that_are_not_for_an_ethos_u(pte, tmp_path, command):
     exported = torch.export.export(nn.Conv2d(3, 4, 1), (image(),))
     other = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()]).to_executorch().buffer
-    files = {b"": "is empty", b"some text, at length" * 9: "not an ExecuTorch program", pte[: len(pte) // 2]: "damaged or cut short", other: "built for Xnnpack"}
+    files = {
+        b"": "is empty",
+        b"some text, at length" * 9: "not an ExecuTorch program",
+        pte[: len(pte) // 2]: "damaged or cut short",
+        other: "built for Xnnpack",
+    }
     files |= {
         pte.replace(b"ET12", b"ET11"): "another version",
         pte.replace(b"cmd_data", b"cmd_dat?"): "region 1 is damaged",

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -379,8 +380,12 @@ def test_the_class_report_reads_on_a_phone(browser, command, tmp_path):
 
 
 @pytest.mark.browser
-def test_two_students_on_a_hub_share_a_cache_and_keep_their_own_journals(browser, tmp_path, baseline, variant):
-    students, shared, port = {"student1": 1, "student2": 2}, places.cache(), free_port()
+def test_two_students_on_a_hub_share_a_cache_and_keep_their_own_journals(
+    browser, tmp_path, tmp_path_factory, baseline, variant
+):
+    students, shared, port = {"student1": 1, "student2": 2}, tmp_path_factory.mktemp("shared"), free_port()
+    for key in (baseline.provenance.key, variant.provenance.key):
+        shutil.copytree(places.cache() / "entries" / key, shared / "entries" / key)
     for name in students:
         course.copy_to(tmp_path / name, solutions=False)
     settings = {
