@@ -47,7 +47,18 @@ def stale_view(m, x):
 @pytest.mark.parametrize("wiring", [scaled_slice, filled_buffer, stale_view])
 def test_a_write_through_a_view_is_kept(wiring):
     run = lab.run(wired(wiring), None, U55)
-    assert run.verdict == "pass" and run.cosine_vs_fp32 > 0.999
+    assert run.verdict == "pass" and run.cosine_vs_fp32 > 0.999 and run.commands_match_tosa
+
+
+@pytest.mark.slow
+def test_commands_that_write_among_the_constants_are_an_error_until_the_constant_is_channels_last():
+    constant = torch.randn(1, 8, 8, 8)
+    run = lab.run(wired(lambda m, x: m.b(m.a(x) + constant)), None, U55)
+    assert run.verdict == "fail" and run.commands_match_tosa
+    assert "channels-last" in said(lab.check(run.report.pte_path), "writes-constants")
+    last = constant.permute(0, 2, 3, 1).contiguous()
+    mended = lab.build(wired(lambda m, x: m.b((m.a(x).permute(0, 2, 3, 1) + last).permute(0, 3, 1, 2))), U55)
+    assert not said(mended, "writes-constants")
 
 
 @pytest.mark.parametrize(

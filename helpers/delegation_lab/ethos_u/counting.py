@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from .memory import transfer_grids, weights_and_scales
-from .operations import CONSTANTS, TABLES, Computation, Operation, Shape, Span, Transfer, Unknown
+from .operations import CONSTANTS, TABLES, Computation, Operation, Shape, Span, Tiles, Transfer, Unknown
 
 
 def spatial_blocks(shape: Shape, block: Shape) -> int:
@@ -30,6 +30,13 @@ def _read_by(operation: Operation) -> int:
         return 0
     each_time = sum(span.length for span in weights_and_scales(operation) if span.memory == CONSTANTS)
     return spatial_blocks(operation.output.shape, operation.output.block) * each_time
+
+
+def writes_to_constants(operation: Operation) -> bool:
+    if isinstance(operation, Transfer):
+        return operation.destination.memory == CONSTANTS
+    place = operation.output.stored.place if isinstance(operation, Computation) else None
+    return isinstance(place, Tiles) and place.memory == CONSTANTS
 
 
 def fetched_for(transfer: Transfer, later: Sequence[Operation]) -> Computation | None:

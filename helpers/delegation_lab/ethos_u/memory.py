@@ -107,10 +107,10 @@ def touched(operation: Operation) -> list[Span]:
 
 class Memory:
     def __init__(self, constants: bytes, sizes: Mapping[int, int]) -> None:
-        """`sizes` are those of the memories that can be written."""
+        """`sizes` are those of the scratch memories."""
         self._arrays = {memory: np.full(size, _JUNK, np.uint8) for memory, size in sizes.items()}
         self._arrays[TABLES] = np.full(TABLES_BYTES, _JUNK, np.uint8)
-        self._arrays[CONSTANTS] = np.frombuffer(constants, np.uint8)
+        self._arrays[CONSTANTS] = np.frombuffer(constants, np.uint8).copy()  # Vela's commands may write here too
         self._chained: dict[int, np.ndarray] = {}
 
     def bytes_at(self, span: Span, writing: bool = False) -> np.ndarray:
@@ -153,5 +153,3 @@ class Memory:
         if span.address < 0 or span.address + span.length > size:
             place = f"bytes {span.address:,} to {span.address + span.length:,}"
             raise Impossible(f"it {verb} {place} of the {name}, outside its {size:,} bytes")
-        if writing and span.memory == CONSTANTS:
-            raise Impossible("it writes to the constants, which can only be read")

@@ -10,12 +10,15 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
 from . import internals, nodes
+
+_SLICE_WRITE = torch.ops.aten.slice_scatter.default
 
 
 def quantizable(program: ExportedProgram) -> GraphModule:
@@ -28,9 +31,34 @@ def quantizable(program: ExportedProgram) -> GraphModule:
         if nodes.tensors(nodes.value(source)) == nodes.tensors(nodes.value(copy)):
             copy.replace_all_uses_with(source)
             graph.graph.erase_node(copy)
+    for last_write in graph.graph.find_nodes(op="call_function", target=_SLICE_WRITE):
+        _join_if_filled(last_write)
     graph.graph.eliminate_dead_code()
     graph.recompile()
     return graph
+
+
+def _join_if_filled(last_write: Node) -> None:
+    """Slices that fill a tensor between them become one `cat`. That leaves out what the tensor held at first, which
+    is often a constant, and on a U55 Vela mishandles such a constant (see pte/refusals.py)."""
+    shape, axis = nodes.value(last_write).shape, _slice_of(last_write)[0]
+    parts: list[tuple[range, Node]] = []
+    write: Any = last_write
+    while write.target is _SLICE_WRITE and _slice_of(write)[0] == axis:
+        parts.append((_slice_of(write)[1], write.args[1]))
+        write = write.args[0]
+    parts.sort(key=lambda part: part[0].start)
+    if len(parts) > 1 and [index for indices, _ in parts for index in indices] == list(range(shape[axis])):
+        last_write.target = torch.ops.aten.cat.default
+        last_write.args, last_write.kwargs = ([source for _, source in parts], axis), {}
+
+
+def _slice_of(write: Node) -> tuple[int, range]:
+    """The axis that is written along, and the indices."""
+    given: dict[str, Any] = dict(zip(("dim", "start", "end", "step"), write.args[2:], strict=False)) | write.kwargs
+    shape = nodes.value(write).shape
+    axis = given.get("dim", 0) % len(shape)
+    return axis, range(shape[axis])[given.get("start") : given.get("end") : given.get("step")]
 
 
 def has_hidden_write(module: GraphModule) -> bool:
