@@ -91,6 +91,14 @@ def _costs(original: Evaluation, repaired: Evaluation) -> dict[str, float]:
     return {"repair": by_hand, "lowering": repaired.points_lost or 0}
 
 
+def _costs_in_words(original: Evaluation, repaired: Evaluation) -> str:
+    by_hand, lowering = (
+        f"{'gains' if points < 0 else 'costs'} {abs(points):.1f} points"
+        for points in _costs(original, repaired).values()
+    )
+    return f"In FP32, your repair {by_hand}. Making a program of it then {lowering}."
+
+
 def _dearest(original: Evaluation, repaired: Evaluation) -> str:
     costs = _costs(original, repaired)
     return max(costs, key=costs.__getitem__) if max(costs.values()) >= 1 else "neither"
@@ -109,11 +117,7 @@ def about_accuracy(name: str) -> Quiz:
             ),
         ),
         result=_dearest,
-        evidence=lambda original, repaired: (
-            "Your repair costs {repair:.1f} points in FP32. Quantizing and lowering cost {lowering:.1f} more.".format(
-                **_costs(original, repaired)
-            )
-        ),
+        evidence=_costs_in_words,
         why="A cosine says how far the scores moved. Only labelled samples say whether the answers got worse.",
     )
     needs = {"the original's evaluation": Evaluation, "the repaired model's": Evaluation}
