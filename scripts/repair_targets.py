@@ -49,8 +49,9 @@ def main() -> None:
             "U-Net": lab.repair(lab.models.custom(*u_net()), U55, out=out),
         }
     print(f"| Before → after | {' | '.join(results)} |\n{'|---' * 4}|")
-    for rows in zip(*map(repairs.rows, results.values()), strict=True):
-        print("|", " | ".join([rows[0][""], *(f"{row['Before']} → {row['After']}" for row in rows)]), "|")
+    columns = [{row[""]: f"{row['Before']} → {row['After']}" for row in repairs.rows(one)} for one in results.values()]
+    for figure in columns[0]:  # only a model whose cycles we correct has a row for that
+        print("|", " | ".join([figure, *(column.get(figure, "as Vela's") for column in columns)]), "|")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import LabError, models
 from delegation_lab.ethos_u import weights
-from delegation_lab.ethos_u.operations import CONSTANTS, Convolution
+from delegation_lab.ethos_u.copies import is_plain_copy
+from delegation_lab.ethos_u.operations import CONSTANTS, Convolution, Scaling
 from delegation_lab.settings.targets import NPUS, OPTIMISE
 
 FAMILIES = ("u55", "u65", "u85")
@@ -98,6 +99,16 @@ def test_argmax(axis):
     run = lab.run(wired(lambda m, x: x.argmax(axis).int(), scores))
     assert any("argmax" in listed for listed in lab.views.commands(run.report).frame["kind"])
     assert run.commands_match_tosa is True and run.outcome.vs_fp32.integer_mismatches == 0
+
+
+@pytest.mark.slow
+def test_a_pool_is_taken_for_a_copy_only_if_it_changes_no_value():
+    report = lab.build(wired(lambda m, x: m.a(x)), "ethos-u55-128")
+    (region,), (inputs, expected) = payloads(report), example(report)
+    copy = next(filter(is_plain_copy, region.decoded("region 1").operations))
+    assert region.npu("region 1").run(inputs) == expected
+    for change in ({"clamp": (0, 100)}, {"scaling": Scaling(3, 2)}, {"axes": (1, 0, 2)}):
+        assert not is_plain_copy(dataclasses.replace(copy, output=dataclasses.replace(copy.output, **change)))
 
 
 def with_byte_changed(region, address):

@@ -18,6 +18,7 @@ from ..results.evaluation import ChangedSample, ClassScore, Scores
 from ..results.findings import Finding
 from ..support.errors import LabError
 from ..support.progress import Progress
+from ..support.quiet import quietly
 from ..support.words import counted
 from . import clipping
 from .lowered import LoweredProgram
@@ -143,7 +144,8 @@ def score(data: LabelledSet, classes: Classes, versions: Versions, progress: Pro
     tally, partial = _Tally(versions, classes), False
     try:
         for sample in _with_progress(data, progress):
-            tally.add(sample)
+            with quietly():  # once, for all the stages inside
+                tally.add(sample)
     except KeyboardInterrupt:
         if not tally.answers:
             raise

@@ -11,7 +11,7 @@ Read the modules in this order:
     decoding, u85, u55  commands -> operations
     listing, counting   operations -> a row for each, and the bytes that they read
     execution           operations -> results, with the help of
-    memory, arithmetic, weights and weight_order
+    memory, arithmetic, copies, weights and weight_order
 
 It knows nothing of time, and takes one operation after another. docs/executor.md has its limits.
 """

@@ -58,6 +58,8 @@ def windows(values: np.ndarray, window: Window, output: Shape, padding: int = 0)
         values[1::2] = values[:, 1::2] = 0
     if any(window.before + window.after):
         values = np.pad(values, [*zip(window.before, window.after, strict=True), (0, 0)], constant_values=padding)
+    if window.size == (1, 1):  # most operations, and far quicker without the general case
+        return values[:: window.stride.y, :: window.stride.x, None, None]
     every = np.moveaxis(sliding_window_view(values, window.reach, axis=(0, 1)), 2, -1)  # type: ignore[call-overload]
     return every[:: window.stride.y, :: window.stride.x, :: window.dilation.y, :: window.dilation.x]
 

@@ -10,6 +10,7 @@ from contextlib import closing
 import numpy as np
 
 from . import arithmetic, weights
+from .copies import is_plain_copy
 from .decoding import Decoded
 from .errors import DamagedStream, Impossible, IndexOutOfRange, UnknownOperation
 from .memory import Memory, touched, transfer_grids
@@ -64,6 +65,7 @@ class Npu:
                 _check_size(operation, len(constants) + sum(self._sizes.values()))
             except Impossible as error:
                 raise DamagedStream(decoded.region, operation.offset, error) from error
+        self._copies = {operation.offset for operation in decoded.operations if is_plain_copy(operation)}
 
     def run(self, inputs: Sequence[bytes]) -> list[bytes]:
         """As the driver does: copy the inputs into the scratch, start the NPU, and copy the outputs out."""
@@ -114,6 +116,9 @@ class Npu:
         read, output = self._memory.read, operation.output
         if isinstance(operation, Convolution):
             self._accumulate(self._convolve(operation), operation.accumulator, output)
+        elif isinstance(operation, Pooling) and operation.input and operation.offset in self._copies:
+            self._sums, self._last_result = None, self._memory.as_stored(operation.input)
+            self._memory.write(output.stored, self._last_result)
         elif isinstance(operation, Pooling):
             if operation.input is None:
                 sums = np.zeros(output.shape, np.int64)
@@ -150,7 +155,9 @@ class Npu:
 
     def _finish(self, values: np.ndarray, output: Output) -> None:
         """The output stage: bias, scale, zero point, clamp, table, and store."""
-        values, scaling, stored = np.broadcast_to(values, output.shape), output.scaling, output.stored
+        scaling, stored = output.scaling, output.stored
+        if values.shape != output.shape:
+            values = np.broadcast_to(values, output.shape)
         if output.channels:
             each = self._channel_records(output.channels, output.shape.depth)
             products = (values + each.bias) * each.multiplier
@@ -159,7 +166,8 @@ class Npu:
             values = arithmetic.scaled(values, scaling)
         values = values + stored.zero_point
         if output.clamp:
-            values = values.clip(*output.clamp)
+            lowest, highest = output.clamp
+            values = np.minimum(np.maximum(values, lowest), highest)
         if table := output.table:
             if table.index_type.itemsize > 2:
                 raise Impossible("it looks 32-bit values up in a table")

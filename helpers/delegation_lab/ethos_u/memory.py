@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -43,7 +44,7 @@ class Grid:
     strides: tuple[int, ...]
     dtype: np.dtype = _BYTE
 
-    @property
+    @functools.cached_property
     def extent(self) -> Span:
         """From its lowest byte to its highest."""
         reaches = [(count - 1) * stride for count, stride in zip(self.shape, self.strides, strict=True)]
@@ -51,8 +52,16 @@ class Grid:
         return Span(self.memory, first, sum(map(abs, reaches)) + self.dtype.itemsize)
 
 
-def grids(values: FeatureMap) -> Iterator[tuple[tuple[slice, ...], Grid]]:
-    """Each part of a feature map that is in memory: which rows, columns and channels it is, and where they lie."""
+Part = tuple[tuple[slice, ...], Grid]  # which rows, columns and channels of a feature map, and where they lie
+
+
+@functools.lru_cache(maxsize=4096)  # every input goes through the same feature maps
+def grids(values: FeatureMap) -> tuple[Part, ...]:
+    """Each part of a feature map that is in memory."""
+    return tuple(_parts(values))
+
+
+def _parts(values: FeatureMap) -> Iterator[Part]:
     if not isinstance(tiles := values.place, Tiles):
         return
     (height, width, depth), size = values.shape, values.dtype.itemsize
@@ -130,10 +139,14 @@ class Memory:
         elif isinstance(values.place, Chain):
             stored = self._from_chain(values.place, values.shape)
         else:
-            stored = np.empty(values.shape, values.dtype)
-            for part, grid in grids(values):
-                stored[part] = self.view(grid).reshape(*grid.shape[:2], -1)
+            stored = self.as_stored(values)
         return stored.astype(np.int64) - values.zero_point
+
+    def as_stored(self, values: FeatureMap) -> np.ndarray:
+        stored = np.empty(values.shape, values.dtype)
+        for part, grid in grids(values):
+            stored[part] = self.view(grid).reshape(*grid.shape[:2], -1)
+        return stored
 
     def write(self, values: FeatureMap, stored: np.ndarray) -> None:
         if isinstance(values.place, Chain):
@@ -148,8 +161,8 @@ class Memory:
         return stored
 
     def _check(self, span: Span, writing: bool) -> None:
-        name, verb = memory_name(span.memory), "writes" if writing else "reads"
         size = len(self._arrays.get(span.memory, ()))
         if span.address < 0 or span.address + span.length > size:
+            name, verb = memory_name(span.memory), "writes" if writing else "reads"
             place = f"bytes {span.address:,} to {span.address + span.length:,}"
             raise Impossible(f"it {verb} {place} of the {name}, outside its {size:,} bytes")

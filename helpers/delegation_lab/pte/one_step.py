@@ -6,6 +6,7 @@ bytes, and the worker that runs it needs no torch to hand tensors over.
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ STAND_INS = {
     "cortex_m.dequantize_per_tensor.out": "quantized_decomposed.dequantize_per_tensor.out",
 }
 
+_Value = tuple[str, tuple[tuple[str, Any], ...]]  # its kind, and its fields
+
 
 @dataclass(frozen=True)
 class OneStep:
@@ -35,13 +38,13 @@ class OneStep:
 
 def cut(call: Call, values: Sequence[Any], arrays: Mapping[int, np.ndarray]) -> OneStep:
     """`arrays` holds the contents of every tensor that the call takes or gives."""
-    kept: list[Any] = []
+    kept: list[_Value] = []
     new_index: dict[int, int] = {}
     offsets: dict[int, int] = {}
     segment = bytearray()
 
     def add(kind: str, **fields: Any) -> int:
-        kept.append(table("EValue", valType=constant("KernelTypes", kind), val=table(kind, **fields)))
+        kept.append((kind, tuple(fields.items())))
         return len(kept) - 1
 
     def copy(index: int) -> int:
@@ -52,10 +55,10 @@ def cut(call: Call, values: Sequence[Any], arrays: Mapping[int, np.ndarray]) -> 
             offsets[index] = len(segment)
             segment.extend(arrays[index].transpose(held.dim_order).tobytes())
             segment.extend(bytes(_ALIGNMENT - len(segment) % _ALIGNMENT))
-            shape = {"sizes": list(held.shape), "dimOrder": list(held.dim_order)}
+            shape = {"sizes": tuple(held.shape), "dimOrder": tuple(held.dim_order)}
             made = add("Tensor", scalarType=_NUMBERS[str(held.dtype)], dataBufferIdx=len(offsets), **shape)
         elif isinstance(held, Items):
-            made = add(held.kind, items=[copy(i) for i in held.items] if held.indices else list(held.items))
+            made = add(held.kind, items=tuple(map(copy, held.items) if held.indices else held.items))
         else:
             kind = _SCALARS.get(type(held), "Null")
             made = add(kind, **({} if held is None else {f"{kind.lower()}Val": held}))
@@ -65,25 +68,38 @@ def cut(call: Call, values: Sequence[Any], arrays: Mapping[int, np.ndarray]) -> 
     args = [copy(index) for index in call.args]
     if call.op == "cortex_m.dequantize_per_tensor.out":
         args.insert(6, add("Null"))
-    namespace, name, overload = (*STAND_INS.get(call.op, call.op).split(".", 2), "", "")[:3]
+    gives_a_number = isinstance(values[call.args[-1]], int | float)
+    start = _all_but_the_tensors(
+        call.op, tuple(kept), tuple(args), gives_a_number, tuple(offsets.values()), len(segment)
+    )
+    return OneStep(start + segment, {index: len(start) + offset for index, offset in offsets.items()})
+
+
+@functools.lru_cache(maxsize=1024)  # packing it takes far longer than running a small step, and each input needs it
+def _all_but_the_tensors(
+    op: str, kept: tuple[_Value, ...], args: tuple[int, ...], gives_a_number: bool, offsets: tuple[int, ...], size: int
+) -> bytes:
+    values = [
+        table("EValue", valType=constant("KernelTypes", kind), val=table(kind, **dict(fields))) for kind, fields in kept
+    ]
+    namespace, name, overload = (*STAND_INS.get(op, op).split(".", 2), "", "")[:3]
     kernel_call = table("KernelCall", opIndex=0, args=args)
     step = table("Instruction", instrArgsType=constant("InstructionArguments", "KernelCall"), instrArgs=kernel_call)
     plan = table(
         "ExecutionPlan",
         name="forward",
-        values=kept,
+        values=values,
         inputs=[],
-        outputs=[args[-1]] if isinstance(values[call.args[-1]], int | float) else [],
+        outputs=[args[-1]] if gives_a_number else [],
         chains=[table("Chain", inputs=[], outputs=[], instructions=[step])],
         operators=[table("Operator", name=f"{namespace}::{name}", overload=overload)],
         delegates=[],
         nonConstBufferSizes=[0],
     )
-    start = _with_header(plan, list(offsets.values()), len(segment))
-    return OneStep(start + segment, {index: len(start) + offset for index, offset in offsets.items()})
+    return _with_header(plan, offsets, size)
 
 
-def _with_header(plan: Any, offsets: list[int], segment_size: int) -> bytes:
+def _with_header(plan: Any, offsets: Sequence[int], segment_size: int) -> bytes:
     """The flatbuffer, with the header that says where the constants start, padded up to there."""
     program = table(
         "Program",

@@ -70,6 +70,7 @@ class Runtime:
         """The call's tensors afterwards, and its result if that is a plain number, by their indices."""
         self.has(call.op)
         step, said = one_step.cut(call, values, arrays), self._log.stat().st_size
+        self._pte.unlink(missing_ok=True)  # some file systems wait for the disk when a file is written over
         self._pte.write_bytes(step.pte)
         assert self._child.stdin
         with suppress(BrokenPipeError):

@@ -30,6 +30,7 @@ def main(quantized_kernels: str, torch_libraries: str) -> None:
         try:
             program = _C._load_program_from_buffer(data)
             answer = {"results": program.load_method("forward")([])}
+            file.unlink()
             file.write_bytes(data)  # the runtime does not copy them, so they now hold its results
         except RuntimeError as error:
             answer = {"error": str(error)}

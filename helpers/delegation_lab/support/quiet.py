@@ -35,15 +35,27 @@ class _Muted(io.TextIOBase):
 @contextmanager
 def quietly() -> Iterator[None]:
     with TURN:
-        out, err, level = _Muted(sys.stdout), _Muted(sys.stderr), logging.root.manager.disable
-        logging.disable(logging.CRITICAL)
+        out, err = _Muted(sys.stdout), _Muted(sys.stderr)
         try:
-            with redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
+            with _no_logging(), redirect_stdout(out), redirect_stderr(err), warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 yield
         finally:
             out.thread = err.thread = None
-            logging.disable(level)
+
+
+@contextmanager
+def _no_logging() -> Iterator[None]:
+    """Each switch visits the toolchain's many loggers, so an inner one is left out."""
+    level = logging.root.manager.disable
+    if level >= logging.CRITICAL:
+        yield
+        return
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(level)
 
 
 @contextmanager
