@@ -1,4 +1,7 @@
-"""`evaluate` on MLPerf Tiny's keyword spotter, against a first build of it. Every case is a whole new process."""
+"""`evaluate` on MLPerf Tiny's keyword spotter, against a first build of it.
+
+Every case is a whole new process. As in bench.py, the first build starts with every cache empty, the C compiler's too.
+"""
 
 from __future__ import annotations
 
@@ -21,9 +24,9 @@ FIRST_BUILDS = 2  # the time that 1,000 samples may take
 
 
 def tool(work: str, *arguments: str, sample_s: float | None = None) -> Measured:
-    env = {**os.environ, "DELEGATION_LAB_CACHE": work, "DELEGATION_LAB_SHARED_CACHE": ""}
+    caches = {"DELEGATION_LAB_CACHE": work, "DELEGATION_LAB_SHARED_CACHE": "", "ZIG_GLOBAL_CACHE_DIR": f"{work}/zig"}
     command = [sys.executable, "-m", "delegation_lab", *arguments, "kws.py:make", "--target", "ethos-u55-128"]
-    return checked([*command, "--out", work], sample_s, cwd=work, env=env)
+    return checked([*command, "--out", work], sample_s, cwd=work, env={**os.environ, **caches})
 
 
 def main() -> None:

@@ -110,6 +110,7 @@ def test_16_bits_that_are_coarser_than_8_are_explained():
     assert not said(louder, "poor-quantization") and 1 - louder.cosine_vs_fp32 < (1 - quiet.cosine_vs_fp32) / 10
 
 
+@pytest.mark.slow
 def test_an_input_far_outside_its_calibration_is_named(split):
     pixels = np.random.default_rng(0).uniform(0, 255, (1, 3, 16, 16)).astype(np.float32)
     for subject in (models.small("lrn"), split.pte_path):

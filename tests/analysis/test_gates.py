@@ -41,6 +41,7 @@ def test_a_trailing_mish_fails_by_its_module():
     assert lab.build(models.small(), baseline=before, max_slowdown=0, max_cpu_ops=0).cached
 
 
+@pytest.mark.slow
 def test_a_slowdown_names_its_layer_and_a_new_error_its_module():
     before = lab.build(models.small())
     assert re.search(
@@ -50,11 +51,13 @@ def test_a_slowdown_names_its_layer_and_a_new_error_its_module():
     assert "new error since the baseline: missing-kernel in op" in failure(models.small("lrn"), baseline=before)
 
 
+@pytest.mark.slow
 def test_a_build_with_no_region_fails():
     assert "conv1" in failure(models.small(), fp32=True, max_cpu_ops=0)
     assert "new on the CPU" in failure(models.small(), fp32=True, baseline=lab.build(models.small()))
 
 
+@pytest.mark.slow
 def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
     plain = lab.build(models.small())
     assert "neither CPU operators nor findings" in said(models.small("avg_pool_4"), U55, baseline=plain)

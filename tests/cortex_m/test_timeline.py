@@ -54,6 +54,7 @@ def test_an_older_report_is_not_measured_and_never_free(command, split):
     )
 
 
+@pytest.mark.slow
 def test_compare_goes_by_total_time_and_shows_a_new_cpu_operator_and_flash(command):
     folders = [lab.build(models.small(name), U55).pte_path.removesuffix("model.pte") for name in (None, "avg_pool_4")]
     out = command("compare", *folders)[1]
@@ -84,6 +85,7 @@ def test_int8_io_leaves_the_cpu_nothing_and_computes_the_same(command):
     assert command("compare-output", bundle.folder, bundle.folder / "expected-0.bin")[0] == 0
 
 
+@pytest.mark.slow
 def test_int8_io_says_what_had_to_stay_float():
     report = lab.build(wired(lambda m, x, unread: m.a(x), image(), image()), int8_io=True)
     assert [port.dtype for port in report.inputs + report.outputs] == ["int8", "float32", "int8"]

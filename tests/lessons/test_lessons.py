@@ -65,6 +65,7 @@ def test_the_wrong_results_for_a_claim_are_named(split):
         assert not isinstance(caught.value, ClaimError)
 
 
+@pytest.mark.slow
 def test_any_result_makes_a_claim_true_or_false(split):
     """A changed model or toolchain must never look like a bug in a claim."""
     run, floats = lab.run(models.small("lrn")), lab.run(models.small("lrn"), fp32=True)

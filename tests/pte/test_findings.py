@@ -81,6 +81,7 @@ def test_a_missing_kernel_is_one_error_in_the_runtimes_own_words(split):
     assert run.verdict == "fail" and "PyTorch stood in for `aten.avg_pool3d.out`" in run.where_it_ran()
 
 
+@pytest.mark.slow
 def test_a_kernel_that_exists_and_refuses(command, tmp_path):
     arguments = ["lower", conv3d_file(tmp_path), "--target", U55, "--json"]
     status, out, _ = command(*arguments)

@@ -76,6 +76,7 @@ def test_an_older_baseline_is_compared_on_velas_cycles(variant, command):
     assert "1.00× the total time" in command("compare", file, Path(variant.pte_path).parent)[1]
 
 
+@pytest.mark.slow
 def test_both_figures_are_shown_unless_brief(command):
     report = lab.build(models.small("wide_head", "last"))
     assert json.loads(report.to_json())["corrected_cycles"] < report.cycles / 50

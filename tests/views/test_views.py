@@ -52,6 +52,7 @@ def test_a_small_download_is_sized_in_kilobytes(split):
     assert re.search(r"\.zip \([1-9]\d* kB\)", lab.download(split).html)
 
 
+@pytest.mark.slow
 def test_every_view_takes_any_report_and_keeps_names_as_text(split):
     name = '<img src=x onerror="1"> $x^$ & co'
     reports = [split, lab.build(models.small("upsample_bicubic")), lab.build(models.small(), fp32=True)]

@@ -73,6 +73,7 @@ def test_the_command_writes_both_files_and_changes_nothing(command, tmp_path):
     assert out.startswith("Kept 1 of 1 rewrite.") and "net.py line 11" in out and "Cosine against FP32" in out
 
 
+@pytest.mark.slow
 def test_a_healthy_model_comes_back_unchanged():
     result = lab.repair(models.small("avg_pool_4"))  # which a U55 would need rewritten
     assert result.after == result.before and result.rewrites == () and "Nothing to repair" in views.repair(result).html

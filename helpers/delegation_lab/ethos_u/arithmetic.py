@@ -71,8 +71,12 @@ def convolved(values: np.ndarray, weights: np.ndarray, window: Window, output: S
     """
     seen = windows(values.astype(np.float64), window, output)
     sums = np.zeros((output.height * output.width, output.depth))
-    for row, column in np.ndindex(*window.size):
-        sums += seen[:, :, row, column].reshape(len(sums), -1) @ weights[:, row, column].astype(np.float64).T
+    at_once = max(1, 32 // values.shape[2])  # with few channels, neighbouring taps share a product
+    for row in range(window.size.y):
+        for first in range(0, window.size.x, at_once):
+            columns = slice(first, first + at_once)
+            factors = weights[:, row, columns].reshape(len(weights), -1).astype(np.float64)
+            sums += seen[:, :, row, columns].reshape(len(sums), -1) @ factors.T
     return sums.astype(np.int64).reshape(output)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import json
+import pickle
 import re
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -42,7 +42,8 @@ class Runtime:
     def __init__(self) -> None:
         self._limit = time_limits.seconds(time_limits.RUNTIME)
         self._work = tempfile.TemporaryDirectory(prefix="delegation-lab-")
-        self._log, self._pte = Path(self._work.name, "log"), Path(self._work.name, "step.pte")
+        self._log = Path(self._work.name, "log")
+        self._messenger = ThreadPoolExecutor(1)  # a pipe has no time limit, but a wait for a thread has
         self._operators: set[str] | None = None
         self._given_up: str | None = None  # why, if it is no use to ask again
         self.failures: set[str] = set()  # the message of each Unavailable so far
@@ -53,6 +54,7 @@ class Runtime:
 
     def __exit__(self, *_: object) -> None:
         self._stop()
+        self._messenger.shutdown()
         self._work.cleanup()
 
     def has(self, op: str) -> bool:
@@ -70,12 +72,7 @@ class Runtime:
         """The call's tensors afterwards, and its result if that is a plain number, by their indices."""
         self.has(call.op)
         step, said = one_step.cut(call, values, arrays), self._log.stat().st_size
-        self._pte.unlink(missing_ok=True)  # some file systems wait for the disk when a file is written over
-        self._pte.write_bytes(step.pte)
-        assert self._child.stdin
-        with suppress(BrokenPipeError):
-            print(json.dumps(str(self._pte)), file=self._child.stdin, flush=True)
-        if (answer := self._answer()) is None:
+        if (answer := self._answer(step.pte)) is None:
             status, words = self._child.wait(), self._words(said)
             self._stop()
             self._start()
@@ -84,7 +81,7 @@ class Runtime:
             raise Refused(f"{words} (and it crashed, with status {status})".strip())
         if "error" in answer:
             raise Refused(f"{self._words(said)} {answer['error']}".strip())
-        after = memoryview(self._pte.read_bytes())
+        after = memoryview(answer["program"])
         tensors = {index: values[index].view(after[offset:]) for index, offset in step.offsets.items()}
         return tensors | dict(zip(call.args[-1:], answer["results"], strict=False))
 
@@ -94,30 +91,33 @@ class Runtime:
         command = [sys.executable, "-P", worker, kernels, package_file("torch", "lib")]
         with self._log.open("ab") as log:
             self._child = subprocess.Popen(
-                list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
+                list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
             )
         self._operators = None
 
     def _stop(self) -> None:
         self._child.kill()
+        self._messenger.submit(self._child.wait).result()  # once it has left the pipes
         with suppress(BrokenPipeError):
             self._child.communicate()
 
-    def _answer(self) -> Any:
-        assert self._child.stdout
-        timer = threading.Timer(self._limit, self._time_out)
-        timer.start()
+    def _answer(self, program: bytes | None = None) -> Any:
+        """What the child says next, or None if it has ended."""
         try:
-            line = self._child.stdout.readline()
-        finally:
-            timer.cancel()
-        if self._given_up:
-            raise self._unavailable(self._given_up)
-        return json.loads(line) if line.endswith("\n") else None
+            return self._messenger.submit(self._exchange, program).result(self._limit)
+        except TimeoutError:
+            self._given_up = time_limits.exceeded(time_limits.RUNTIME)
+            self._child.kill()
+            raise self._unavailable(self._given_up) from None
+        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+            return None
 
-    def _time_out(self) -> None:
-        self._given_up = time_limits.exceeded(time_limits.RUNTIME)
-        self._child.kill()
+    def _exchange(self, program: bytes | None) -> Any:
+        assert self._child.stdin and self._child.stdout
+        if program is not None:
+            pickle.dump(program, self._child.stdin)
+            self._child.stdin.flush()
+        return pickle.load(self._child.stdout)
 
     def _unavailable(self, why: str) -> Unavailable:
         self.failures.add(why)
