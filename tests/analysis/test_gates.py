@@ -150,5 +150,6 @@ def test_a_repair_is_a_baseline_by_what_it_ended_with(tmp_path):
         lab.build(models.small("roll"), baseline=tmp_path / "repair.json")
 
 
+@pytest.mark.slow
 def test_lower_prints_the_sram_total_that_the_budget_goes_by(split):
     assert f"SRAM in all: {split.sram_total_kib:,.1f} KiB" in cli.text.report(split, brief=False)

@@ -17,6 +17,7 @@ def test_modules_add_up_to_the_total_with_both_processors_together(split):
     assert modules.HEADING not in cli.text.report(split, brief=True)
 
 
+@pytest.mark.slow
 def test_an_unpriced_module_is_never_zero_nor_lost_among_the_rest(split):
     steps = [dataclasses.replace(s, module="odd", ms=None) if s.kind == "model" else s for s in split.timeline]
     rows = {row["Module"]: row for row in modules.rows(dataclasses.replace(split, timeline=tuple(steps)), longest=1)}

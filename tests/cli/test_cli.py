@@ -45,6 +45,7 @@ def test_lower_prints_the_summary(command, variant):
 @pytest.mark.parametrize(
     ("flags", "status"), [(["--max-delegates", 2], 0), (["--max-delegates", 1], 3), (["--require-kernels"], 3)]
 )
+@pytest.mark.slow
 def test_checks_set_the_exit_status(command, tmp_path, flags, status):
     result, out, err = command("lower", write_model_file(tmp_path), "--json", "--html", tmp_path / "r.html", *flags)
     assert result == status and json.loads(out) and ("check failed" in err) == bool(status)

@@ -34,6 +34,7 @@ def test_every_notebook_but_the_start_page_is_a_lesson_with_its_title():
         assert nbformat.read(lesson.path, 4).cells[0].source.startswith(f"# {lesson.title}\n")
 
 
+@pytest.mark.slow
 def test_a_new_lesson_is_one_module_and_one_notebook(tmp_path):
     shutil.copytree(ROOT / "helpers", tmp_path / "helpers")
     (tmp_path / "helpers/delegation_lab/lessons/new.py").write_text(NEW_LESSON)
