@@ -52,6 +52,7 @@ class Machine:
         self._load(ELFFile(io.BytesIO(elf)))
         self.functions = _functions(elf)
         self.used = 0
+        self._entered: set[int] = set()
         self._lengths: dict[tuple[int, int], int] = {}
 
     def _load(self, elf: Any) -> None:
@@ -90,6 +91,9 @@ class Machine:
         strides = [stride // array.itemsize for stride in array.strides]
         return self.words([self.address(array), array.ndim, *array.shape, *spare, *strides, *spare])
 
+    def has_run(self, function: str) -> bool:
+        return self.functions[function] & ~1 in self._entered
+
     def call(self, function: str, *args: int | float, limit: int) -> int:
         """Call a function by Arm's convention, and return the instructions that it took."""
         core, whole = self.core, [int(a) & 0xFFFFFFFF for a in args if not isinstance(a, float)]
@@ -112,6 +116,7 @@ class Machine:
             core.emu_start(self.functions[function] | 1, RETURN, count=limit)
         finally:
             core.hook_del(hook)
+        self._entered.update(address for address, _ in runs)
         if core.reg_read(arm_const.UC_ARM_REG_PC) != RETURN:
             raise TooLong
         return sum(times * self._length(*block) for block, times in runs.items())

@@ -17,14 +17,19 @@ from ..cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
 FUNCTION = "lrn_pool"
 SMALL = 1000  # elements. An endless loop shows on a small input, and so is stopped early.
 _X, _Y, _PAGE = 0x70000000, 0x80000000, 0x1000
+# The core has no instructions for doubles, so the compiler calls library functions with these names.
+_FOR_DOUBLES = re.compile(r"__aeabi_(d|\w+2d$)")
 
 
 class Fault(Exception):
     """What went wrong, and a hint."""
 
 
-def call(elf: bytes, values: np.ndarray, at_the_end: bool) -> tuple[np.ndarray, int]:
-    """Each array lies at one end of a memory of its own, so that a step past that end is a fault."""
+def call(elf: bytes, values: np.ndarray, at_the_end: bool) -> tuple[np.ndarray, int, bool]:
+    """The output, the instructions that it took, and whether it was computed in double precision.
+
+    Each array lies at one end of a memory of its own, so that a step past that end is a fault.
+    """
     machine, faults = Machine(elf, _PAGE), list[Fault]()
     if FUNCTION not in machine.functions:
         raise Fault(f"There is no function `{FUNCTION}`.", "Keep the first line of the function as it was given.")
@@ -65,23 +70,21 @@ def call(elf: bytes, values: np.ndarray, at_the_end: bool) -> tuple[np.ndarray, 
         faults.append(Fault(f"The core stopped with a fault: {error}.", hint))
     if faults:
         raise faults[0]
-    return np.frombuffer(machine.core.mem_read(starts["y"], values.nbytes), np.float32).reshape(
-        values.shape
-    ), instructions
+    output = np.frombuffer(machine.core.mem_read(starts["y"], values.nbytes), np.float32).reshape(values.shape)
+    return output, instructions, any(map(machine.has_run, filter(_FOR_DOUBLES.match, machine.functions)))
 
 
 def main() -> None:
     elf, inputs = pickle.load(sys.stdin.buffer)
-    results, fault = [], None
+    results, fault, uses_double = [], None, False
     try:
         for values in inputs:
             if values.size <= SMALL:
                 call(elf, values, at_the_end=False)
-            results.append(call(elf, values, at_the_end=True))
+            output, instructions, uses_double = call(elf, values, at_the_end=True)
+            results.append((output, instructions))
     except Fault as error:
         fault = error.args
-    # The core has no instructions for doubles, so the compiler calls library functions, and links only those.
-    uses_double = any(re.match(r"__aeabi_(d|\w+2d$)|__\w+df", name) for name in Machine(elf, _PAGE).functions)
     pickle.dump((results, fault, uses_double), sys.stdout.buffer)
 
 
