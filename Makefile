@@ -1,4 +1,4 @@
-# `make lab` opens the course. `make test` runs every check that needs no browser.
+# `make lab` opens the course. `make test` runs the checks that need no browser.
 PYTHON ?= python3
 PY := .venv/bin/python
 # Tests keep a cache of their own, so they neither trust nor evict a student's builds.
@@ -10,7 +10,7 @@ IN_CONTAINER := $(if $(filter 0,$(shell id -u)),--allow-root)
 CONDA ?= micromamba
 CONDA_RUN := $(CONDA) run -p "$(CURDIR)/.conda" env DELEGATION_LAB_CACHE="$(CURDIR)/.cache/binder"
 
-.PHONY: lab test quick lint test-browser test-explorer binder bench bench-binder architectures survey labs setup setup-dev
+.PHONY: lab test quick lint test-thorough test-browser test-explorer binder bench bench-binder architectures survey labs setup setup-dev
 
 lab: setup
 	@mkdir -p .cache
@@ -24,13 +24,16 @@ test: lint
 	$(PYTEST)
 
 quick: lint
-	$(PYTEST) -m "not (large or slow or browser or explorer)"
+	$(PYTEST) -m "not (large or slow or thorough or browser or explorer)"
 
 lint: setup-dev
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
 	.venv/bin/lint-imports --cache-dir .cache/import-linter
 	$(PY) -m mypy
+
+test-thorough: setup-dev
+	$(PYTEST) -m thorough
 
 # Needs Chromium and npm.
 test-browser: setup-dev .cache/proxy/installed .cache/axe/installed

@@ -246,7 +246,9 @@ BUILT = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rules", BUILT)
+@pytest.mark.parametrize(
+    "rules", [pytest.param(rules, marks=[pytest.mark.thorough] if "lrn" in rules else []) for rules in BUILT]
+)
 def test_every_form_is_advised_runs_when_pasted_and_delegates(rules):
     """The rules for a build that fails, and for the two mismatches, are built in test_repair.py."""
     network, inputs = BUILT[rules]()

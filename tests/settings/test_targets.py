@@ -22,7 +22,7 @@ def test_a_bad_target_names_the_remedy(arguments, message):
         Target(*arguments)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_every_npu_compiles_and_a_sweep_gives_a_full_builds_figures():
     # Each differs from the build that its family's sweep starts from in every setting.
     unusual = [

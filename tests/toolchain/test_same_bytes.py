@@ -151,11 +151,11 @@ VARIED = {
 @pytest.mark.parametrize(
     ("name", "target"),
     [
-        *(("softmax", target) for target in (U55, U65, U85)),
-        ("attention", U85),
+        ("softmax", U55),
         ("batch norm", U65),
         ("containers", U55),
-        ("control flow", U85),
+        *(pytest.param(name, U85, marks=pytest.mark.thorough) for name in ("softmax", "attention", "control flow")),
+        pytest.param("softmax", U65, marks=pytest.mark.thorough),
     ],
     ids=lambda value: getattr(value, "family", value),
 )

@@ -56,7 +56,7 @@ def test_a_dict_means_keywords_only_if_it_has_forwards_names():
     assert np.allclose(lab.run(models.custom(other, inputs)).outputs[0], other(inputs).detach(), atol=0.1)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_hugging_face_transformer():
     from transformers import BertConfig, BertModel
 

@@ -169,7 +169,7 @@ def test_mobilenet_with_lrn_becomes_one_quick_region(baseline):
     assert result.after.cycles <= 1.2 * baseline.cycles and "By itself" in result.rewrites[0].other_forms[0]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_u_net_gets_a_lower_total_time_on_a_u55():
     result = lab.repair(models.custom(*u_net()), U55)
     assert [rule for rule, kept in outcomes(result) if kept] == [
