@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 import delegation_lab as lab
 from delegation_lab.analysis import repairs
+from delegation_lab.results.repair import Repair
 
 U55 = "ethos-u55-128"
 
@@ -41,6 +42,14 @@ def keyword_spotter() -> tuple[nn.Module, tuple[Tensor]]:
     return DSCNNKWS(), (torch.randn(1, 1, 49, 10),)
 
 
+def column(result: Repair) -> dict[str, str]:
+    cells = {row[""]: f"{row['Before']} → {row['After']}" for row in repairs.rows(result)}
+    if "NPU cycles (estimate)" in cells:  # a model whose cycles need no correction has one row of them
+        cells["NPU cycles (Vela's estimate)"] = cells["NPU cycles (estimate)"]
+        cells["NPU cycles (corrected by us)"] = "as Vela's"
+    return cells
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         results = {
@@ -49,9 +58,9 @@ def main() -> None:
             "U-Net": lab.repair(lab.models.custom(*u_net()), U55, out=out),
         }
     print(f"| Before → after | {' | '.join(results)} |\n{'|---' * 4}|")
-    columns = [{row[""]: f"{row['Before']} → {row['After']}" for row in repairs.rows(one)} for one in results.values()]
-    for figure in columns[0]:  # only a model whose cycles we correct has a row for that
-        print("|", " | ".join([figure, *(column.get(figure, "as Vela's") for column in columns)]), "|")
+    columns = [column(result) for result in results.values()]
+    for figure in columns[0]:
+        print("|", " | ".join([figure, *(cells[figure] for cells in columns)]), "|")
 
 
 if __name__ == "__main__":
