@@ -16,6 +16,7 @@ from ..settings.targets import Target
 from ..support import memory
 from ..support.progress import Progress
 from ..support.quiet import importing
+from ..toolchain import regions
 from .assembling import PTE, Parts
 
 if TYPE_CHECKING:
@@ -75,6 +76,14 @@ def parts(
         timeline=tuple(pricing.timeline(program, kernels(), judgement.trials, description)),
         advice=tuple(dict.fromkeys(advising.advice(first_forms, recipe))),
     )
+
+
+def recompiled(base: Path, target: Target, folder: Path) -> Parts:
+    """`base` is the folder of a build for the same family. Only Vela runs, so there is no .pte."""
+    built = Parts.load(base)
+    names = map(regions.folder_name, range(1, len(built.regions) + 1))
+    found = tuple(regions.recompile(base / name, target, folder / name) for name in names)
+    return replace(built, regions=found, pte_bytes=None)
 
 
 def _blaming_the_quantizer(description: Description) -> Description:

@@ -24,7 +24,6 @@ from ..settings.targets import Target
 from ..support.errors import LabError
 from ..support.progress import Progress
 from ..support.quiet import importing, stage
-from ..toolchain import regions
 from . import assembling, cache, compiling, cpu_kernels, keys
 from .assembling import Parts
 from .compiling import Graph
@@ -137,9 +136,7 @@ class Job:
 
         def make(folder: Path) -> Parts:
             self.progress(f"Compiling with Vela for {target.npu}, {target.system_config}, {target.memory_mode}")
-            names = map(regions.folder_name, range(1, len(base.report.regions) + 1))
-            found = tuple(regions.recompile(base.folder / name, target, folder / name) for name in names)
-            return dataclasses.replace(Parts.load(base.folder), regions=found, pte_bytes=None)
+            return compiling.recompiled(base.folder, target, folder)
 
         return self._report("sweep", target, make)
 
