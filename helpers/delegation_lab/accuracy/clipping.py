@@ -1,4 +1,4 @@
-"""Inputs that lie far outside the range that a program was calibrated for."""
+"""Inputs that lie far outside the range that a program was calibrated for, or fill hardly any of it."""
 
 from __future__ import annotations
 
@@ -12,21 +12,36 @@ from ..results.findings import Finding
 from ..results.program import Port
 
 MARGIN = 0.5  # of the range's width. Fresh data always goes a little beyond the samples.
+FAINT = 1 / 32  # of the range's width: eight steps of INT8
 Ranges = Mapping[int, tuple[float, float]]  # by the input's place among the tensors
+_REMEDY = "Prepare it as the calibration data was prepared, or calibrate on inputs like this one."
 
 
 def findings(inputs: Sequence[np.ndarray], ranges: Ranges, names: Sequence[str] = ()) -> Iterator[Finding]:
     for index, (least, greatest) in ranges.items():
         given, margin = inputs[index], MARGIN * (greatest - least)
         if given.size and (given.min() < least - margin or given.max() > greatest + margin):
-            name = f"`{names[index]}`" if index < len(names) else str(index + 1)
-            yield Finding(
-                "outside-calibration",
-                "warning",
-                f"Input {name} runs from {given.min():.4g} to {given.max():.4g}, but was calibrated for {least:.4g} to "
-                f"{greatest:.4g}. What lies beyond is clipped. Prepare it as the calibration data was prepared, or "
-                "calibrate on inputs like this one.",
-            )
+            message = f"{_described(inputs, ranges, names, index)} What lies beyond is clipped. {_REMEDY}"
+            yield Finding("outside-calibration", "warning", message)
+
+
+def unlike_calibration(inputs: Sequence[np.ndarray], ranges: Ranges, names: Sequence[str]) -> str | None:
+    """How an input is unlike the calibration data, and what to do. None if they are alike."""
+    if clipped := next(findings(inputs, ranges, names), None):
+        return clipped.message
+    for index, (least, greatest) in ranges.items():
+        if inputs[index].size > 1 and 0 < np.ptp(inputs[index]) < FAINT * (greatest - least):
+            return f"{_described(inputs, ranges, names, index)} So few integers are left to describe it. {_REMEDY}"
+    return None
+
+
+def _described(inputs: Sequence[np.ndarray], ranges: Ranges, names: Sequence[str], index: int) -> str:
+    name = f"`{names[index]}`" if index < len(names) else str(index + 1)
+    given, (least, greatest) = inputs[index], ranges[index]
+    return (
+        f"Input {name} runs from {given.min():.4g} to {given.max():.4g}, but was calibrated for {least:.4g} to "
+        f"{greatest:.4g}."
+    )
 
 
 def ranges_in(program: Program) -> Ranges:

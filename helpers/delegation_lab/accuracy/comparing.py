@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,57 +13,71 @@ from torch.export import ExportedProgram
 from ..models.data.calibration import Sample
 from ..models.exporting import call, tensors
 from ..results.agreement import compare
-from ..results.report import Report
+from ..results.findings import Finding
 from ..results.run import Outcome, top5
-from ..support import memory
-from ..support.progress import Progress
 from ..support.quiet import stage
-from . import verdict
+from . import endings, losses, verdict
 from .host import Host
-from .lowered import of_build
+
+Outputs = Sequence[np.ndarray]
 
 
-def in_pytorch(
-    original: ExportedProgram | None, converted: ExportedProgram | None, inputs: Sample
-) -> tuple[dict[str, list[np.ndarray]], list[list[np.ndarray]]]:
-    """The outputs of "fp32" and "int8", and of the latter with its roundings nudged."""
-    outputs = {"fp32": forward(original.module(check_guards=False), inputs)} if original else {}
+@dataclass(frozen=True)
+class Expected:
+    """What PyTorch gives for one input."""
+
+    fp32: Outputs | None  # None for a model that came quantized
+    converted: Outputs | None  # None for an FP32 build
+    nudged: Sequence[Outputs] = ()  # the converted model again, with its roundings nudged
+    endings: Sequence[endings.Ending] = ()  # empty unless there are both models
+
+    @property
+    def count(self) -> int:
+        return len(self.fp32 or self.converted or ())
+
+
+def in_pytorch(original: ExportedProgram | None, converted: ExportedProgram | None, inputs: Sample) -> Expected:
+    fp32 = forward(original.module(check_guards=False), inputs) if original else None
     if converted is None:
-        return outputs, []
+        return Expected(fp32, None)
     module = converted.module(check_guards=False)
-    outputs["int8"] = forward(module, inputs)
-    return outputs, [forward(verdict.Nudged(module, seed), inputs) for seed in range(verdict.NUDGED_RUNS)]
+    nudged = [forward(verdict.Nudged(module, seed), inputs) for seed in range(verdict.NUDGED_RUNS)]
+    return Expected(fp32, forward(module, inputs), nudged, endings.of_model(original, converted) if original else ())
 
 
-def against_the_program(
-    outputs: dict[str, list[np.ndarray]],
-    nudged: list[list[np.ndarray]],
-    build: Path,
-    report: Report,
-    inputs: Sequence[np.ndarray],
-    labels: Sequence[str] | None,
-    progress: Progress,
-) -> tuple[Outcome, list[np.ndarray], Host]:
-    """The comparison, the lowered program's own outputs, and what ran it."""
-    memory.release()
-    progress("Running the lowered program on this computer")
-    fp32, int8 = outputs.get("fp32"), outputs.get("int8")
-    with of_build(report, build) as program:
-        lowered, host = program(inputs), program.host
-    lowered = lowered[-len(fp32 or int8 or ()) :]  # any input that the model changes comes out first
-    ranked = {way: top5(found, labels) for way, found in (outputs | {"lowered": lowered}).items()}
-    outcome = Outcome(
+def outcome(
+    lowered: Outputs, expected: Expected, host: Host, labels: Sequence[str] | None, of_the_input: str | None
+) -> Outcome:
+    """`of_the_input` says how the input is unlike the calibration data, if it is."""
+    fp32, converted = expected.fp32, expected.converted
+    versions = {"fp32": fp32, "int8": converted, "lowered": lowered}
+    ranked = {way: top5(outputs or (), labels) for way, outputs in versions.items()}
+    nudged = [compare(other, converted or ()) for other in expected.nudged]
+    return Outcome(
+        findings=(*host.findings, *_findings(lowered, expected, of_the_input)),
         vs_fp32=None if fp32 is None else compare(lowered, fp32),
-        vs_int8=None if int8 is None else compare(lowered, int8),
-        int8_vs_fp32=None if int8 is None or fp32 is None else compare(int8, fp32),
+        vs_int8=None if converted is None else compare(lowered, converted),
+        int8_vs_fp32=None if converted is None or fp32 is None else compare(converted, fp32),
         top5={way: top for way, top in ranked.items() if top},
-        nudged_cosine=min(filter(None, (compare(other, int8 or ()).cosine for other in nudged)), default=None),
         stood_in=tuple(host.stood_in),
-        findings=(*host.findings, *verdict.findings(lowered, fp32, int8, nudged)),
+        nudged_cosine=min((other.cosine for other in nudged if other.cosine), default=None),
+        nudged_error=max((other.relative_error for other in nudged if other.relative_error), default=None),
         commands_match_tosa=host.commands_match_tosa,
         from_tosa=host.from_tosa,
+        unlike_calibration=of_the_input is not None,
     )
-    return outcome, lowered, host
+
+
+def _findings(lowered: Outputs, expected: Expected, of_the_input: str | None) -> Iterator[Finding]:
+    for index, actual in enumerate(lowered):
+        name = f"Output {index + 1}" if len(lowered) > 1 else "The output"
+        before_lowering = (expected.converted or expected.fp32 or ())[index]
+        nudged = [other[index] for other in expected.nudged]
+        disagreement = verdict.disagreement(name, actual, before_lowering, nudged, expected.converted is not None)
+        yield from disagreement
+        if expected.fp32 and expected.converted:
+            quantized = before_lowering if disagreement else actual  # so that one fault is not reported twice
+            yield from losses.findings(name, quantized, expected.fp32[index], expected.endings[index], of_the_input)
 
 
 def forward(module: Any, inputs: Sample) -> list[np.ndarray]:

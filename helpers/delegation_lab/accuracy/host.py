@@ -13,7 +13,7 @@ import numpy as np
 from ..pte import judging
 from ..pte.program import Call, JumpUnless, Move, Program, Slot
 from ..pte.runtime import Refused, Runtime, Unavailable
-from ..results.findings import Finding
+from ..results.findings import Finding, ranked
 from ..support.errors import LabError
 from ..support.quiet import importing, stage
 from .regions import HostedRegion, RegionSource
@@ -56,7 +56,10 @@ class Host:
 
     @property
     def findings(self) -> list[Finding]:
-        return [*self._not_asked[:1], *(found for region in self.regions.values() for found in region.findings[:1])]
+        return [
+            *self._not_asked[:1],
+            *(found for region in self.regions.values() for found in ranked(region.findings)[:1]),
+        ]
 
     @property
     def from_tosa(self) -> tuple[int, ...]:

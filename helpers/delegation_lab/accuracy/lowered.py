@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..pte import interfaces, judging, program
+from ..ethos_u.errors import DamagedStream, IndexOutOfRange
+from ..pte import judging, program
 from ..pte.runtime import Runtime
-from ..results.findings import Finding
+from ..results.findings import NOT_CHECKED, Finding, errors, ids_of
 from ..results.report import Report
 from ..support.errors import LabError, MachineError
 from ..support.quiet import stage
@@ -21,33 +22,47 @@ from .host import Host
 _REMEDY = "Try the program on an FVP or a board instead."
 
 
+class CannotRun(LabError):
+    """The program has an error that keeps it from running. `finding` adds to those that were known."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.message)
+        self.finding = finding
+
+
 @dataclass(frozen=True)
 class LoweredProgram:
     host: Host
-    mismatch: Finding | None = None  # in a build's words, which name the layer
 
     def __call__(self, inputs: Sequence[np.ndarray], check: bool = True) -> list[np.ndarray]:
         """With integer inputs and outputs, this converts them as the application would."""
         takes, gives = (judging.ports(self.host.program, side) for side in ("input", "output"))
-        try:
-            with stage("The host run", _REMEDY):
-                raw = self.host.run([port.stored(x) for port, x in zip(takes, inputs, strict=True)], check)
-        except LabError as error:
-            if self.mismatch and not isinstance(error, MachineError):
-                raise LabError(f"The program is too broken to run. {self.mismatch}") from error
-            raise
+        with stage("The host run", _REMEDY):
+            raw = self.host.run([port.stored(x) for port, x in zip(takes, inputs, strict=True)], check)
         return [port.real(y) for port, y in zip(gives, raw, strict=True)]
 
 
 @contextmanager
 def of_build(report: Report, build: Path) -> Iterator[LoweredProgram]:
-    mismatch = next((finding for finding in report.findings or () if finding.id == interfaces.ID), None)
-    with Runtime() as runtime:
-        host = Host(program.read((build / "model.pte").read_bytes()), runtime, regions.sources(report, build))
-        yield LoweredProgram(host, mismatch)
+    method = program.read((build / "model.pte").read_bytes())
+    with of_file(method, report.findings or (), regions.sources(report, build)) as lowered:
+        yield lowered
 
 
 @contextmanager
-def of_file(method: program.Program) -> Iterator[LoweredProgram]:
-    with Runtime() as runtime:
-        yield LoweredProgram(Host(method, runtime))
+def of_file(
+    method: program.Program, known: Sequence[Finding] = (), sources: Sequence[regions.RegionSource] | None = None
+) -> Iterator[LoweredProgram]:
+    """`known` are the program's findings. If it has an error and then fails to run, that is a result."""
+    try:
+        with Runtime() as runtime:
+            yield LoweredProgram(Host(method, runtime, sources))
+    except (MachineError, IndexOutOfRange):  # this computer's fault, or the input's
+        raise
+    except LabError as error:
+        if isinstance(error, DamagedStream) and "bad-commands" not in ids_of(known):
+            raise CannotRun(Finding("bad-commands", "error", error.fact)) from error
+        if not errors(known):
+            raise
+        message = "The program could not be run here, so none of its numbers were checked. Fix its errors first."
+        raise CannotRun(Finding(NOT_CHECKED, "warning", message)) from error

@@ -1,4 +1,4 @@
-"""One delegate call on this computer: run from Vela's commands, and held against its TOSA where there is one."""
+"""One delegate call on this computer: run from Vela's commands, and compared with its TOSA where there is one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..ethos_u.errors import DamagedStream, UnknownOperation
+from ..ethos_u.errors import UnknownOperation
 from ..ethos_u.execution import Npu
 from ..pte import interfaces, payload
 from ..pte.program import Call, Program, Slot
@@ -52,8 +52,11 @@ class HostedRegion:
         if self.mismatch is None and (source is None or source.complete):
             try:
                 self.npu = compiled.npu(f"region {number}")
-            except (UnknownOperation, DamagedStream) as error:
-                self._give_up_on_the_commands(error)
+            except UnknownOperation as error:
+                if source is None:
+                    raise
+                message = f"{error.fact} That region's TOSA stood in, so its commands were not checked."
+                self.findings.append(Finding(NOT_CHECKED, "warning", f"{message} Try an FVP or a board."))
 
     def run(self, tensors: Sequence[np.ndarray], check: bool) -> None:
         """`tensors` are the inputs and then the outputs, each with its axes in the order that they lie in memory."""
@@ -71,21 +74,10 @@ class HostedRegion:
     def _from_commands(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> list[np.ndarray] | None:
         if self.npu is None:
             return None
-        try:
-            written = self.npu.run([array.tobytes() for array in inputs])
-        except DamagedStream as error:
-            self._give_up_on_the_commands(error)
-            return None
+        written = self.npu.run([array.tobytes() for array in inputs])
         return [
             np.frombuffer(data, like.dtype).reshape(like.shape) for data, like in zip(written, outputs, strict=True)
         ]
-
-    def _give_up_on_the_commands(self, error: UnknownOperation | DamagedStream) -> None:
-        if self.source is None:
-            raise error
-        self.npu = None
-        message = f"{error.fact} That region's TOSA stood in, so its commands were not checked. Try an FVP or a board."
-        self.findings.append(Finding(NOT_CHECKED, "warning", message))
 
     def _from_tosa(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         if self.source is None:
@@ -98,7 +90,7 @@ class HostedRegion:
         except MachineError:
             raise
         except LabError as error:
-            message = f"{error} Its commands ran, with no TOSA result to hold them against."
+            message = f"{error} Its commands ran, with no TOSA result to compare them with."
             self.findings.append(Finding(NOT_CHECKED, "warning", message))
             return
         pairs = zip(results, expected, strict=True)
@@ -108,7 +100,7 @@ class HostedRegion:
             self.findings.append(
                 Finding(
                     "commands-differ",
-                    "warning",
+                    "error",
                     f"On the same inputs, region {self.number}'s commands and its TOSA differ in "
                     f"{np.count_nonzero(errors):,} of {errors.size:,} integers, by up to {errors.max():,}. Either Vela "
                     "compiled the region inexactly, or this tool's executor misreads a command. The results here are "

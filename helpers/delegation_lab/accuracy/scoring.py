@@ -20,7 +20,7 @@ from ..support.errors import LabError
 from ..support.progress import Progress
 from ..support.quiet import quietly
 from ..support.words import counted
-from . import clipping
+from . import clipping, score_limits
 from .lowered import LoweredProgram
 
 WORST = 8
@@ -120,6 +120,10 @@ class _Tally:
         if partial:
             message = f"This was interrupted after {done:,} of {len(data.labels):,} samples. For all, run it again."
             yield Finding("partial", "warning", message)
+        else:
+            labels = [int(self.classes.labels[answer.index]) for answer in self.answers]
+            first, answers = next(iter(self.versions.in_pytorch), "lowered"), [a.chosen[0] for a in self.answers]
+            yield from score_limits.at_chance(first, labels, answers, self.classes.count)
         if self.damaged:
             names = ", ".join(f"`{name}`" for name in list(self.damaged)[:10])
             more = ", and more that the JSON lists" if len(self.damaged) > 10 else ""

@@ -11,10 +11,24 @@ from ..results.provenance import Provenance
 from ..results.regions import Region
 from ..results.sram import Sram
 
+HOW_TO_CALIBRATE = (
+    "Give about 100 real inputs, prepared as in training, with --calibration-tensors: a .npy file with the samples "
+    "along its first axis. For a folder of images, use --calibration-images."
+)
 # More than nearly every Ethos-U board gives its NPU. Arm's Corstone-320 has 4 MiB.
 USUAL_SRAM_KIB = 8 * 1024
 TRANSPOSE_SHARE = 0.4
 TRANSPOSE_CYCLES = 15_000  # two transposes are much of any tiny model's time, and nothing to mend
+
+
+def uncalibrated(about: Provenance) -> Iterator[Finding]:
+    if about.uncalibrated:
+        yield Finding(
+            "uncalibrated",
+            "warning",
+            "There was no calibration data, so every range comes from the example inputs. This build tells where the "
+            f"model runs and how fast, but do not ship it. {HOW_TO_CALIBRATE}",
+        )
 
 
 def incomplete_regions(regions: Sequence[Region]) -> Iterator[Finding]:

@@ -68,6 +68,6 @@ def where_it_ran(result: Evaluation) -> str:
         said += f" PyTorch stood in for {', '.join(f'`{op}`' for op in result.scores.stood_in)}."
     for number in result.scores.from_tosa:
         said += f" Region {number} ran from its TOSA instead."
-    if errors(result.findings):
+    if errors(result.report.findings):
         said += " The program has an error, so do not expect this accuracy of a device."
     return said

@@ -133,9 +133,25 @@ def findings_line(result: Report | Run | Evaluation | Inspection) -> str:
         known = f" It will not run on a stock runtime, which has no kernel for {missing}." if missing else ""
         return f"Findings: not checked, since an earlier release saved this report. Build again to get them.{known}"
     if not findings:
-        return "Findings: none. The checks on the packaged program found nothing wrong."
-    counts = Counter(finding.severity for finding in findings)
-    return f"Findings: {', '.join(counted(count, severity) for severity, count in counts.items())}."
+        return "Findings: none."
+    counts = Counter(finding.grade for finding in findings)
+    return f"Findings: {', '.join(counted(count, grade) for grade, count in counts.items())}."
+
+
+def what_was_checked(result: Report | Run | Evaluation | Inspection) -> str:
+    """So that a result which never ran the program does not read as a verdict on its numbers."""
+    if isinstance(result, Run | Evaluation) or result.findings is None:
+        return ""
+    if isinstance(result, Inspection):
+        return "Checked: the NPU's commands and the CPU's steps. Not checked: the numbers that the program gives."
+    about = result.provenance
+    if about.uncalibrated is None:  # saved before 2.0
+        checked = "the CPU's steps and each region's interface"
+    elif about.precision == "fp32" or about.already_quantized:
+        checked = "the NPU's commands and the CPU's steps"
+    else:
+        checked = "the model as prepared for quantization, the NPU's commands and the CPU's steps"
+    return f"Checked: {checked}. Not checked: the numbers that the program gives. `run` checks those."
 
 
 def across_systems(reports: Sequence[Report]) -> str:

@@ -2,78 +2,74 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..results.evaluation import Evaluation
-from ..results.findings import Finding, errors, unchecked
+from ..results.findings import NOT_CHECKED, Finding, blocking, errors, ids_of, unchecked
 from ..results.inspection import Inspection
 from ..results.report import Report
+from ..results.run import Run
 from ..settings.request import DEFAULT_SLOWDOWN, Gates
-from ..support.errors import DamagedFile, LabError
-from ..support.files import StrPath
 from . import comparison, correction, timing
+from .baselines import Baseline
+
+Result = Report | Inspection | Run | Evaluation
+DEFAULT_ACCURACY_DROP = 5.0  # in percentage points
 
 
 @dataclass
 class Gated:
     failures: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # what was not compared, and why
+    notes: list[str] = field(default_factory=list)  # what an older baseline has no figures for
 
-    def could_not_compare(self, why: str, strict: bool) -> None:
-        if strict:
-            self.failures.append(f"--strict is set, and the baseline cannot be compared. {why} Save a new baseline")
-        else:
-            self.notes.append(why)
+    def could_not_compare(self, why: str) -> None:
+        """A gate that could not be checked has failed."""
+        self.failures.append(f"the baseline cannot be compared. {why} Save a new baseline")
 
 
-def with_baseline_open(gates: Gates) -> Gates:
-    """Before the slow work, so that a wrong path is reported at once."""
-    if gates.baseline is None or isinstance(gates.baseline, Report):
-        return gates
-    return dataclasses.replace(gates, baseline=_opened(gates.baseline))
-
-
-def _opened(path: StrPath) -> Report:
-    try:
-        return Report.load(path)
-    except DamagedFile as error:
-        raise LabError(
-            f"The baseline `{path}` is {'empty' if error.is_empty else 'damaged'}, as `> baseline.json` leaves it when "
-            "the build fails or is stopped. Restore it, or save it again from a build that works, with `lower --json`."
-        ) from error
-
-
-def applied(gates: Gates, report: Report | Inspection, findings: Iterable[Finding] | None) -> Gated:
-    """`findings` are the report's, or those of a run of it."""
-    fatal = errors(findings)
+def applied(gates: Gates, judged: Result) -> Gated:
+    report = judged.report if isinstance(judged, Run | Evaluation) else judged
+    fatal = blocking(judged.findings)
     result = Gated(list(_limits(gates, report)))
     result.failures += [f"--sram-budget: {finding.message[:-1]}" for finding in fatal if finding.id == "over-budget"]
-    not_made = unchecked(fatal)
-    for flag, is_set in (("--strict", gates.strict), ("--require-kernels", gates.require_kernels)):
-        if is_set and not_made:
-            result.failures.append(f"{flag} is set, and the check could not be made. {not_made[0].message[:-1]}")
+    if gates.require_kernels and (not_made := unchecked(fatal)):
+        result.failures.append(f"--require-kernels is set, and the check could not be made. {not_made[0].message[:-1]}")
     if gates.strict:
-        others = (finding for finding in fatal if finding not in not_made)
-        result.failures += [f"--strict is set, and there is the error {_named(finding)}" for finding in others]
+        result.failures += [f"--strict is set, and {reason}" for reason in _not_strictly_right(judged)]
     if gates.baseline is not None and isinstance(report, Report):
         _against(gates, report, fatal, result)
-        _time_against(gates, report, result)
     return result
 
 
-def accuracy(result: Evaluation, max_drop: float | None) -> list[str]:
-    if max_drop is None:
-        return []
-    if result.partial:
-        return ["--max-accuracy-drop is set, and the evaluation was interrupted, so the check could not be made"]
-    if (result.points_lost or 0) <= max_drop:
-        return []
-    return [
-        f"top-1 fell by {result.points_lost:.4g} points, from FP32's {result.top1['fp32']:.2%} to "
-        f"{result.top1['lowered']:.2%}, and --max-accuracy-drop is {max_drop:g}"
-    ]
+def accuracy(result: Evaluation, max_drop: float | None, baseline: Baseline | None) -> Gated:
+    """The checks that an evaluation was asked for. Without them, lost accuracy is still an error."""
+    gated, earlier = Gated(), baseline.score if baseline else None
+    if result.partial and (max_drop is not None or earlier):
+        gated.failures.append("the evaluation was interrupted, so the check of its accuracy could not be made")
+        return gated
+    if max_drop is not None:
+        gated.failures += [found.message[:-1] for found in blocking(result.findings) if found.id == "accuracy-lost"]
+    if earlier:
+        limit, now = DEFAULT_ACCURACY_DROP if max_drop is None else max_drop, result.top1["lowered"] or 0
+        if (fall := round(100 * (earlier.top1 - now), 6)) > limit:
+            gated.failures.append(
+                f"top-1 fell by {fall:.4g} points, from the baseline's {earlier.top1:.2%} to {now:.2%}, and "
+                f"--max-accuracy-drop is {limit:g}"
+            )
+        if earlier.samples != result.samples:
+            gated.notes.append(f"The baseline's score is on {earlier.samples:,} samples, not {result.samples:,}.")
+    return gated
+
+
+def _not_strictly_right(judged: Result) -> Iterator[str]:
+    for finding in judged.findings or ():
+        if finding.id == NOT_CHECKED and not finding.allowed:
+            yield f"a check could not be made. {finding.message[:-1]}"
+        elif blocking([finding]):
+            yield f"there is the error {_named(finding)}"
+    if isinstance(judged, Run) and NOT_CHECKED not in ids_of(judged.findings):
+        yield from (f"there is no verdict: {gap}" for gap in judged.gaps)
 
 
 def _limits(gates: Gates, report: Report | Inspection) -> Iterator[str]:
@@ -97,34 +93,29 @@ def _named(finding: Finding) -> str:
 
 
 def _against(gates: Gates, report: Report, fatal: list[Finding], result: Gated) -> None:
-    baseline = gates.baseline
+    baseline, findings = gates.baseline.report, gates.baseline.findings
     before, now = baseline.provenance, report.provenance
     if before.target.split("-")[1] != now.target.split("-")[1]:
-        result.could_not_compare(
-            f"The baseline is for {before.target}, whose family supports other operators, so neither CPU operators "
-            "nor findings were compared.",
-            gates.strict,
-        )
+        result.could_not_compare(f"It is for {before.target}, whose family supports other operators.")
         return
     if added := comparison.new_cpu_ops(baseline, report):
         result.failures.append(f"new on the CPU since the baseline: {comparison.listed(added)}")
-    if baseline.findings is None:
+    if findings is None:
         result.notes.append("The baseline is from before findings existed, so only missing kernels were compared.")
         if kernels := [op for op in report.missing_kernels if op not in baseline.missing_kernels]:
             result.failures.append(f"newly without a kernel since the baseline: {', '.join(kernels)}")
-        return
-    known = {_named(finding) for finding in errors(baseline.findings)}
-    result.failures += [f"a new error since the baseline: {_named(f)}" for f in fatal if _named(f) not in known]
+    else:
+        known = {_named(finding) for finding in errors(findings)}
+        result.failures += [f"a new error since the baseline: {_named(f)}" for f in fatal if _named(f) not in known]
+    _time_against(baseline, report, DEFAULT_SLOWDOWN if gates.max_slowdown is None else gates.max_slowdown, result)
 
 
-def _time_against(gates: Gates, report: Report, result: Gated) -> None:
-    baseline, percent = gates.baseline, DEFAULT_SLOWDOWN if gates.max_slowdown is None else gates.max_slowdown
+def _time_against(baseline: Report, report: Report, percent: float, result: Gated) -> None:
     if not comparison.same_system(baseline, report):
         about = baseline.provenance
         result.could_not_compare(
-            f"The baseline is for another system ({about.target}, {about.system_config}, {about.memory_mode}), so "
-            "times were not compared.",
-            gates.strict,
+            f"It is for another system ({about.target}, {about.system_config}, {about.memory_mode}), so times were "
+            "not compared."
         )
         return
     (baseline, report), older = correction.comparable([timing.at(baseline, report.cpu_mhz), report])
@@ -135,20 +126,20 @@ def _time_against(gates: Gates, report: Report, result: Gated) -> None:
             "The baseline is from before the CPU's time was measured, so only NPU cycles were compared."
         )
         if not baseline.regions:
-            result.could_not_compare("It has no NPU region either, so no times were compared.", gates.strict)
+            result.could_not_compare("It has no NPU region either, so no times were compared.")
             return
         what, before, now = "the NPU's cycles", float(baseline.cycles), float(report.cycles)
         figures = f"{baseline.cycles:,} to {report.cycles:,}"
-    elif unknown := [op for op in baseline.unpriced_ops or () if op not in (report.unpriced_ops or ())]:
-        why = f"The baseline's total leaves out {', '.join(unknown)}, so times were not compared."
-        result.could_not_compare(why, gates.strict)
-        return
     else:
         if report.unpriced_ops:
             result.notes.append(f"The times that were compared leave out {', '.join(report.unpriced_ops)}.")
         what, before, now = "the total time", baseline.total_ms, report.total_ms
         figures = f"{timing.total(baseline)} to {timing.total(report)}"
-    if now > before * (1 + percent / 100):
+    if now <= before * (1 + percent / 100):
+        return
+    if unknown := [op for op in baseline.unpriced_ops or () if op not in (report.unpriced_ops or ())]:
+        result.could_not_compare(f"Its total leaves out {', '.join(unknown)}, so times were not compared.")
+    else:
         rise = f" ({now / before - 1:+.0%})" if before else ""
         cause = comparison.largest_change_in_time(baseline, report).rstrip(".")
         result.failures.append(f"{what} went from {figures}{rise}, and --max-slowdown is {percent:g}%. {cause}")

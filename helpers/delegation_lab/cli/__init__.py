@@ -12,7 +12,7 @@ from .arguments import parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Exit with 0 on success, 1 on an error, 2 on bad usage, and 3 when a requested check fails."""
+    """Exit with 0 on success, 1 if the work could not be done, 2 on bad usage, and 3 on an error or a failed gate."""
     status = _run(argv)
     if argv is None:  # this process is the command, and ends now
         output.show("", end="")

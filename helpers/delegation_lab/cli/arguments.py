@@ -84,9 +84,15 @@ def _report_options(command: argparse.ArgumentParser) -> None:
     _gates(command)
 
 
+def _strictness(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("errors", "An error among the findings gives status 3.").add_argument
+    add("--allow", action="append", metavar="ID", help="accept the error with this id, knowingly (repeatable)")
+    add("--strict", action="store_true", help="also exit with status 3 if something was not checked")
+
+
 def _gates(command: argparse.ArgumentParser) -> None:
+    _strictness(command)
     add = command.add_argument_group("checks for CI").add_argument
-    add("--strict", action="store_true", help="exit with status 3 if there is an error finding")
     add(
         "--max-delegates",
         type=_count,
@@ -100,7 +106,7 @@ def _gates(command: argparse.ArgumentParser) -> None:
     )
     add("--max-cpu-ops", type=_count, metavar="N", help="exit with status 3 if more model work is on the CPU")
     add("--sram-budget", type=float, metavar="KIB", help="exit with status 3 if more SRAM is needed")
-    add("--baseline", metavar="REPORT", help="exit with status 3 on a new CPU operator, a new error or a slowdown")
+    add("--baseline", metavar="REPORT", help="exit with status 3 on a new CPU operator, a slowdown or a lower score")
     add("--max-slowdown", type=float, metavar="PERCENT", help="in total time, against the baseline (default: 5)")
 
 
@@ -149,7 +155,7 @@ def parser() -> argparse.ArgumentParser:
         "--max-accuracy-drop",
         type=float,
         metavar="POINTS",
-        help="exit with status 3 if the lowered program's top-1 is further under FP32's, in percentage points",
+        help="how far the lowered program's top-1 may be under FP32's or the baseline's (default: 5 points)",
     )
 
     command = add("repair", model.repair)
@@ -166,6 +172,7 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("program", type=_path, metavar="FILE.pte", help="or a .bpte, or a C file with it as an array")
     _clock(command)
     command.add_argument("--json", action="store_true", help="print JSON alone on stdout")
+    _strictness(command)
 
     command = add("commands", model.commands)
     command.add_argument("program", type=_path, metavar="FILE.pte|FOLDER", help="a build's folder adds the modules")

@@ -38,6 +38,7 @@ def as_text(reports: Sequence[Report]) -> str:
         )
         parts = (ratio, changes.largest_change_in_time(base, other), changes.cpu_changes(base, other))
         lines.append(f"#{n} against #1: {' '.join(filter(None, parts))}")
+    lines += filter(None, dict.fromkeys(map(explanations.what_was_checked, reports)))
     return "\n".join([*found, "", *lines] if found else lines)
 
 

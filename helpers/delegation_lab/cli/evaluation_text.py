@@ -6,13 +6,16 @@ from tabulate import tabulate
 
 from ..analysis import evaluations
 from ..results.evaluation import Evaluation
+from ..results.inspection import Inspection
 from ..results.report import Report
 from . import text
 
 MAX_CLASSES = 40
 
 
-def as_text(result: Evaluation) -> str:
+def as_text(result: Evaluation | Report | Inspection) -> str:
+    if not isinstance(result, Evaluation):  # the program could not be run
+        return text.findings(result)
     report, classes = result.report, evaluations.class_rows(result)
     header = text.header(report) if isinstance(report, Report) else text.program_header(report)
     parts = [

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import json
 import sys
+import tempfile
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,10 @@ from ..handoff import explorer, fvp_output
 from ..handoff.archive import folder_of
 from ..handoff.bundle import write_bundle
 from ..models.data import tensor_files
-from ..models.recipe import Model
+from ..models.recipe import Model, Recipe, with_recipe
 from ..pte.files import is_program
 from ..results.evaluation import Evaluation
-from ..results.findings import errors
+from ..results.findings import blocking, ids_of
 from ..results.report import Report
 from ..results.run import Run
 from ..settings.request import Keywords, check_clock
@@ -30,6 +32,7 @@ from ..support.errors import CheckFailed, LabError
 from ..support.words import as_spelt
 from ..workflows import commands as listing
 from ..workflows import gating
+from ..workflows.artifacts import output_root, program_in
 from ..workflows.build import build
 from ..workflows.check import check as check_program
 from ..workflows.evaluate import evaluate as evaluate_model
@@ -56,14 +59,14 @@ _BUILT_IN = {"mobilenet_v2": models.mobilenet_v2, "resnet18": models.resnet18}
 
 def lower(args: Namespace) -> int:
     """Quantize, lower and compile a model, and report what runs where."""
+    _allow_the_inserted_lrn(args)
     return _present(args, lambda: _build(args), lambda report: text.report(report, args.brief))
 
 
 def check(args: Namespace) -> int:
     """Check any Ethos-U program, whoever built it. Exits with status 3 if it would not run."""
-    found = check_program(args.program, cpu_mhz=args.cpu_mhz)
-    output.show(found.to_json() if args.json else text.inspection(found))
-    return CHECK_FAILED if errors(found.findings) else 0
+    options = {"cpu_mhz": args.cpu_mhz, "allow": args.allow or (), "strict": args.strict}
+    return _present(args, lambda: check_program(args.program, **options), text.inspection)
 
 
 def commands(args: Namespace) -> None:
@@ -74,7 +77,7 @@ def commands(args: Namespace) -> None:
 
 def run(args: Namespace) -> int:
     """Run the lowered program on this computer, and compare it with FP32 and INT8. MODEL may also be anybody's .pte."""
-    return _present(args, lambda: _run(args), text.run)
+    return _present(args, lambda: _run(args, *_model_or_program(args)), text.run)
 
 
 def evaluate(args: Namespace) -> int:
@@ -98,6 +101,7 @@ def repair(args: Namespace) -> int:
 
 def sweep(args: Namespace) -> int:
     """Compile for every combination of several targets, systems, memory modes or Vela options, rerunning only Vela."""
+    _allow_the_inserted_lrn(args)
     axes = (
         args.target or [Target.npu],
         args.system_config or [""],
@@ -122,9 +126,11 @@ def compare(args: Namespace) -> None:
 def explore(args: Namespace) -> None:
     """Open a build in Model Explorer. MODEL may also be the folder of an earlier build, or its .pte."""
     given = Path(args.model or "").expanduser()
-    if as_spelt(args.model, _BUILT_IN) not in (None, *_BUILT_IN) and (given.is_dir() or given.name == "model.pte"):
+    if as_spelt(args.model, _BUILT_IN) not in (None, *_BUILT_IN) and (
+        given.is_dir() or given == program_in(given.parent)
+    ):
         folder = given if given.is_dir() else given.parent
-        if not (folder / "model.pte").is_file():
+        if not program_in(folder).is_file():
             raise LabError(f"`{folder}` holds no model.pte. Give the folder of one build, inside artifacts/.")
     else:
         folder = folder_of(_build(args))
@@ -133,14 +139,26 @@ def explore(args: Namespace) -> None:
 
 def bundle(args: Namespace) -> int:
     """Write what the firmware needs: model.c, model.h, and a test input with its expected output."""
+    root = output_root(args.out)
     try:
-        with output.diverted():
-            written = write_bundle(_run(args), args.out)
+        # The build is kept apart, so that a program with an error leaves no file.
+        with output.diverted(), tempfile.TemporaryDirectory() as args.out:
+            model, target = _model_or_program(args)
+            if not (isinstance(model, str) or args.fp32 or args.calibration_tensors or args.calibration_images):
+                with_recipe(model, _refuse_without_calibration)  # now, and not after the slow work
+            written = write_bundle(_run(args, model, target), root)
     except CheckFailed as failure:
+        result: Any = failure.result
+        output.show(text.run(dataclasses.replace(result, report=dataclasses.replace(result.report, pte_path=None))))
         print(f"{failure}\nNo bundle was written.", file=sys.stderr)
         return CHECK_FAILED
     output.show(repr(written))
     return 0
+
+
+def _refuse_without_calibration(recipe: Recipe) -> None:
+    if recipe.calibration.is_missing and not recipe.already_quantized:
+        raise gating.needs_calibration(recipe.name, "a bundle")
 
 
 def compare_output(args: Namespace) -> int:
@@ -155,10 +173,15 @@ def _build(args: Namespace) -> Report:
     return build(_model(args), target, fp32=args.fp32, **_options(args))
 
 
-def _run(args: Namespace) -> Run:
+def _allow_the_inserted_lrn(args: Namespace) -> None:
+    """Whoever inserts LRN to see where it runs has asked for its missing kernel."""
+    if args.insert_lrn and not args.strict:
+        args.allow = [*(args.allow or ()), "missing-kernel"]
+
+
+def _run(args: Namespace, model: Model | str, target: Target | None) -> Run:
     if args.input and not tensor_files.is_tensor_file(args.input):
         raise LabError(f"--input takes a .npy, .npz or .pt file, and `{args.input}` is none. For a photo, use --image.")
-    model, target = _model_or_program(args)
     extras = {name: getattr(args, name) for name in ("layers", "save_outputs") if name in args}
     return run_model(model, args.input or args.image, target, fp32=args.fp32, **extras, **_options(args))
 
@@ -216,8 +239,18 @@ def _present(args: Namespace, work: Callable[[], Any], as_text: Callable[[Any], 
         from ..views.page import save_html
 
         print(f"Saved {save_html(result, args.html)}", file=sys.stderr)
+    status = _status(result if isinstance(result, list) else [result], failure)
+    return INTERRUPTED if isinstance(result, Evaluation) and result.partial else status
+
+
+def _status(results: Sequence[Any], failure: CheckFailed | None) -> int:
+    """Say on stderr why it is not 0."""
+    ids = ids_of(finding for result in results for finding in blocking(result.findings))
     if failure:
         print(failure, file=sys.stderr)
-    if isinstance(result, Evaluation) and result.partial:
-        return INTERRUPTED
-    return CHECK_FAILED if failure else 0
+    elif ids:
+        flags = " ".join(f"--allow {one}" for one in ids)
+        print(
+            f"failed: {', '.join(ids)}. The findings say what to do. If you know better, add {flags}", file=sys.stderr
+        )
+    return CHECK_FAILED if failure or ids else 0

@@ -14,7 +14,7 @@ from ..analysis.comparison import placed_layers
 from ..ethos_u.listing import Row
 from ..handoff.fvp_output import Checked
 from ..results.advice import Advice, listing
-from ..results.agreement import Agreement
+from ..results.agreement import Agreement, percent
 from ..results.evaluation import Evaluation
 from ..results.inspection import Inspection
 from ..results.program import kind_of_work
@@ -37,11 +37,12 @@ def _timeline(found: Report | Inspection) -> str:
 def header(found: Report) -> str:
     lines = [f"{name + ':':13}{value}" for name, value in explanations.settings(found).items()]
     lines += [f"{'Note:':13}{note}" for note in found.provenance.notes]
-    return "\n".join([*lines, f"{'Program:':13}{found.pte_path}"])
+    return "\n".join([*lines, f"{'Program:':13}{found.pte_path}"] if found.pte_path else lines)
 
 
 def findings(result: Report | Run | Evaluation | Inspection) -> str:
-    return "\n".join([explanations.findings_line(result), *(f"  {finding}" for finding in result.findings or ())])
+    lines = [explanations.findings_line(result), *(f"  {finding}" for finding in result.findings or ())]
+    return "\n".join(filter(None, [*lines, explanations.what_was_checked(result)]))
 
 
 def report(found: Report, brief: bool) -> str:
@@ -130,7 +131,9 @@ def fenced(group: Sequence[Advice]) -> str:
 
 
 def agreement(found: Agreement) -> str:
-    parts = [] if found.cosine is None else [f"cosine {found.cosine:.5f}"]
+    parts = [f"relative error {percent(found.relative_error)}"]
+    if found.cosine is not None:
+        parts.append(f"cosine {found.cosine:.5f}")
     parts.append(f"largest error {'not finite' if found.largest_error is None else f'{found.largest_error:.4g}'}")
     if found.integer_mismatches:
         parts.append(f"{found.integer_mismatches:,} integers differ")
@@ -163,7 +166,7 @@ def run(result: Run) -> str:
             f"{rows_as_table(explanations.layer_rows(result.layers), 1)}\n{explanations.DECIBELS}",
             result.layers.advice(),
         ]
-    return "\n\n".join([*parts, result.where_it_ran(), result.conclusion()])
+    return "\n\n".join(filter(None, [*parts, result.where_it_ran(), result.conclusion()]))
 
 
 def _labels(top: Sequence[Label], whose: str) -> str:

@@ -11,11 +11,12 @@ from pathlib import Path
 import msgspec
 
 from ..analysis.explanations import buffers, kernel_list
-from ..results.findings import Finding, ranked
+from ..results.findings import Finding, blocking, errors, ids_of, ranked
 from ..results.run import Run
-from ..support.errors import LabError
+from ..support.errors import CheckFailed, LabError
 from ..support.files import StrPath, existing_file, slug, write_atomically
 from ..workflows.artifacts import output_root
+from ..workflows.gating import needs_calibration
 from . import c_files, corstone
 from .rendering import render
 from .tensor_file import TensorFile
@@ -43,6 +44,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     if not isinstance(run, Run):
         raise LabError("A bundle needs an expected output. Give the result of lab.run(model).")
     report, about = run.build, run.build.provenance
+    _refuse_unless_fit_to_ship(run)
     program = existing_file(str(report.pte_path), "program").read_bytes()
     inputs = [TensorFile(f"input-{n}.bin", **vars(port)) for n, port in enumerate(report.inputs or ())]
     results = (report.outputs or ())[-len(run.outputs) :]
@@ -63,6 +65,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     findings = ranked([*run.findings, *obstacles])
     summary = (
         f"{report.name} for {about.target}. Weights: {about.weights}. Input: {run.input}.",
+        f"The run on this computer: {run.conclusion()}",
         f"Kernels to link: {kernel_list(report)}.",
         f"Memory needed: {len(program):,} bytes of program, {buffers(report)}.",
         f"This project has not run these files on a board{', nor the FVP commands' if fvp else ''}.",
@@ -70,6 +73,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     manifest = {
         "format": FORMAT,
         "findings": findings,
+        "verdict": run.verdict,
         "missing_kernels": report.missing_kernels,
         "kernels": report.kernels,
         "memory_bytes": memory,
@@ -91,7 +95,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     )
     files: dict[str, bytes | str] = {
         **data,
-        **c_files.sources(report, program, inputs, outputs, data),
+        **c_files.sources(report, program, inputs, outputs, data, allowed=ids_of(errors(run.findings))),
         "model.pte": program,
         "bundle.json": json.dumps(msgspec.to_builtins(manifest), indent=1),
         "README.md": readme,
@@ -101,6 +105,16 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     for name, content in files.items():
         write_atomically(home / name, content)
     return Bundle(home, summary, findings)
+
+
+def _refuse_unless_fit_to_ship(run: Run) -> None:
+    if run.build.provenance.uncalibrated:
+        raise needs_calibration(run.build.provenance.model, "a bundle")
+    if fatal := blocking(run.findings):
+        remedy = "To bundle it all the same, add"
+        raise CheckFailed([f"{found} {remedy} --allow {found.id}" for found in fatal], run)
+    if not run.outputs:
+        raise CheckFailed(["the program could not be run, so there is no output to expect, and no bundle"], run)
 
 
 def _as_text(line: str) -> str:

@@ -18,8 +18,12 @@ def sources(
     inputs: Sequence[TensorFile],
     outputs: Sequence[TensorFile],
     data: Mapping[str, bytes],
+    allowed: Sequence[str],
 ) -> dict[str, str]:
-    """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file."""
+    """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file.
+
+    `allowed` has the ids of the errors that the user accepted.
+    """
     tensors = [
         {
             "macro": f"MODEL_{side}_{number}",
@@ -32,7 +36,8 @@ def sources(
         for number, tensor in enumerate(group)
     ]
     values = {"report": report, "program": program, "tensors": tensors, "inputs": inputs, "outputs": outputs}
-    return {name: render(f"{name}.jinja", **values, initializer=_initializer) for name in ("model.h", "model.c")}
+    values |= {"allowed": allowed, "initializer": _initializer}
+    return {name: render(f"{name}.jinja", **values) for name in ("model.h", "model.c")}
 
 
 def _initializer(data: bytes) -> str:

@@ -24,6 +24,7 @@ from filelock import FileLock
 from ..support import places
 from ..support.errors import LabError
 from ..toolchain.vela import TOSA
+from ..workflows.artifacts import program_in
 from .archive import how_to_download, zip_folder
 
 PINS = (
@@ -55,7 +56,7 @@ def explore(build: Path, port: int, open_browser: bool, say: Say) -> None:
     port, python = _free_port(port), _installed(say)
     with tempfile.TemporaryDirectory() as work:
         # Model Explorer splits its arguments on commas, and shows files by name alone.
-        files = {"model.pte": build / "model.pte"}
+        files = {"model.pte": program_in(build)}
         files |= {f"{path.parent.name}.tosa": path for path in sorted(build.glob(f"region_*/{TOSA}"))}
         for name, path in files.items():
             shutil.copyfile(path, Path(work, name))

@@ -82,7 +82,7 @@ def custom(
     labels: Sequence[str] | Mapping[Any, Any] | StrPath | None = None,
     untrained: bool = False,
 ) -> OwnModel:
-    """Your own network. Without `calibration` it calibrates on its example inputs.
+    """Your own network. Without `calibration`, a build tells where it runs and how fast, but is not fit to ship.
 
     `mean` and `std` normalize images (ImageNet's by default); `labels` names a classifier's outputs.
     """

@@ -35,7 +35,7 @@ def training_mode(program: ExportedProgram) -> Iterator[Finding]:
         others = f", and so do {len(found) - 1} more" if len(found) > 1 else ""
         yield Finding(
             "training-mode",
-            "warning",
+            "error",
             f"The model was exported in training mode: {source.where} behaves as it does in training{others}, so the "
             "results are not those of inference. Call `model.eval()` before `torch.export.export`, and give any "
             "`F.dropout` the argument `training=self.training`.",
@@ -88,15 +88,16 @@ class Ranges:
                         self.varied.add(index)
             yield sample
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, is_given: bool) -> Iterator[Finding]:
+        """`is_given` if the user gave these samples as calibration data. Example inputs often are constant."""
         for index, first in self.first.items():
             if index not in self.varied and self.values[index] > 1:
                 name = f"`{self.names[index]}`" if index < len(self.names) else str(index + 1)
                 value = f"every value is {float(first):g}" if first.numel() == 1 else "each channel has one value"
                 yield Finding(
                     "flat-calibration",
-                    "warning",
+                    "error" if is_given else "warning",
                     f"The calibration data for input {name} is constant: {value}. The ranges learnt from it will "
                     "clip any real input, although a run on that same data looks perfect. Give real samples, with "
-                    "`calibration=` or --calibration-tensors.",
+                    "--calibration-tensors.",
                 )

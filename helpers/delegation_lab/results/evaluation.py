@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import msgspec
 
 from ..support.words import counted
-from .findings import Finding, ranked
+from .findings import Finding, allowing, errors, ids_of, ranked
 from .inspection import Inspection
 from .report import FORMAT, Report
 
@@ -65,6 +65,7 @@ class Evaluation:
     report: Report | Inspection
     scores: Scores
     cached: bool = False
+    allow: tuple[str, ...] = ()  # the ids of the errors that the user accepts
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self.report.name} on {self.scores.data}>"
@@ -100,7 +101,7 @@ class Evaluation:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return ranked([*self.scores.findings, *(self.report.findings or ())])
+        return ranked(allowing(self.allow, [*self.scores.findings, *(self.report.findings or ())]))
 
     def class_name(self, index: int) -> str:
         return self.scores.class_names.get(index, str(index))
@@ -113,7 +114,9 @@ class Evaluation:
             else f"On {done}"
         )
         said = f"{lead}, the lowered program's top-1 is {self.top1['lowered']:.1%}"
-        return f"{said}." if self.points_lost is None else f"{said}, and FP32's is {self.top1['fp32']:.1%}."
+        said += "." if self.points_lost is None else f", and FP32's is {self.top1['fp32']:.1%}."
+        ids = ids_of(errors(self.findings))
+        return f"{said} It has {counted(len(ids), 'error')}: {', '.join(ids)}." if ids else said
 
     def to_json(self) -> str:
         right = self.right

@@ -32,6 +32,7 @@ class Provenance:
     arena_cache_size: int | None = None
     has_dram: bool | None = None
     weights_in_sram: bool | None = None
+    uncalibrated: bool | None = None  # its ranges come from the example inputs alone. None before release 2.0.
 
     @property
     def variant(self) -> str:

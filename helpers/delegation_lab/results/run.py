@@ -13,13 +13,18 @@ import numpy as np
 
 from ..support.errors import LabError
 from ..support.words import counted
-from .agreement import Agreement
-from .findings import NOT_CHECKED, Finding, errors, ranked
+from .agreement import Agreement, percent
+from .findings import NOT_CHECKED, Finding, allowing, blocking, errors, ids_of, ranked
 from .inspection import Inspection
 from .report import FORMAT, Report
 from .study import LayerError, LayerStudy
 
-SCOPE = "Nothing here says how long it would take, and this reading of the commands has never been held against a chip."
+SCOPE = (
+    "Nothing here says how long it would take, and this reading of the commands has never been compared with a chip."
+)
+
+# The errors that a run's own numbers show. With any other, those may well agree.
+_IN_THE_NUMBERS = {"disagrees", "commands-differ", "poor-quantization", "collapsed-output", "model-changed"}
 
 
 @dataclass(frozen=True)
@@ -62,15 +67,17 @@ def are_scores(shape: Sequence[int], classes: int) -> bool:
 class Outcome:
     """What the lowered program computed, against the two models that it came from."""
 
-    vs_fp32: Agreement | None  # None for a model that came quantized
-    vs_int8: Agreement | None  # None for an FP32 build
-    int8_vs_fp32: Agreement | None
-    top5: dict[str, tuple[Label, ...]]  # for "fp32", "int8" and "lowered"; empty without trained labels
-    stood_in: tuple[str, ...]  # the CPU operators that ran in PyTorch, because ExecuTorch's runtime would not
     findings: tuple[Finding, ...]
-    nudged_cosine: float | None  # the converted model against itself, with its roundings nudged
+    vs_fp32: Agreement | None = None  # None for a model that came quantized
+    vs_int8: Agreement | None = None  # None for an FP32 build
+    int8_vs_fp32: Agreement | None = None
+    top5: dict[str, tuple[Label, ...]] = field(default_factory=dict)  # for "fp32", "int8" and "lowered"
+    stood_in: tuple[str, ...] = ()  # the CPU operators that ran in PyTorch, because ExecuTorch's runtime would not
+    nudged_cosine: float | None = None  # the converted model against itself, with its roundings nudged
+    nudged_error: float | None = None
     commands_match_tosa: bool | None = None  # None unless every region was tried both ways
     from_tosa: tuple[int, ...] = ()  # the regions whose commands could not be run
+    unlike_calibration: bool = False  # an input is far larger or far smaller than the calibration data
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,6 +96,7 @@ class Run:
     outputs: tuple[np.ndarray, ...] = field(compare=False)
     labels: tuple[str, ...] | None = None
     layers: LayerStudy | None = None  # if it was asked for
+    allow: tuple[str, ...] = ()  # the ids of the errors that the user accepts
 
     def __repr__(self) -> str:
         return f"<Run of {self.report.name} on {self.input}>"
@@ -99,6 +107,11 @@ class Run:
         if not isinstance(self.report, Report):
             raise LabError(f"{self.report.name} came without its source, and this needs a build. Give the model.")
         return self.report
+
+    @property
+    def relative_error(self) -> float | None:
+        """Of the lowered program against FP32, for the worst output."""
+        return self.outcome.vs_fp32.relative_error if self.outcome.vs_fp32 else None
 
     @property
     def cosine_vs_fp32(self) -> float | None:
@@ -115,14 +128,28 @@ class Run:
     @property
     def findings(self) -> tuple[Finding, ...]:
         """The build's, and the run's own."""
-        return ranked([*(self.report.findings or ()), *self.outcome.findings])
+        return ranked(allowing(self.allow, [*(self.report.findings or ()), *self.outcome.findings]))
 
     @property
     def verdict(self) -> Literal["pass", "fail"] | None:
-        """None if there is no error, and nothing to compare the numbers with."""
+        """A pass is earned: with no error, the verdict is None for as long as anything is not checked."""
         if errors(self.findings):
             return "fail"
-        return "pass" if isinstance(self.report, Report) else None
+        return None if self.gaps else "pass"
+
+    @property
+    def gaps(self) -> list[str]:
+        """What stands between this run and a pass, apart from its errors."""
+        gaps = []
+        if not isinstance(self.report, Report):
+            gaps.append("without its source, there is nothing to compare the program's numbers with")
+        elif self.report.provenance.uncalibrated:
+            gaps.append("the program was built with no calibration data, so this says nothing of other inputs")
+        if NOT_CHECKED in ids_of(self.findings):
+            gaps.append(f"something was not checked, as the finding `{NOT_CHECKED}` says")
+        elif self.outcome.stood_in and not errors(self.findings):
+            gaps.append("PyTorch stood in for a CPU step, so ExecuTorch's own kernel was not checked")
+        return gaps
 
     @property
     def commands_match_tosa(self) -> bool | None:
@@ -142,20 +169,24 @@ class Run:
 
     def conclusion(self) -> str:
         """The verdict in words."""
-        ids = list(dict.fromkeys(finding.id for finding in errors(self.findings)))
         if self.verdict is None:
-            return "No verdict: the program ran, but without its source there is nothing to compare the numbers with."
-        if not ids:
+            return f"No verdict: {'; and '.join(self.gaps)}."
+        if self.verdict == "pass":
             warnings = sum(finding.severity == "warning" for finding in self.findings)
             return f"Verdict: pass, with {counted(warnings, 'warning')} to read." if warnings else "Verdict: pass."
+        ids = ids_of(errors(self.findings))
         failed = f"Verdict: fail ({', '.join(ids)})."
-        if "disagrees" in ids or isinstance(self.report, Inspection):
+        if not blocking(self.findings):
+            return f"{failed} You have accepted that with --allow."
+        if _IN_THE_NUMBERS.intersection(ids) or not self.agreements():
             return failed
         if ids == [NOT_CHECKED]:
             return f"{failed} The numbers agree here, but whether a device would get them could not be checked."
-        return f"{failed} The numbers agree here, but a device would not get them."
+        return f"{failed} The numbers agree here, but that does not make the program right on a device."
 
     def where_it_ran(self) -> str:
+        if not self.outputs:
+            return "The program did not run, so it has no outputs."
         ops = ", ".join(f"`{op}`" for op in self.outcome.stood_in)
         exception = f", except that PyTorch stood in for {ops}" if ops else ""
         parts = []
@@ -163,10 +194,10 @@ class Run:
             parts.append(f"The CPU's steps ran in ExecuTorch's own runtime{exception}.")
         if self.report.regions:
             parts += self._where_the_regions_ran()
-        if self.cosine_vs_int8 and self.cosine_vs_int8 < 0.999 and self.outcome.nudged_cosine:
+        if self.outcome.vs_int8 and (self.outcome.vs_int8.relative_error or 0) > 0.02 and self.outcome.nudged_error:
             parts.append(
-                f"Rounding a few values the other way takes this model to a cosine of {self.outcome.nudged_cosine:.5f} "
-                "against itself, and the verdict allows for that."
+                "Rounding a few values the other way moves this model's results by "
+                f"{percent(self.outcome.nudged_error)}, and the verdict allows for that."
             )
         return " ".join(parts)
 
@@ -201,6 +232,7 @@ class Run:
             "verdict": self.verdict,
             "findings": self.findings,
             "input": self.input,
+            "relative_error": self.relative_error,
             "cosine_vs_int8": self.cosine_vs_int8,
             "cosine_vs_fp32": self.cosine_vs_fp32,
             "commands_match_tosa": self.commands_match_tosa,

@@ -6,16 +6,18 @@ tried, and then each is left out in turn, to see what it is worth.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..analysis import timing
+from ..results.agreement import Agreement, percent
 from ..results.findings import errors
 from ..results.report import Report
 from .candidates import Candidate, in_trouble
 
-MAX_COSINE_FALL = 0.01
+MAX_ERROR_RISE = 0.1  # in the relative error against FP32
 MAX_ROUNDS = 3  # a rewrite can bring another trouble to light
 MAX_APART = 6  # past this many layers, those of one rule stand or fall together, to save builds
 
@@ -26,8 +28,18 @@ Choice = dict[Group, str]  # the name of each group's form
 @dataclass(frozen=True)
 class TriedBuild:
     report: Report | None  # None if it failed
-    cosine: float | None = None
+    agreement: Agreement | None = None  # of the quantized model with the original, in FP32
     failure: str = ""
+
+    @property
+    def cosine(self) -> float | None:
+        return self.agreement.cosine if self.agreement else None
+
+    @property
+    def error(self) -> float | None:
+        if self.agreement is None:
+            return None
+        return math.inf if self.agreement.relative_error is None else self.agreement.relative_error
 
 
 @dataclass(frozen=True)
@@ -155,11 +167,11 @@ class Search:
         if (report := attempt.report) is None:
             return Rank(fails_to_build=True)
         start = self.attempt(self._start)
-        fall = (start.cosine or 0) - (attempt.cosine or 0)
+        rise = 0 if start.error is None else (attempt.error or 0) - start.error
         broken = len(errors(report.findings)) + sum(step.hypothetical for step in report.timeline or ())
         return Rank(
             fails_to_build=False,
-            loses_accuracy=fall > MAX_COSINE_FALL,
+            loses_accuracy=rise > MAX_ERROR_RISE,
             brings_a_fault=bool(_faults(report) - _faults(start.report)),
             errors=broken,
             ms=report.total_ms or 0,
@@ -173,8 +185,8 @@ class Search:
         my_rank, their_rank = self._rank(choice), self._rank(other)
         ms, other_ms = my_rank.ms, their_rank.ms
         if my_rank.loses_accuracy != their_rank.loses_accuracy:
-            change = f"the cosine against FP32 goes from {theirs.cosine or 0:.4f} to {mine.cosine or 0:.4f}"
-            return f"With it {change}, and the most that a repair may lose is {MAX_COSINE_FALL}."
+            change = f"the relative error against FP32 goes from {percent(theirs.error)} to {percent(mine.error)}"
+            return f"With it {change}, and a repair may add at most {100 * MAX_ERROR_RISE:g} points."
         if added := _faults(mine.report) - _faults(theirs.report):
             return f"It brings {', '.join(sorted(added))}."
         if my_rank.errors < their_rank.errors:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypedDict
 
+from ..results.findings import ERROR_IDS
 from ..support.errors import LabError, unknown
 from ..support.files import StrPath
 from ..support.words import as_spelt
@@ -25,12 +26,13 @@ class Keywords(TypedDict, total=False):
     optimise: Literal["performance", "size"]
     arena_cache_size: int
     cpu_mhz: float
+    allow: str | Sequence[str]
     strict: bool
     require_kernels: bool
     max_delegates: int
     max_cpu_ops: int
     sram_budget: float
-    baseline: Any  # a Report, or the path of one
+    baseline: Any  # a Report or an Evaluation, or the path of one
     max_slowdown: float
 
 
@@ -38,6 +40,7 @@ class Keywords(TypedDict, total=False):
 class Gates:
     """The checks that a CI job asks for. They apply to a finished result, so no cache key has them."""
 
+    allow: tuple[str, ...] = ()  # the ids of errors
     strict: bool = False
     require_kernels: bool = False
     max_delegates: int | None = None
@@ -77,11 +80,22 @@ class Request:
         board: dict[str, Any] = {
             name: given[name] for name in ("vela_ini", "optimise", "arena_cache_size") if name in given
         }
+        given["allow"] = allowed_ids(given.get("allow", ()))
         gates = Gates(**{gate.name: given[gate.name] for gate in fields(Gates) if gate.name in given})
         return Request(options, board, given.get("cpu_mhz"), gates)
 
     def target(self, given: Target | str | None) -> Target:
         return as_target(given, **self.board)
+
+
+def allowed_ids(given: str | Sequence[str]) -> tuple[str, ...]:
+    ids = tuple(as_spelt(one, ERROR_IDS) for one in ([given] if isinstance(given, str) else given))
+    for one in ids:
+        if one == "uncalibrated":
+            raise LabError("--allow cannot stand in for calibration data. Give some, with --calibration-tensors.")
+        if one not in ERROR_IDS:
+            raise unknown("error to allow", one, sorted(ERROR_IDS))
+    return ids
 
 
 def check_number(name: str, value: object) -> None:

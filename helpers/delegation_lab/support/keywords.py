@@ -10,11 +10,13 @@ _SWITCHES = ("int8-io", "channels-last", "fp32", "strict", "require-kernels", "l
 _WITH_A_VALUE = (
     *("activations", "optimise", "int16-module", "arena-cache-size", "vela-ini", "cpu-mhz", "sram-budget", "baseline"),
     *("max-delegates", "max-cpu-ops", "max-slowdown", "max-accuracy-drop", "save-outputs", "pt2", "num-calib"),
-    *("memory-mode", "system-config"),
+    *("memory-mode", "system-config", "allow"),
 )
 _RENAMED = {"no-cache": "use_cache=False", "calibration-tensors": "calibration=", "calibration-images": "calibration="}
 _MODULES = re.compile(r"--int16-module (?:'[^']*'|[\w.]+)(?: --int16-module (?:'[^']*'|[\w.]+))*")
-_FLAG = re.compile(r"(?:(?<=`)run )?(?<![\w-])--([a-z][a-z0-9-]*)(?: (size|int16|Dedicated_Sram\w*|REPORT)\b)?")
+_FLAG = re.compile(
+    r"(?:(?<=`)run )?(?<![\w-])--([a-z][a-z0-9-]*)(?: (size|int16|Dedicated_Sram\w*|REPORT|(?<=allow )[a-z]+(?:-[a-z]+)+|disagrees)\b)?"
+)
 
 
 def in_notebook() -> bool:

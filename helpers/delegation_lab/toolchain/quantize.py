@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import difflib
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ from ..settings.options import BuildOptions
 from ..settings.targets import Target
 from ..support import memory
 from ..support.errors import LabError
-from . import blame, internals, quantization_faults, shortcuts, view_writes
+from . import blame, internals, lost_relus, model_changes, norm_folds, quantization_faults, shortcuts, view_writes
 
 _NOT_FINITE = "Check that the model gives finite values on these inputs."
 
@@ -54,20 +55,28 @@ def compile_spec(target: Target) -> EthosUCompileSpec:
 
 @shortcuts.taken()
 def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target, options: BuildOptions) -> Quantized:
+    samples = iter(samples)
+    first = list(itertools.islice(samples, model_changes.SAMPLES))
     with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
         graph = view_writes.quantizable(program)
         if any(str(node.target).startswith("aten.mul") for node in graph.graph.nodes):
             graph = copy.deepcopy(graph)  # the quantizer folds a constant factor into the weights, in place
+        norm_folds.make_safe(graph)
         quantizer = _quantizer(graph, target, options)
         _refuse_state(graph, program)
+    with blame.working_on("Calibration", program.graph_module, _NOT_FINITE):
+        reference = model_changes.Reference(program, first)
+    with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
         observed = prepare_pt2e(graph, quantizer)
     with blame.working_on("Calibration", observed, _NOT_FINITE), torch.no_grad():
+        results = [model_changes.as_arrays(exporting.call(observed, sample)) for sample in first]
         for sample in samples:
             exporting.call(observed, sample)
             memory.release(collect=False)
     with blame.working_on("Quantization", observed):
-        findings = list(quantization_faults.coarse_at_16_bits(observed))
+        findings = [*quantization_faults.coarse_at_16_bits(observed), *reference.findings(observed, results)]
         converted = convert_pt2e(observed)
+        lost_relus.keep(converted)
     blame.restore_sources(converted)
     internals.forget_quantized_graphs()
     return Quantized(converted, [*quantization_faults.quantized_integers(program.graph_module, converted), *findings])
@@ -77,6 +86,15 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
 def exported(converted: torch.fx.GraphModule, original: ExportedProgram) -> ExportedProgram:
     with blame.working_on("Export of the quantized model", converted):
         return torch.export.export(converted, *original.example_inputs, strict=False)
+
+
+def with_its_relus(program: ExportedProgram) -> ExportedProgram:
+    """For a model that came quantized."""
+    if not lost_relus.find(program.graph_module):
+        return program
+    converted = program.module(check_guards=False)
+    lost_relus.keep(converted)
+    return exported(converted, program)
 
 
 def _quantizer(graph: torch.fx.GraphModule, target: Target, options: BuildOptions) -> EthosUQuantizer:

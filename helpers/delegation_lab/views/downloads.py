@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Sequence
+
 from ..handoff import archive, bundle
 from ..results.evaluation import Evaluation
 from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
+from ..settings.request import allowed_ids
 from ..support.files import StrPath
 from . import judgements, markup
 from .labels import report_of
@@ -24,8 +28,13 @@ class ShownBundle(bundle.Bundle):
         return View(html + markup.folded("The bundle's README, with the next steps (not run)", readme))._repr_html_()
 
 
-def fvp_bundle(run: Run, *, out: StrPath | None = None) -> ShownBundle:
-    """Write the program as C and as a file, one input, the output to expect, and what to do with them."""
+def fvp_bundle(run: Run, *, out: StrPath | None = None, allow: str | Sequence[str] = ()) -> ShownBundle:
+    """Write the program as C and as a file, one input, the output to expect, and what to do with them.
+
+    A program with an error is refused, unless `allow`, here or in the run, has that error's id.
+    """
+    if isinstance(run, Run):
+        run = dataclasses.replace(run, allow=(*run.allow, *allowed_ids(allow)))
     return ShownBundle(**vars(bundle.write_bundle(run, out)))
 
 

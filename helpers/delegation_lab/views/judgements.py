@@ -27,7 +27,9 @@ def findings(result: Report | Run | Evaluation | Inspection) -> View:
     """What is wrong with a build, a run or a checked program, where, and what to do."""
     result = result if isinstance(result, Run | Evaluation | Inspection) else checked([result])[0]
     found = result.findings or ()
-    return View(listed(found, explanations.findings_line(result)), pd.DataFrame(msgspec.to_builtins(found)))
+    scope = explanations.what_was_checked(result)
+    html = listed(found, explanations.findings_line(result)) + (markup.note(scope) if scope else markup.EMPTY)
+    return View(html, pd.DataFrame(msgspec.to_builtins(found)))
 
 
 def runtime(result: Report | Inspection) -> View:

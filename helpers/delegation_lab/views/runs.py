@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..analysis import explanations
 from ..analysis.explanations import NO_CLASS_NAMES
+from ..results.agreement import percent
 from ..results.findings import ranked
 from ..results.run import Run
 from ..results.study import LayerStudy, Study
@@ -33,13 +34,16 @@ def agreement(*runs: Run) -> View:
 
 def numbers(run: Run, alone: bool = True) -> View:
     frame = pd.DataFrame(
-        {"Comparison": name, "Cosine": found.cosine, "Largest error": found.largest_error}
+        {"Comparison": name, "Relative error": found.relative_error}
+        | {"Cosine": found.cosine, "Largest error": found.largest_error}
         | ({"Integers that differ": found.integer_mismatches} if found.integer_mismatches else {})
         for name, found in run.agreements().items()
     )
-    if frame.empty:  # a program without its source
+    if frame.empty:  # a program without its source, or one that did not run
         frame = pd.DataFrame(explanations.output_rows(run))
-    figures = markup.table(frame, 5)
+        figures = markup.table(frame, 5) if run.outputs else markup.EMPTY
+    else:
+        figures = markup.table(frame.assign(**{"Relative error": frame["Relative error"].map(percent)}), 5)
     if run.top5 and not run.labels:
         figures += markup.table(pd.DataFrame(explanations.top_index_rows(run)))
     elif run.outcome.top5:

@@ -179,6 +179,7 @@ def files(report: Report) -> View:
     """The files that a build wrote, and what each is for."""
     purposes = {
         "model.pte": "The program that the device loads",
+        "uncalibrated.pte": "The program. It had no calibration data, so it is for study, and not to ship.",
         "repaired.pt2": "The repaired model, in floating point",
         "report.json": "This report",
         "region.tosa": "Vela's input: the region as a TOSA graph",

@@ -10,6 +10,7 @@ from ..results.report import Report
 from ..support import places
 from ..support.files import StrPath, cannot_write, file_digest, slug, write_atomically
 from ..toolchain import regions
+from .assembling import PTE, UNCALIBRATED_PTE
 from .job import Built
 
 
@@ -29,13 +30,19 @@ def publish(built: Built, root: Path) -> Report:
     folder, report = built.folder, built.report
     about = report.provenance
     home = root / f"{slug(report.name)}-{about.target}-{about.key[:10]}"
-    names = [report.pte_path] if report.pte_path else []
-    for number in range(1, len(report.regions) + 1):
-        names += [f"{regions.folder_name(number)}/{file}" for file in regions.FILES]
-    for name in names:
-        if not (home / name).is_file() or file_digest(home / name) != file_digest(folder / name):
-            write_atomically(home / name, (folder / name).read_bytes())
+    program = home / (UNCALIBRATED_PTE if about.uncalibrated else PTE)
+    copies = {program: folder / PTE} if report.pte_path else {}
+    for region in map(regions.folder_name, range(1, len(report.regions) + 1)):
+        copies |= {home / region / file: folder / region / file for file in regions.FILES}
+    for copy, original in copies.items():
+        if not copy.is_file() or file_digest(copy) != file_digest(original):
+            write_atomically(copy, original.read_bytes())
     if report.pte_path:
-        report = dataclasses.replace(report, pte_path=str(home / report.pte_path))
+        report = dataclasses.replace(report, pte_path=str(program))
     write_atomically(home / "report.json", report.to_json())
     return report
+
+
+def program_in(folder: Path) -> Path:
+    """The .pte in a build's folder."""
+    return folder / UNCALIBRATED_PTE if (folder / UNCALIBRATED_PTE).is_file() else folder / PTE

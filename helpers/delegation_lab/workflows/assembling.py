@@ -9,15 +9,17 @@ import msgspec
 
 from ..analysis import concerns, correction, timing
 from ..results.advice import Advice
-from ..results.findings import Finding, ranked
+from ..results.findings import Finding, allowing, ranked
 from ..results.program import Description, Port, RuntimeTrial
 from ..results.provenance import Provenance
 from ..results.regions import Region
 from ..results.report import Report
 from ..results.sram import Sram
 from ..results.timeline import TimedStep
+from ..settings.request import Gates
 
 PTE = "model.pte"
+UNCALIBRATED_PTE = "uncalibrated.pte"  # its name outside the cache, so that nobody ships it
 _FILE = "parts.json"
 
 
@@ -49,14 +51,15 @@ def report(
     *,
     about_the_request: tuple[Finding, ...],
     cpu_mhz: float,
-    sram_budget: float | None,
+    gates: Gates,
     cached: bool,
 ) -> Report:
     program = parts.description
     sram = Sram.of(provenance, parts.regions, program.planned_bytes)
     layout_changed = any(finding.id == "layout-changed" for finding in about_the_request)
     findings = [
-        *concerns.over_budget(sram, sram_budget),
+        *concerns.over_budget(sram, gates.sram_budget),
+        *concerns.uncalibrated(provenance),
         *parts.findings,
         *about_the_request,
         *concerns.incomplete_regions(parts.regions),
@@ -78,7 +81,7 @@ def report(
         steps=program.steps,
         planned_bytes=program.planned_bytes,
         cached=cached,
-        findings=ranked(findings),
+        findings=ranked(allowing(gates.allow, findings)),
         runtime_trials=parts.runtime_trials,
         inputs=parts.inputs,
         outputs=parts.outputs,

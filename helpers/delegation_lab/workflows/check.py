@@ -15,7 +15,7 @@ from ..pte import files, judging, payload, refusals
 from ..pte.files import ProgramFile
 from ..pte.program import Delegate, Program
 from ..pte.runtime import Runtime
-from ..results.findings import NOT_CHECKED, Finding, ranked
+from ..results.findings import NOT_CHECKED, Finding, allowing, ranked
 from ..results.inspection import CompiledRegion, Inspection
 from ..results.program import Kernel
 from ..settings.request import check_clock
@@ -23,13 +23,19 @@ from ..settings.targets import NPUS, STOCK_INI, Target
 from ..support.errors import LabError
 from ..support.files import StrPath
 from ..toolchain.kernels import library_of
-from . import cpu_kernels
+from . import cpu_kernels, gating
 
 
-def check(path: StrPath, *, cpu_mhz: float | None = None) -> Inspection:
+def check(
+    path: StrPath, *, cpu_mhz: float | None = None, allow: str | Sequence[str] = (), strict: bool = False
+) -> Inspection:
     """The findings, target, regions, memory and CPU cost of any Ethos-U program."""
     check_clock(cpu_mhz)
-    return inspect(files.load(path), cpu_mhz)
+    request = gating.requested({"allow": allow, "strict": strict})
+    found = inspect(files.load(path), cpu_mhz)
+    found = dataclasses.replace(found, findings=allowing(request.gates.allow, found.findings))
+    gating.enforce(gating.checked(request, [found]), found)
+    return found
 
 
 def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:

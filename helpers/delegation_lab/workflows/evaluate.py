@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 import numpy as np
 
-from ..accuracy import clipping, lowered, scoring
+from ..accuracy import clipping, lowered, score_limits, scoring
 from ..analysis import gates
 from ..models.builtin.digit_reader import DigitReader
 from ..models.data import class_folders, classes, labelled_arrays, tensor_files
@@ -19,12 +20,14 @@ from ..models.data.labelled import LabelledSet, Takes
 from ..models.recipe import Model, Recipe
 from ..pte import files, judging
 from ..results.evaluation import Evaluation, Scores
-from ..results.findings import unchecked
+from ..results.findings import errors, ids_of, ranked, unchecked
+from ..results.inspection import Inspection
 from ..results.program import Port
+from ..results.report import Report
 from ..settings.request import Keywords, check_number
 from ..settings.targets import Target
 from ..support import memory
-from ..support.errors import LabError
+from ..support.errors import CheckFailed, LabError
 from ..support.files import StrPath
 from ..support.progress import Progress, task
 from ..support.quiet import importing
@@ -55,13 +58,16 @@ def evaluate(
 
     `data` is a folder of class folders, an .npz file, or a pair (samples, labels). `model` may also be the path of
     anybody's .pte; or "digits", which is lesson 6's classifier and brings its own data. An interrupt returns what was
-    done so far, marked `partial`.
+    done so far, marked `partial`. Losing over `max_accuracy_drop` points (5 by default) is an error.
     """
     request = gating.requested(keywords, fp32)
+    baseline = request.gates.baseline
     check_number("max_accuracy_drop", max_accuracy_drop)
 
     def of_model(job: Job) -> Evaluation:
-        if job.recipe.already_quantized and max_accuracy_drop is not None:
+        if job.is_uncalibrated:
+            raise gating.needs_calibration(job.recipe.name, "a measure of its accuracy")
+        if job.recipe.already_quantized and max_accuracy_drop is not None and not (baseline and baseline.score):
             raise LabError(
                 f"--max-accuracy-drop compares with FP32, and {job.recipe.name} came quantized. Leave it out, or "
                 "give the float model."
@@ -70,7 +76,9 @@ def evaluate(
             return _of_the_digits(job, chip, root)
         samples, matched = _matched(job, data)  # first, so that a set that does not fit costs no build
         build = job.built(chip)
-        return Evaluation(publish(build, root), _scored(job, build, chip, samples, matched))
+        report = publish(build, root)
+        with _failing_if_it_cannot_run(report):
+            return Evaluation(report, _scored(job, build, chip, samples, matched))
 
     with task(progress) as step:
         if isinstance(model, str | os.PathLike) and model != "digits":
@@ -80,12 +88,26 @@ def evaluate(
             chip, root = request.target(target), output_root(out)
             subject = DigitReader() if isinstance(model, str) else model
             result = with_job(subject, request, use_cache, step, of_model)
-        checks = gating.checked(request, [result])
-        checks.failures += gates.accuracy(result, max_accuracy_drop)
+        limit = gates.DEFAULT_ACCURACY_DROP if max_accuracy_drop is None else max_accuracy_drop
+        findings = (*result.scores.findings, *score_limits.accuracy_lost(result, limit))
+        scores = dataclasses.replace(result.scores, findings=findings)
+        result = dataclasses.replace(result, scores=scores, allow=request.gates.allow)
+        checks, of_the_score = gating.checked(request, [result]), gates.accuracy(result, max_accuracy_drop, baseline)
+        checks.failures += of_the_score.failures
         what = f"{result.report.name}, evaluated{' in part' if result.partial else ''}"
-        step.done(what, result.cached, tuple(checks.notes))
+        step.done(what, result.cached, (*checks.notes, *of_the_score.notes))
     gating.enforce(checks, result)
     return result
+
+
+@contextmanager
+def _failing_if_it_cannot_run(report: Report | Inspection) -> Iterator[None]:
+    try:
+        yield
+    except lowered.CannotRun as error:
+        report = dataclasses.replace(report, findings=ranked([*(report.findings or ()), error.finding]))
+        ids = ", ".join(ids_of(errors(report.findings)))
+        raise CheckFailed([f"the program cannot be run ({ids}), so it has no score"], report) from error
 
 
 def _labelled_set(given: Any, takes: Takes) -> LabelledSet:
@@ -179,6 +201,6 @@ def _of_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progres
         data = dataclasses.replace(data, notes=(*data.notes, guess))
     matched = classes.match(data, judging.ports(method, "output"), None)
     inspection = inspect(loaded, cpu_mhz)
-    with lowered.of_file(method) as program:
+    with _failing_if_it_cannot_run(inspection), lowered.of_file(method, inspection.findings) as program:
         versions = scoring.Versions(program, {}, clipping.ranges_in(method))
         return Evaluation(inspection, scoring.score(data, matched, versions, progress))

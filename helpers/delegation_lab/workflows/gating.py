@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from ..analysis import gates
+from ..analysis import baselines, gates
+from ..analysis.concerns import HOW_TO_CALIBRATE
 from ..results.evaluation import Evaluation
+from ..results.inspection import Inspection
 from ..results.report import Report
 from ..results.run import Run
 from ..settings.request import Keywords, Request
@@ -14,13 +16,17 @@ from ..support.errors import CheckFailed, LabError
 
 
 def requested(keywords: Keywords, fp32: bool = False) -> Request:
+    """The baseline is opened before the slow work, so that a wrong path is reported at once."""
     request = Request.of(keywords, fp32)
-    return dataclasses.replace(request, gates=gates.with_baseline_open(request.gates))
+    if request.gates.baseline is None:
+        return request
+    baseline = baselines.opened(request.gates.baseline)
+    return dataclasses.replace(request, gates=dataclasses.replace(request.gates, baseline=baseline))
 
 
 def refuse_for_a_file(**options: object) -> None:
     """A finished program is run as it is, and tells too little for most checks."""
-    possible = ("cpu_mhz", "strict", "require_kernels", "max_delegates")
+    possible = ("cpu_mhz", "allow", "strict", "require_kernels", "max_delegates")
     for name, value in options.items():
         if name not in possible and value is not None and value is not False:
             raise LabError(
@@ -29,8 +35,15 @@ def refuse_for_a_file(**options: object) -> None:
             )
 
 
-def checked(request: Request, judged: Sequence[Report | Run | Evaluation]) -> gates.Gated:
-    outcomes = [gates.applied(request.gates, r if isinstance(r, Report) else r.report, r.findings) for r in judged]
+def needs_calibration(name: str, work: str) -> LabError:
+    return LabError(
+        f"{name} has no calibration data, and {work} needs some. With ranges from its example inputs alone, the "
+        f"program can be far less accurate than the model. {HOW_TO_CALIBRATE}"
+    )
+
+
+def checked(request: Request, judged: Sequence[Report | Inspection | Run | Evaluation]) -> gates.Gated:
+    outcomes = [gates.applied(request.gates, result) for result in judged]
     failures = dict.fromkeys(failure for outcome in outcomes for failure in outcome.failures)
     return gates.Gated(list(failures), list(dict.fromkeys(note for outcome in outcomes for note in outcome.notes)))
 

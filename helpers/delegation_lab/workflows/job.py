@@ -65,6 +65,10 @@ class Job:
     def calibrates(self) -> bool:
         return self.options.quantized and not self.recipe.already_quantized
 
+    @property
+    def is_uncalibrated(self) -> bool:
+        return self.calibrates and self.recipe.calibration.is_missing
+
     def product(self, key: str, make: Callable[[Path], None]) -> tuple[Path, bool]:
         """A stage's folder, which lasts until the job ends, and whether it was already in the cache."""
         return self._held.enter_context(cache.entry(key, make, self.progress, self.use_cache))
@@ -98,7 +102,7 @@ class Job:
             converted.save(made[0], folder)
             with stage("Looking for rewrites", "Build with --fp32 to see whether the model itself is at fault."):
                 candidates = list(matches(original.program.module(check_guards=False)))
-            notes = [*original.findings, *ranges.findings(), *faults], candidates, ranges.seen
+            notes = [*original.findings, *ranges.findings(not self.is_uncalibrated), *faults], candidates, ranges.seen
             (folder / "notes.json").write_bytes(msgspec.json.encode(notes))
 
         def load(folder: Path) -> Graph:
@@ -169,6 +173,7 @@ class Job:
             arena_cache_size=target.arena_cache_size,
             has_dram=target.has_dram,
             weights_in_sram=target.weights_in_sram,
+            uncalibrated=self.is_uncalibrated,
         )
 
     def _key(self, kind: str, options: BuildOptions, target: Target | str) -> str:
@@ -182,6 +187,10 @@ class Job:
         self.progress("Loading ExecuTorch")
         from ..models.concerns import quantized_for_another_backend, training_mode
 
+        if self.recipe.already_quantized:
+            with importing():
+                from ..toolchain import quantize
+            program = quantize.with_its_relus(program)
         return Graph(program, tuple(training_mode(program)), other_backend=quantized_for_another_backend(program))
 
     def _report(self, kind: str, target: Target, make: Callable[[Path], Parts]) -> Built:
@@ -198,7 +207,7 @@ class Job:
             provenance,
             about_the_request=(*self.recipe.findings, *concerns.wrong_system(target.npu, target.system_config)),
             cpu_mhz=self.request.cpu_mhz or target.clock_hz / 1e6,
-            sram_budget=self.request.gates.sram_budget,
+            gates=self.request.gates,
             cached=hit,
         )
         return Built(folder, report)

@@ -12,15 +12,16 @@ from typing import Any, Unpack
 import msgspec
 import numpy as np
 
-from ..accuracy import clipping, lowered
+from ..accuracy import clipping, losses, lowered
 from ..accuracy.host import Host
 from ..models.recipe import Model
 from ..pte import files, interfaces, judging
-from ..results.findings import Finding, unchecked
+from ..results.findings import NOT_CHECKED, Finding, errors, unchecked
 from ..results.report import Report
 from ..results.run import Outcome, Run, indices_as_labels, top5
 from ..settings.request import Keywords
 from ..settings.targets import Target
+from ..support import memory
 from ..support.errors import LabError
 from ..support.files import StrPath, is_one_of, write_atomically
 from ..support.progress import Progress, task
@@ -28,7 +29,7 @@ from ..support.quiet import importing
 from . import cache, gating, inputs, keys
 from .artifacts import output_root, publish
 from .check import inspect
-from .job import Job, with_job
+from .job import Built, Job, with_job
 from .study_layers import layer_study
 
 
@@ -58,7 +59,7 @@ def run(
             _outputs_file(save_outputs, job.recipe.files)
         chip, root = request.target(target), output_root(out)
         study = layer_study(job, input, chip)[0] if layers else None
-        return dataclasses.replace(run_job(job, input, chip, root), layers=study)
+        return dataclasses.replace(_run_model(job, input, chip, root), layers=study)
 
     saved = _outputs_file(save_outputs, [input]) if save_outputs else None
     with task(progress) as step:
@@ -69,7 +70,8 @@ def run(
             request.target(target)  # so that a bad one is reported before the model is exported
             result = with_job(model, request, use_cache, step, work)
             notes = result.build.provenance.notes
-        if saved:
+        result = dataclasses.replace(result, allow=request.gates.allow)
+        if saved and result.outputs:
             _save(result.outputs, saved)
         checks = gating.checked(request, [result])
         step.done(f"{result.report.name}, run on the host", result.cached, (*notes, *checks.notes))
@@ -77,42 +79,71 @@ def run(
     return result
 
 
-def run_job(job: Job, given: Any, target: Target, root: Path) -> Run:
-    recipe = job.recipe
-    fed = inputs.for_model(recipe, given)
-    arrays = fed.arrays
-    build = job.built(target)
+def _run_model(job: Job, given: Any, target: Target, root: Path) -> Run:
+    """An example input is often random. If a program fails on one that is unlike its data, that proves nothing."""
+    result = _run_input(job, inputs.for_model(job.recipe, given), target, root)
+    is_example = given is None and job.recipe.example_inputs is not None
+    has_lost = any(finding.id in losses.IDS for finding in errors(result.outcome.findings))
+    if not (is_example and has_lost and result.outcome.unlike_calibration) or job.is_uncalibrated:
+        return result
+    sample = next(iter(job.recipe.calibration.load()))
+    result = _run_input(job, inputs.Input("the first calibration sample", sample), target, root)
+    message = (
+        "The example inputs are unlike the calibration data, and the program is far from FP32 on them. So a "
+        "calibration sample was run instead, which is no independent test. Give a real input, with --input or --image."
+    )
+    findings = (*result.outcome.findings, Finding(NOT_CHECKED, "warning", message))
+    return dataclasses.replace(result, outcome=dataclasses.replace(result.outcome, findings=findings))
+
+
+def _run_input(job: Job, fed: inputs.Input, target: Target, root: Path) -> Run:
+    recipe, build = job.recipe, job.built(target)
     report = publish(build, root)
 
     def make(folder: Path) -> None:
         job.progress("Loading the model")
         recipe.fetch()
-        with importing():
-            from ..accuracy import comparing
-        graph = job.converted(target) if job.options.quantized else None
-        converted, calibrated = (graph.program, graph.calibrated) if graph else (None, {})
-        job.progress("Running the model in PyTorch")
-        expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, fed.arguments)
-        del graph, converted
         labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
-        outcome, outputs, host = comparing.against_the_program(
-            *expected, build.folder, report, arrays, labels, job.progress
-        )
-        clipped = clipping.findings(arrays, calibrated or clipping.ranges_in(host.program), recipe.input_names)
-        outcome = dataclasses.replace(outcome, findings=(*clipped, *_located(outcome, job, fed, target, report, host)))
+        try:
+            outcome, outputs = _compared(job, fed, target, build, labels)
+        except lowered.CannotRun as error:
+            outcome, outputs = Outcome((error.finding,)), []
         (folder / "labels.json").write_bytes(msgspec.json.encode(labels))
         np.savez(folder / "outputs.npz", *outputs)
         (folder / "outcome.json").write_bytes(msgspec.json.encode(outcome))
-        if unchecked(outcome.findings):
+        if unchecked(outcome.findings) or not outputs:
             cache.do_not_keep(folder)
 
     folder, hit = job.product(keys.key("run", report.provenance.key, fed.digest, recipe.labels, recipe.untrained), make)
     outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
     labels = msgspec.json.decode((folder / "labels.json").read_bytes())
     with np.load(folder / "outputs.npz") as saved:
-        return Run(
-            report, fed.description, outcome, hit, fed.picture, arrays, tuple(saved.values()), labels and tuple(labels)
-        )
+        outputs = tuple(saved.values())
+    return Run(report, fed.description, outcome, hit, fed.picture, fed.arrays, outputs, labels and tuple(labels))
+
+
+def _compared(
+    job: Job, fed: inputs.Input, target: Target, build: Built, labels: Sequence[str] | None
+) -> tuple[Outcome, list[np.ndarray]]:
+    """The comparison of the three versions, and the lowered program's own outputs."""
+    recipe = job.recipe
+    with importing():
+        from ..accuracy import comparing
+    graph = job.converted(target) if job.options.quantized else None
+    converted, calibrated = (graph.program, graph.calibrated) if graph else (None, {})
+    job.progress("Running the model in PyTorch")
+    expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, fed.arguments)
+    del graph, converted
+    memory.release()
+    job.progress("Running the lowered program on this computer")
+    with lowered.of_build(build.report, build.folder) as program:
+        outputs = program(fed.arrays)[-expected.count :]  # any input that the model changes comes out first
+    ranges = calibrated or clipping.ranges_in(program.host.program)
+    of_the_input = clipping.unlike_calibration(fed.arrays, ranges, recipe.input_names)
+    outcome = comparing.outcome(outputs, expected, program.host, labels, of_the_input)
+    clipped = clipping.findings(fed.arrays, ranges, recipe.input_names)
+    findings = (*clipped, *_located(outcome, job, fed, target, build.report, program.host))
+    return dataclasses.replace(outcome, findings=findings), outputs
 
 
 def _located(
@@ -125,7 +156,7 @@ def _located(
         return outcome.findings
     model, module = job.converted(target).program, None
     if any(finding.id == interfaces.ID for finding in report.findings or ()):
-        said = "Mend the interface-mismatch first: it is the likely cause."
+        said = "Fix the interface-mismatch first: it is the likely cause."
     elif source := locating.first_module(model, fed.arguments, target, job.progress):
         module = source.module
         said = f"The first module to differ is {source.where}: the model agrees up to there. Write it another way."
@@ -148,17 +179,16 @@ def _run_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progre
     fed = inputs.for_program(judging.ports(loaded.methods[0], "input"), given)
     inspection = inspect(loaded, cpu_mhz)
     progress("Running the program on this computer")
-    with lowered.of_file(loaded.methods[0]) as program:
-        outputs = program(fed.arrays)
+    try:
+        with lowered.of_file(loaded.methods[0], inspection.findings) as program:
+            outputs = program(fed.arrays)
+    except lowered.CannotRun as error:
+        return Run(inspection, fed.description, Outcome((error.finding,)), False, fed.picture, fed.arrays, ())
     top = top5(outputs, indices_as_labels(outputs))
     outcome = Outcome(
-        vs_fp32=None,
-        vs_int8=None,
-        int8_vs_fp32=None,
+        findings=(*clipping.findings(fed.arrays, clipping.ranges_in(loaded.methods[0])), *program.host.findings),
         top5={"lowered": top} if top else {},
         stood_in=tuple(program.host.stood_in),
-        findings=(*clipping.findings(fed.arrays, clipping.ranges_in(loaded.methods[0])), *program.host.findings),
-        nudged_cosine=None,
     )
     return Run(inspection, fed.description, outcome, False, fed.picture, fed.arrays, tuple(outputs))
 

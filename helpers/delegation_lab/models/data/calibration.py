@@ -26,6 +26,7 @@ class Calibration:
     load: Callable[[], Iterable[Sample]]  # raises at once on bad data, then yields one sample at a time
     notes: tuple[str, ...] = ()
     own_tensors: int = 0  # how many samples the user gave as tensors
+    is_missing: bool = False  # the example inputs stand in for it
 
 
 def checked_count(count: int | None) -> int:

@@ -115,13 +115,15 @@ class OwnModel:
                     "float32 N×3×H×W or N×1×H×W image. Give calibration tensors instead."
                 )
             return calibration.from_folder(self.calibration, self.preprocessing, self.num_calib)
-        samples = samples or [self.inputs]
+        if samples is None:
+            identity = ["example", exporting.tensor_digest(tree_leaves(self.inputs))]
+            return Calibration("none: the example inputs stand in", identity, lambda: [self.inputs], is_missing=True)
         return Calibration(
-            f"{len(samples)} samples of your own" if self.calibration else "the example inputs",
+            f"{len(samples)} samples of your own",
             exporting.tensor_digest(tree_leaves(samples)),
             lambda: samples,
             calibration.shortfall(len(samples), self.num_calib, "samples") + notes,
-            0 if self.calibration is None else len(samples),
+            len(samples),
         )
 
 

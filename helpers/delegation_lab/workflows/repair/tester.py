@@ -14,6 +14,7 @@ import torch
 from ... import models
 from ...accuracy import closeness
 from ...models import exporting
+from ...results.agreement import Agreement, compare
 from ...results.findings import errors
 from ...results.repair import Rewrite
 from ...results.report import Report
@@ -75,15 +76,15 @@ class RewriteTester:
                 return TriedBuild(None, failure=f"The layer is equal, but the model's output changes, by {error:.2g}.")
             recipe = dataclasses.replace(recipe, export=lambda: changed)
         with self.builds.job.on(recipe) as job:
-            return TriedBuild(self.builds.built(job).report, self._cosine(job) if job.calibrates else None)
+            return TriedBuild(self.builds.built(job).report, self._agreement(job) if job.calibrates else None)
 
-    def _cosine(self, job: Job) -> float:
+    def _agreement(self, job: Job) -> Agreement:
         def make(folder: Path) -> None:
             found = closeness.outputs(job.converted(self.builds.target).program, self.samples[:ACCURACY_SAMPLES])
-            (folder / "cosine.json").write_bytes(msgspec.json.encode(closeness.against(found, self._expected)))
+            (folder / "agreement.json").write_bytes(msgspec.json.encode(compare(found, self._expected)))
 
-        folder, _ = job.product(keys.key("cosine", job.converted_key(self.builds.target)), make)
-        return msgspec.json.decode((folder / "cosine.json").read_bytes(), type=float)
+        folder, _ = job.product(keys.key("agreement", job.converted_key(self.builds.target)), make)
+        return msgspec.json.decode((folder / "agreement.json").read_bytes(), type=Agreement)
 
     def forms_of(self, groups: Sequence[Group]) -> dict[Group, Forms]:
         self.progress("Comparing each rewrite with its layer, in floating point")
