@@ -40,7 +40,30 @@ def image():
 
 
 def wired(wiring, *inputs, **options):
-    return models.custom(Wired(wiring), inputs or (image(),), **options)
+    """Calibrated on its inputs, unless `calibration` says otherwise."""
+    inputs = inputs or (image(),)
+    return models.custom(Wired(wiring), inputs, **{"calibration": [inputs], **options})
+
+
+def calibrated(module, inputs, **options):
+    return models.custom(module, inputs, calibration=[inputs], **options)
+
+
+def as_trained(norm):
+    """A new batch norm does nothing, which would hide a wrong fold."""
+    with torch.no_grad():
+        if norm.affine:
+            norm.weight.uniform_(0.5, 1.8)
+            norm.bias.uniform_(-0.4, 0.4)
+        if norm.track_running_stats:
+            norm.running_mean.uniform_(-0.3, 0.3)
+            norm.running_var.uniform_(0.3, 1.5)
+    return norm
+
+
+def said(result, name):
+    """The messages of a result's findings that have this id."""
+    return " ".join(finding.message for finding in result.findings if finding.id == name)
 
 
 def python(*arguments, **options):

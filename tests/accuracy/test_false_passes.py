@@ -6,21 +6,17 @@ import shlex
 import numpy as np
 import pytest
 import torch
-from support import Wired, image, wired
+from support import Wired, calibrated, image, said, wired
 from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
-from delegation_lab.accuracy import locating, verdict
+from delegation_lab.accuracy import locating
 from delegation_lab.analysis import timing
 from delegation_lab.results.causes import Cause
 from delegation_lab.toolchain import view_writes
 
 U55 = "ethos-u55-128"
-
-
-def said(result, name):
-    return " ".join(finding.message for finding in result.findings if finding.id == name)
 
 
 def scaled_slice(m, x):
@@ -97,10 +93,6 @@ def test_integer_outputs_are_held_against_fp32():
     assert not said(lab.run(masked(5.0), None, U55), "poor-quantization")
 
 
-def test_near_ties_that_change_places_are_no_finding():
-    assert not list(verdict.findings([top := np.array([[4, 2, 7]])], [np.array([[2, 4, 7]])], [top], []))
-
-
 @pytest.mark.slow
 def test_16_bits_that_are_coarser_than_8_are_explained():
     layer, x = nn.Conv1d(1, 8, 9, bias=False), torch.randn(1, 1, 160) * 0.002
@@ -135,7 +127,7 @@ def test_the_suggested_16_bit_flags_give_the_gain_that_they_promise():
     network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(72, 10))
     network[0].weight.data[0] *= 100
     network[4].weight.data[:, :9] = 0
-    model = models.custom(network, image())
+    model = calibrated(network, image())
     before = lab.run(model, layers=True)
     flags, promised = re.search(r"Try `(.*)`.* to ([\d.]+)\.$", before.layers.advice()).groups()
     after = lab.run(model, int16_module=shlex.split(flags)[1::2])

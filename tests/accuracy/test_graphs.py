@@ -111,8 +111,9 @@ def test_fp32_runs_exactly_and_has_no_int8_to_compare():
 def test_pretrained_resnet_with_lrn_sees_a_cat(command):
     status, out, _ = command("run", "resnet18", "--insert-lrn", "--weights", "pretrained", "--json")
     result = json.loads(out)
-    assert status == 0 and result["delegate_call_sites"] == 2 and not result["provenance"]["untrained"]
+    assert status == 3 and result["delegate_call_sites"] == 2 and not result["provenance"]["untrained"]
     assert result["cosine_vs_int8"] >= 0.999 and result["cosine_vs_fp32"] >= 0.99
+    assert [finding["id"] for finding in result["findings"] if finding["severity"] == "error"] == ["missing-kernel"]
     assert len(result["top5"]) == 5 and "cat" in result["top5"][0]["label"] and result["top5"][0]["probability"] > 0.5
 
 
@@ -129,5 +130,7 @@ def test_agreement_on_awkward_values():
     zeros, ones, nan = np.zeros(3), np.ones(3), np.full(3, np.nan)
     assert [agreement.cosine(zeros, zeros), agreement.cosine(zeros, ones), agreement.cosine(nan, nan)] == [1, 0, 0]
     found = agreement.compare([ones, -ones, np.array([1, 2])], [ones, ones, np.array([1, 5])])
-    assert found == agreement.Agreement(cosine=pytest.approx(-1), largest_error=3, integer_mismatches=1)
+    assert found == agreement.Agreement(
+        cosine=pytest.approx(-1), largest_error=3, integer_mismatches=1, relative_error=2
+    )
     assert agreement.compare([ones, nan], [ones, ones]).largest_error is None

@@ -60,9 +60,9 @@ def test_a_build_with_no_region_fails():
 @pytest.mark.slow
 def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
     plain = lab.build(models.small())
-    assert "neither CPU operators nor findings" in said(models.small("avg_pool_4"), U55, baseline=plain)
+    assert "whose family supports other operators" in failure(models.small("avg_pool_4"), U55, baseline=plain)
     (larger,) = lab.sweep(models.small(), "ethos-u85-2048")
-    assert "times were not compared" in said(models.small("group_norm"), baseline=larger)
+    assert "times were not compared" in failure(models.small("group_norm"), baseline=larger)
     assert "new on the CPU" in failure(models.small("lrn"), baseline=larger)
     assert "only NPU cycles" in said(
         models.small("avg_pool_4"), "ethos-u55-256", baseline=DATA / "released/report.json"
@@ -74,7 +74,7 @@ def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
 
 @pytest.mark.slow
 def test_a_budget_is_a_finding_with_its_parts_and_never_enters_the_cache(command, tmp_path):
-    arguments = ["lower", write_model_file(tmp_path), "--target", U55, "--json"]
+    arguments = ["lower", write_model_file(tmp_path), "--target", U55, "--json", "--allow", "missing-kernel"]
     status, out, err = command(*arguments, "--sram-budget", 1)
     assert status == 3 and json.loads(out)["findings"][0]["id"] == "over-budget" and "the runtime's tensors" in err
     status, out, _ = command(*arguments, "--sram-budget", 512)
@@ -127,11 +127,10 @@ def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path
 
 @pytest.mark.slow
 @pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u85-128"])
-def test_with_strict_a_baseline_that_cannot_be_compared_fails(target):
+def test_a_baseline_that_cannot_be_compared_fails(target):
     baseline = lab.build(models.small())
-    assert lab.sweep(models.small(), target, baseline=baseline)
-    with pytest.raises(LabError, match="--strict is set, and the baseline cannot be compared"):
-        lab.sweep(models.small(), target, baseline=baseline, strict=True)
+    with pytest.raises(LabError, match="the baseline cannot be compared"):
+        lab.sweep(models.small(), target, baseline=baseline)
 
 
 @pytest.mark.parametrize(("data", "word"), [(b"", "empty"), (b"\xff\xfe", "empty"), (b'{"format": 1, "cy', "damaged")])

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import image, wired, write_model_file
+from support import calibrated, image, said, wired, write_model_file
 from torch import nn
 
 import delegation_lab as lab
@@ -68,8 +68,9 @@ def test_int8_written_where_float32_is_read():
 def test_a_region_that_is_given_an_input_that_it_never_reads():
     model = wired(lambda m, x: torch.where(x > torch.zeros_like(x), x, -x.sort().values))
     assert "interface-mismatch" in ids(lab.build(model, U55))
-    with pytest.raises(lab.LabError, match="too broken to run.*zeros_like"):
-        lab.run(model, None, U55)
+    run = lab.run(model, None, U55)
+    assert (run.verdict, run.outputs) == ("fail", ())
+    assert "zeros_like" in said(run, "interface-mismatch")
 
 
 def test_a_missing_kernel_is_one_error_in_the_runtimes_own_words(split):
@@ -86,8 +87,9 @@ def test_a_kernel_that_exists_and_refuses(command, tmp_path):
     arguments = ["lower", conv3d_file(tmp_path), "--target", U55, "--json"]
     status, out, _ = command(*arguments)
     (error,) = (finding for finding in json.loads(out)["findings"] if finding["severity"] == "error")
-    assert status == 0 and error["id"] == "kernel-refused" and "3-D or 4-D" in error["message"]
-    assert [command(*arguments, flag)[0] for flag in ("--require-kernels", "--strict")] == [3, 3]
+    assert status == 3 and error["id"] == "kernel-refused" and "3-D or 4-D" in error["message"]
+    allowed = [*arguments, "--allow", "kernel-refused"]
+    assert [command(*allowed)[0], command(*allowed, "--require-kernels")[0]] == [0, 3]
 
 
 def test_a_divisor_of_zero_is_no_refusal():
@@ -123,30 +125,11 @@ def test_scores_that_collapse_beside_boxes():
     assert run.cosine_vs_fp32 > 0.9999 and ids(run) == ["collapsed-output"] and "8 to 15" in run.findings[0].message
 
 
-def quantized(values):
-    step = np.ptp(np.append(values, 0)) / 255
-    return np.round(values / step) * step
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_ordinary_outputs_do_not_count_as_collapsed(seed):
-    rng = np.random.default_rng(seed)
-    logits, maps = (
-        rng.normal(0, 5, (1, rng.integers(2, 1000))),
-        rng.normal(rng.normal(0, 3, (1, 20, 1, 1)), 1, (1, 20, 8, 8)),
-    )
-    softmax = np.exp(maps) / np.exp(maps).sum(1, keepdims=True)
-    for values in (logits, np.exp(logits) / np.exp(logits).sum(), maps, np.maximum(maps, 0), softmax):
-        assert verdict.collapsed_part(quantized(values), values) is None
-    mixed = np.concatenate([[[640]], rng.uniform(50, 640, (1, 3)), rng.uniform(0.1, 0.9, (1, 2))], 1)
-    assert "4 to 5" in verdict.collapsed_part(quantized(mixed), mixed)
-
-
 def test_the_verdict_sees_what_the_cosine_cannot():
     right = np.linspace(-1, 1, 50)
 
     def found(actual):
-        return [finding.id for finding in verdict.findings([actual], [right], [right], [[right]])]
+        return [finding.id for finding in verdict.disagreement("It", actual, right, [right], quantized=True)]
 
     assert found(right) == found(right + 1e-3) == []
     assert found(right * 2) == found(right * np.nan) == found(right * 0) == ["disagrees"]
@@ -160,15 +143,18 @@ def test_a_deep_untrained_network_amplifies_rounding_and_still_passes():
         torch.randn(1, 8, 48, 48),
     )
     network(x)
-    run = lab.run(models.custom(network, (x,)))
+    run = lab.run(calibrated(network, (x,)))
     assert run.outcome.nudged_cosine < run.cosine_vs_int8 < 0.999 and run.verdict == "pass"
-    assert "against itself" in run.where_it_ran()
+    assert "the verdict allows for that" in run.where_it_ran()
 
 
 @pytest.mark.slow
 def test_constant_calibration_data():
     layer = nn.Linear(8, 4)
-    assert ids(lab.build(models.custom(layer, torch.zeros(1, 8)))) == ["flat-calibration"]
+    example = lab.build(models.custom(layer, torch.zeros(1, 8)))
+    assert {f.id: f.severity for f in example.findings} == {"flat-calibration": "warning", "uncalibrated": "warning"}
+    given = lab.build(calibrated(layer, torch.zeros(1, 8)))
+    assert {f.id: f.severity for f in given.findings} == {"flat-calibration": "error"}
     assert ids(lab.build(models.custom(layer, torch.zeros(1, 8), calibration=torch.randn(3, 8)))) == []
 
 
@@ -179,16 +165,17 @@ def test_a_model_exported_in_training_mode(layer, tmp_path):
     torch.export.save(torch.export.export(network.train(), (image(),)), tmp_path / "net.pt2")
     (finding,) = (f for f in lab.build(models.from_file(tmp_path / "net.pt2")).findings if f.id == "training-mode")
     assert finding.module.startswith("1 (") and "model.eval()" in finding.message
-    assert lab.build(models.custom(network, (image(),))).findings == ()
+    assert finding.severity == "error"
+    assert lab.build(calibrated(network, (image(),))).findings == ()
 
 
 @pytest.mark.slow
 def test_a_changed_layout_is_said_even_from_the_cache_and_so_are_its_transposes():
     network = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 8, 3, padding=1, groups=8))
     x = torch.randn(1, 3, 48, 48)
-    assert ids(lab.build(models.custom(network, x), U55)) == []
-    assert ids(lab.build(models.custom(network, x))) == ["slow-transposes"]
-    last = lab.build(models.custom(network, x.contiguous(memory_format=torch.channels_last)), U55)
+    assert ids(lab.build(calibrated(network, x), U55)) == []
+    assert ids(lab.build(calibrated(network, x))) == ["slow-transposes"]
+    last = lab.build(calibrated(network, x.contiguous(memory_format=torch.channels_last)), U55)
     assert last.cached and ids(last) == ["layout-changed", "slow-transposes"] and "44%" in last.findings[1].message
 
 
@@ -204,7 +191,7 @@ def test_findings_lead_every_report(command, tmp_path):
     file = write_model_file(tmp_path)
     for name in ("lower", "run"):
         status, out, _ = command(name, file, "--html", tmp_path / "page.html")
-        assert status == 0 and out.startswith("Findings: 1 error.\n  Error (missing-kernel)")
+        assert status == 3 and out.startswith("Findings: 1 error, 1 warning.\n  Error (missing-kernel)")
         page = (tmp_path / "page.html").read_text()
         assert page.index("missing-kernel") < page.index("<table")
     assert out.splitlines()[-1].startswith("Verdict: fail (missing-kernel)")

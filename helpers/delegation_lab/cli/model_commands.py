@@ -126,9 +126,8 @@ def compare(args: Namespace) -> None:
 def explore(args: Namespace) -> None:
     """Open a build in Model Explorer. MODEL may also be the folder of an earlier build, or its .pte."""
     given = Path(args.model or "").expanduser()
-    if as_spelt(args.model, _BUILT_IN) not in (None, *_BUILT_IN) and (
-        given.is_dir() or given == program_in(given.parent)
-    ):
+    is_a_build = given.is_dir() or given == program_in(given.parent)
+    if as_spelt(args.model, _BUILT_IN) not in (None, *_BUILT_IN) and is_a_build:
         folder = given if given.is_dir() else given.parent
         if not program_in(folder).is_file():
             raise LabError(f"`{folder}` holds no model.pte. Give the folder of one build, inside artifacts/.")
@@ -250,7 +249,5 @@ def _status(results: Sequence[Any], failure: CheckFailed | None) -> int:
         print(failure, file=sys.stderr)
     elif ids:
         flags = " ".join(f"--allow {one}" for one in ids)
-        print(
-            f"failed: {', '.join(ids)}. The findings say what to do. If you know better, add {flags}", file=sys.stderr
-        )
+        print(f"failed: {', '.join(ids)}. See the findings. To accept that, add {flags}", file=sys.stderr)
     return CHECK_FAILED if failure or ids else 0

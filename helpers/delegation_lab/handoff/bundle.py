@@ -111,8 +111,8 @@ def _refuse_unless_fit_to_ship(run: Run) -> None:
     if run.build.provenance.uncalibrated:
         raise needs_calibration(run.build.provenance.model, "a bundle")
     if fatal := blocking(run.findings):
-        remedy = "To bundle it all the same, add"
-        raise CheckFailed([f"{found} {remedy} --allow {found.id}" for found in fatal], run)
+        lines = (f"{found.message} To bundle the program all the same, add --allow {found.id}" for found in fatal)
+        raise CheckFailed(list(lines), run)
     if not run.outputs:
         raise CheckFailed(["the program could not be run, so there is no output to expect, and no bundle"], run)
 

@@ -14,9 +14,8 @@ _WITH_A_VALUE = (
 )
 _RENAMED = {"no-cache": "use_cache=False", "calibration-tensors": "calibration=", "calibration-images": "calibration="}
 _MODULES = re.compile(r"--int16-module (?:'[^']*'|[\w.]+)(?: --int16-module (?:'[^']*'|[\w.]+))*")
-_FLAG = re.compile(
-    r"(?:(?<=`)run )?(?<![\w-])--([a-z][a-z0-9-]*)(?: (size|int16|Dedicated_Sram\w*|REPORT|(?<=allow )[a-z]+(?:-[a-z]+)+|disagrees)\b)?"
-)
+_VALUES = r"size|int16|Dedicated_Sram\w*|REPORT|(?<=allow )(?:[a-z]+(?:-[a-z]+)+|disagrees)"
+_FLAG = re.compile(rf"(?:(?<=`)run )?(?<![\w-])--([a-z][a-z0-9-]*)(?: ({_VALUES})\b)?")
 
 
 def in_notebook() -> bool:

@@ -39,9 +39,13 @@ def keep(converted: GraphModule) -> None:
 
 def _would_be_lost(relu: Node) -> bool:
     layer, readers = relu.all_input_nodes[0], list(relu.users)
-    if layer.op != "call_function" or not nodes.op_name(layer).startswith(_LAYERS):
+    if layer.op != "call_function" or not nodes.op_name(layer).startswith(_LAYERS) or len(layer.users) > 1:
         return False
     if len(readers) != 1 or readers[0].op != "call_function" or nodes.op_name(readers[0]) != _QUANTIZE:
         return False
-    rounding = nodes.arguments(readers[0])
+    rounding, limits = nodes.arguments(readers[0]), nodes.arguments(relu)
+    if "max_val" in limits:  # a ReLU6 is dropped only if rounding clips at its top as well
+        top = round(limits["max_val"] / rounding["scale"]) + rounding["zero_point"]
+        if limits["min_val"] != 0 or top < rounding["quant_max"]:
+            return False
     return rounding["zero_point"] > rounding["quant_min"]
