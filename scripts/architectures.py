@@ -13,6 +13,8 @@ from pathlib import Path
 
 from measure import measure
 
+from delegation_lab.results.agreement import percent
+
 NAMES = (
     "alexnet",
     "squeezenet1_1",
@@ -59,10 +61,11 @@ def row(name: str, folder: Path) -> str:
         ".",
     ]
     done = measure(command, sample_s=0.5, cwd=folder)
-    if done.returncode != 0:
-        return f"| {name} | – | {done.stderr.strip().splitlines()[-1]} | – | – | – | – | – | – | {done.peak_mib:,.0f} |"
+    if done.returncode not in (0, 3):
+        return f"| {name} | – | {done.stderr.strip().splitlines()[-1]} {'| – ' * 7}| {done.peak_mib:,.0f} |"
     report = json.loads(done.stdout)
     ops = Counter(op["op"] + ("" if op["kernel_available"] else " (no kernel)") for op in report["cpu_ops"])
+    findings = [finding for finding in report["findings"] if finding["id"] != "uncalibrated"]  # as they all are
     cells = [
         name,
         report["delegate_call_sites"],
@@ -70,9 +73,10 @@ def row(name: str, folder: Path) -> str:
         f"{report['pte_bytes'] / 1e6:.1f}",
         f"{report['cycles'] / 1e6:.1f}",
         f"{report['corrected_cycles'] / 1e6:.1f}",
-        f"{report['cosine_vs_int8']:.4f}",
+        percent(report["run"]["vs_int8"]["relative_error"]),
+        percent(report["relative_error"]),
         {True: "exact", False: "differ", None: "not compared"}[report["commands_match_tosa"]],
-        ", ".join(dict.fromkeys(f"`{finding['id']}`" for finding in report["findings"])) or "none",
+        ", ".join(dict.fromkeys(f"`{finding['id']}`" for finding in findings)) or "none",
         f"{done.peak_mib:,.0f}",
     ]
     return f"| {' | '.join(map(str, cells))} |"
@@ -84,7 +88,9 @@ def main() -> None:
         end="",
     )
     print(
-        "| Corrected (M) | Cosine against INT8 | Commands against TOSA | Findings | Peak (MiB) |\n" + "|---" * 10 + "|"
+        "| Corrected (M) | Error against INT8 | Against FP32 | Commands against TOSA | Findings | Peak (MiB) |\n"
+        + "|---" * 11
+        + "|"
     )
     for name in sys.argv[1:] or NAMES:
         with tempfile.TemporaryDirectory() as folder:

@@ -26,9 +26,10 @@ import numpy as np
 import torch
 
 import delegation_lab as lab
+from delegation_lab.accuracy import losses
 from delegation_lab.models import exporting
-from delegation_lab.results.agreement import compare
-from delegation_lab.results.findings import errors
+from delegation_lab.results.agreement import compare, percent
+from delegation_lab.results.findings import errors, ids_of
 from delegation_lab.results.inspection import Inspection
 from delegation_lab.results.run import Run
 from delegation_lab.support.progress import silent
@@ -41,7 +42,7 @@ KINDS = RIGHT, REFUSAL, CONFUSING, WRONG = ("Right reports", "Clear refusals", "
 COMMANDS = EXACT, DIFFER, NOT_COMPARED, NO_REGION = ("exact", "differ", "not compared", "with no region")
 # A U55 rounds as it shifts, and Arm's test allows for that. There, `disagrees` is the right report.
 KNOWN_TO_DISAGREE = {("test_rshift", "ethos-u55-128")}
-_OF_THE_PROGRAM = {"missing-kernel", "kernel-refused", "interface-mismatch"}
+_OF_THE_PROGRAM = {"missing-kernel", "kernel-refused", "interface-mismatch", "bad-commands"}
 
 
 class Outcome(NamedTuple):
@@ -62,11 +63,20 @@ class Catcher:
         raise Caught(module, test_data)
 
 
+def as_if_trained(module: torch.nn.Module) -> torch.nn.Module:
+    """A new batch norm does nothing, which would hide a wrong fold."""
+    for norm in module.modules():
+        if isinstance(norm, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d) and norm.running_mean is not None:
+            norm.running_mean.uniform_(-0.2, 0.2)
+            norm.get_buffer("running_var").uniform_(0.3, 1.5)
+    return module
+
+
 def model_of(name: str) -> tuple[torch.nn.Module, Any] | None:
     torch.manual_seed(0)
     if name in TINY_MODELS:
         source = getattr(importlib.import_module(TINY), name)()
-        return source.get_eager_model(), source.get_example_inputs()
+        return as_if_trained(source.get_eager_model()), source.get_example_inputs()
     tests = importlib.import_module(f"{OPS}.{name}")
     pipelines = {word: Catcher for word in vars(tests) if word.startswith("EthosU") and "Pipeline" in word}
     for test in (f for word, f in vars(tests).items() if word.startswith("test_") and pipelines):
@@ -81,7 +91,7 @@ def model_of(name: str) -> tuple[torch.nn.Module, Any] | None:
             with patch.dict(vars(tests), pipelines):
                 test(**arguments)
         except Caught as caught:
-            return caught.args[0], caught.args[1]
+            return as_if_trained(caught.args[0]), caught.args[1]
     return None
 
 
@@ -108,17 +118,19 @@ def judged(run: Run, checked: Inspection, module: torch.nn.Module, inputs: Any, 
     ]
     if facts[0] != facts[1]:
         return WRONG, f"the build says {facts[0]}, and check says {facts[1]}"
+    if not run.outputs:
+        return RIGHT, f"it cannot run: {', '.join(ids_of(errors(run.findings)))}"
     if ("disagrees" in ids) != disagrees and not ids & _OF_THE_PROGRAM:
         return WRONG, f"Arm's own test finds otherwise. {run.conclusion()}"
     with torch.no_grad(), quietly():
         eager = [y.numpy() for y in exporting.tensors(exporting.for_inference(module)(*exporting.as_inputs(inputs)))]
     if [np.shape(y) for y in run.outputs] != [y.shape for y in eager]:
         return WRONG, "the outputs have other shapes than the module's"
-    cosine = compare(run.outputs, eager).cosine
-    if cosine is not None and cosine < 0.9 and not ids - {"slow-transposes", "no-region"}:
-        return WRONG, f"no finding, at a cosine of {cosine:.3f} against the module itself"
+    error = compare(run.outputs, eager).relative_error
+    if (error is None or error > losses.LIMIT) and not errors(run.findings) and "not-checked" not in ids:
+        return WRONG, f"no error, at a relative error of {percent(error)} against the module itself"
     unpriced = [f"unpriced {op}" for op in run.report.unpriced_ops or ()]
-    return RIGHT, ", ".join([*sorted(ids), *unpriced])
+    return RIGHT, ", ".join([*(f"{found.id} ({found.severity})" for found in run.findings), *unpriced])
 
 
 def survey(name: str) -> list[Outcome]:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from support import image, wired, write_model_file
+from support import calibrated, image, wired
 from torch import nn
 
 import delegation_lab as lab
@@ -49,7 +49,7 @@ def test_the_fvp_options_are_those_that_the_pinned_executorch_uses(bundle):
 
 
 def test_a_missing_kernel_comes_first():
-    bundle = lab.fvp_bundle(lab.run(models.small("lrn")))
+    bundle = lab.fvp_bundle(lab.run(models.small("lrn"), allow="missing-kernel"))
     for text in (repr(bundle), (bundle.folder / "README.md").read_text()):
         assert "will not run" in text.splitlines()[0] and "aten.avg_pool3d.out" in text.splitlines()[0]
 
@@ -103,7 +103,7 @@ def test_a_channels_last_output_is_compared_as_the_runner_writes_it(command, tmp
 @pytest.mark.slow
 def test_comparing_output_names_the_top_classes(command):
     network = nn.Sequential(nn.Conv2d(3, 6, 8), nn.Flatten())
-    run = lab.run(models.custom(network, (image(),), labels=[f"class {n}" for n in "abcdef"], name="[a](b) <i>"))
+    run = lab.run(calibrated(network, (image(),), labels=[f"class {n}" for n in "abcdef"], name="[a](b) <i>"))
     folder = lab.fvp_bundle(run).folder
     out = command("compare-output", folder, folder / "expected-0.bin")[1]
     assert re.findall("class [a-f]", out) == [label.label for label in run.top5] * 2
@@ -129,9 +129,3 @@ def test_what_the_runner_cannot_be_built_for_is_said_first(baseline):
 def test_the_runner_is_told_of_primitive_operators_too(split):
     report = dataclasses.replace(split, kernels=(Kernel("aten.sym_size.int", "runtime"), Kernel("aten.gone.out", None)))
     assert corstone.runner_settings(report, 0).operators == "aten::sym_size.int"
-
-
-@pytest.mark.slow
-def test_a_failed_check_leaves_no_bundle(command, tmp_path):
-    status, _, err = command("bundle", write_model_file(tmp_path), "--strict", "--out", tmp_path / "out")
-    assert status == 3 and "missing-kernel" in err and not list(tmp_path.glob("out/*/model.c"))

@@ -53,7 +53,8 @@ def test_each_version_is_scored_and_the_changes_are_listed(model, data):
         (10, 2, 0),
         (11, 2, 0),
     ]
-    assert lab.run(model, data[0][10], U55).outputs[0].argmax() == 0 and not result.findings
+    assert lab.run(model, data[0][10], U55).outputs[0].argmax() == 0
+    assert [finding.id for finding in result.findings] == ["accuracy-lost"]
     assert [change.index for change, _ in result.scores.worst] == [10, 9, 11]
     html = views.accuracy(result).html
     assert html.count("<img") == 3 and "2 became wrong, 1 became right" in html and "&lt;b&gt;" in html
@@ -63,7 +64,7 @@ def test_each_version_is_scored_and_the_changes_are_listed(model, data):
         ("blue", 4, 3),
     ]
     assert lab.evaluate(model, data, U55, max_accuracy_drop=8.4)
-    with pytest.raises(LabError, match="top-1 fell by 8.333 points"):
+    with pytest.raises(LabError, match="Top-1 fell by 8.333 points"):
         lab.evaluate(model, data, U55, max_accuracy_drop=8)
 
 
@@ -109,6 +110,8 @@ def test_a_folder_of_images_from_the_terminal(command, tmp_path):
     (tmp_path / "set/a red/cut.jpg").write_bytes(b"\xff\xd8")
     (tmp_path / "colours.py").write_text(SOURCE)
     arguments = [f"{tmp_path}/colours.py:make", "--data", tmp_path / "set", "--max-accuracy-drop", 0]
+    np.save(tmp_path / "levels.npy", CALIBRATION)
+    arguments += ["--calibration-tensors", tmp_path / "levels.npy"]
     status, out, _ = command("evaluate", *arguments, "--int8-io", "--channels-last")
     assert status == 0 and "On 3 samples, the lowered program's top-1 is 100.0%" in out
     assert "`a red/cut.jpg`" in out and "sorted order" in out

@@ -40,7 +40,7 @@ def test_a_split_program_runs_from_its_file_as_from_its_model(program, command, 
         "run", program, "--input", tmp_path / "x.npy", "--save-outputs", tmp_path / "y.npz", "--json"
     )
     result = json.loads(out)
-    assert status == 0 and np.array_equal(np.load(tmp_path / "y.npz")["output_0"], run.outputs[0])
+    assert status == 3 and np.array_equal(np.load(tmp_path / "y.npz")["output_0"], run.outputs[0])
     assert [result[key] for key in ("cosine_vs_int8", "cosine_vs_fp32", "commands_match_tosa")] == [None] * 3
     assert result["verdict"] == "fail"  # for its missing kernel
     assert "ImageNet's preprocessing" in command("run", program, "--image", "coffee", "--html", tmp_path / "r.html")[1]

@@ -39,8 +39,8 @@ def test_a_build_that_could_not_be_checked_fails_both_flags_and_is_not_kept(empt
         kill_each_runtime(patch)
         with pytest.raises(CheckFailed) as failed:
             lab.build(model, "ethos-u55-128", strict=True, require_kernels=True)
-        for flag in ("--strict", "--require-kernels"):
-            assert f"{flag} is set, and the check could not be made" in str(failed.value)
+        assert "--strict is set, and a check could not be made" in str(failed.value)
+        assert "--require-kernels is set, and the check could not be made" in str(failed.value)
         assert error_ids(lab.sweep(model, "ethos-u55-64")[0]) == ["not-checked"]
         assert error_ids(lab.repair(model, "ethos-u55-128")) == ["not-checked"]
     again = lab.build(model, "ethos-u55-128"), lab.sweep(model, "ethos-u55-64")[0], lab.repair(model, "ethos-u55-128")

@@ -113,12 +113,14 @@ def about_accuracy(name: str) -> Quiz:
             Option("repair", "My repair", "An exact rewrite costs nothing, and a near one may cost little."),
             Option("lowering", "Quantizing and lowering it", "With typical calibration data, that often costs little."),
             Option(
-                "neither", "Neither will cost a whole point", "Step 4's check and step 6's cosine show where to look."
+                "neither",
+                "Neither will cost a whole point",
+                "Step 4's check and step 6's relative error show where to look.",
             ),
         ),
         result=_dearest,
         evidence=_costs_in_words,
-        why="A cosine says how far the scores moved. Only labelled samples say whether the answers got worse.",
+        why="A relative error says how far the scores moved. Only labelled samples say whether the answers got worse.",
     )
     needs = {"the original's evaluation": Evaluation, "the repaired model's": Evaluation}
     return Quiz(f"{_quiz_id(name)}.accuracy", needs, (question,))

@@ -6,6 +6,7 @@ import math
 
 from ..analysis.evaluations import changes_in_words
 from ..predictions.questions import Option, Question, Quiz
+from ..results.agreement import percent
 from ..results.evaluation import Evaluation, interval
 from ..results.findings import errors
 from ..results.run import Run
@@ -15,9 +16,10 @@ from .lesson import Absent, Claim, Lesson, Notice
 
 
 def _distances(run: Run) -> tuple[float, float]:
-    """One minus the cosine, across quantization and across lowering."""
-    quantized = run.outcome.int8_vs_fp32
-    return 1 - ((quantized and quantized.cosine) or 0), 1 - (run.cosine_vs_int8 or 0)
+    """The relative error across quantization, and across lowering."""
+    pairs = run.outcome.int8_vs_fp32, run.outcome.vs_int8
+    first, second = (math.inf if pair is None or pair.relative_error is None else pair.relative_error for pair in pairs)
+    return first, second
 
 
 def _largest_error(run: Run) -> float:
@@ -29,7 +31,7 @@ def _largest_error(run: Run) -> float:
 def _change(run: Run) -> str:
     if _largest_error(run) == 0:
         return "identical"
-    return "rounding" if _distances(run)[1] <= 0.001 else "different"
+    return "rounding" if _distances(run)[1] <= 0.05 else "different"
 
 
 def _errors(run: Run) -> list[str]:
@@ -82,8 +84,8 @@ SAME_ANSWER = Quiz(
             ),
             result=_change,
             evidence=lambda run: (
-                f"The program has {calls(run.report)}. Against converted INT8, its cosine is "
-                f"{1 - _distances(run)[1]:.5f} and its largest error is {_largest_error(run):.3f}."
+                f"The program has {calls(run.report)}. Against converted INT8, its relative error is "
+                f"{percent(_distances(run)[1])} and its largest error is {_largest_error(run):.3f}."
             ),
             why="Partitioning changes where each operator runs, not what it computes. What is left is rounding.",
             expected="rounding",
@@ -101,8 +103,8 @@ SAME_ANSWER = Quiz(
             ),
             result=lambda run: "quantization" if _distances(run)[0] >= _distances(run)[1] else "lowering",
             evidence=lambda run: (
-                f"The cosine is {1 - _distances(run)[0]:.5f} across quantization, and "
-                f"{1 - _distances(run)[1]:.5f} across lowering."
+                f"The relative error is {percent(_distances(run)[0])} across quantization, and "
+                f"{percent(_distances(run)[1])} across lowering."
             ),
             why="Quantization is where information is thrown away. So test accuracy on the converted model, "
             "which is quick, and then check that the lowered program agrees with it.",
@@ -174,7 +176,7 @@ TWO_OUTPUTS = Quiz(
                 Option("one", "No: at least one will differ", "Here the region runs from its TOSA, which has both."),
             ),
             result=lambda run: "one" if "disagrees" in _errors(run) else "both",
-            evidence=lambda run: f"The lower of the two cosines is {1 - _distances(run)[1]:.5f}.",
+            evidence=lambda run: f"The larger of the two relative errors is {percent(_distances(run)[1])}.",
             why="Vela's commands do not fit this program, so the run falls back on the region's TOSA, and says so. "
             "That was translated correctly.",
             expected="both",
@@ -241,11 +243,9 @@ CLAIMS = (
     ),
     Claim(
         "06.c1",
-        "the program is split, its commands equal its TOSA, and it agrees with converted INT8 to a cosine of 0.999",
+        "the program is split, its commands equal its TOSA, and it is within 5% of converted INT8",
         SAME_ANSWER.needs,
-        lambda run: (
-            run.report.delegate_call_sites == 2 and run.commands_match_tosa and (run.cosine_vs_int8 or 0) >= 0.999
-        ),
+        lambda run: run.report.delegate_call_sites == 2 and run.commands_match_tosa and _distances(run)[1] <= 0.05,
         of_each=True,
     ),
     Claim(
@@ -297,7 +297,7 @@ NOTICES = (
     Notice(
         "06.n2",
         (
-            "With trained weights, noise does worst in both studies, and no tool complained. Random example inputs "
+            "With trained weights, noise does worst in both studies, and nothing in the build says so. Random example inputs "
             "are enough to learn where a model runs, but never ship a model calibrated on them.",
             "Do not conclude that one image is always enough. It was here, because it happened to be typical. A "
             "hundred varied images make that likely instead of lucky.",
@@ -319,7 +319,7 @@ NOTICES = (
             "results, and the commands deliver one.",
             "So the commands could not be run as they are. The small print says what ran in their place: the TOSA "
             "that went **into** Vela, which has both outputs. That is why the numbers agree. Read the verdict, "
-            "then, and not the cosine alone.",
+            "then, and not the numbers alone.",
         ),
     ),
     Notice(
@@ -328,7 +328,7 @@ NOTICES = (
             "For that input, a pass clears the export, the partitioning, the translation to TOSA, each region's "
             "interface, the CPU's steps, and the arithmetic and addresses of Vela's commands.",
             "It leaves whatever depends on time: the executor takes one command after another, while a real NPU "
-            "overlaps them. And the executor has been held against TOSA, never against a chip. It also leaves the "
+            "overlaps them. And the executor has been compared with TOSA, never with a chip. It also leaves the "
             "driver, the memory set-up, and your application's handling of the input: its layout, scale and "
             "normalization. Start with that last one, by feeding the board the bundle's own input file.",
             "As for the head: a multiplication by one gives the region an output that nothing inside it reads. Now "
