@@ -115,7 +115,7 @@ def about_accuracy(name: str) -> Quiz:
             Option(
                 "neither",
                 "Neither will cost a whole point",
-                "Step 4's check and step 6's relative error show where to look.",
+                "The checks in steps 4 and 6 show where to look.",
             ),
         ),
         result=_dearest,

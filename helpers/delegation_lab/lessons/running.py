@@ -297,8 +297,8 @@ NOTICES = (
     Notice(
         "06.n2",
         (
-            "With trained weights, noise does worst in both studies, and nothing in the build says so. Random example inputs "
-            "are enough to learn where a model runs, but never ship a model calibrated on them.",
+            "With trained weights, noise does worst in both studies, and no build can notice that. Random "
+            "inputs are enough to learn where a model runs, but never ship a model calibrated on them.",
             "Do not conclude that one image is always enough. It was here, because it happened to be typical. A "
             "hundred varied images make that likely instead of lucky.",
         ),
