@@ -81,13 +81,17 @@ def run(
 
 def _run_model(job: Job, given: Any, target: Target, root: Path) -> Run:
     """An example input is often random. If a program fails on one that is unlike its data, that proves nothing."""
-    result = _run_input(job, inputs.for_model(job.recipe, given), target, root)
+    fed = inputs.for_model(job.recipe, given)  # first, so that a bad input costs no build
+    build = job.built(target)
+    result = _run_input(job, build, fed, target, root)
     is_example = given is None and job.recipe.example_inputs is not None
     has_lost = any(finding.id in losses.IDS for finding in errors(result.outcome.findings))
     if not (is_example and has_lost and result.outcome.unlike_calibration) or job.is_uncalibrated:
         return result
     sample = next(iter(job.recipe.calibration.load()))
-    result = _run_input(job, inputs.Input("the first calibration sample", sample), target, root)
+    if inputs.Input("", sample).digest == fed.digest:
+        return result
+    result = _run_input(job, build, inputs.Input("the first calibration sample", sample), target, root)
     message = (
         "The example inputs are unlike the calibration data, and the program is far from FP32 on them. So a "
         "calibration sample was run instead, which is no independent test. Give a real input, with --input or --image."
@@ -96,9 +100,8 @@ def _run_model(job: Job, given: Any, target: Target, root: Path) -> Run:
     return dataclasses.replace(result, outcome=dataclasses.replace(result.outcome, findings=findings))
 
 
-def _run_input(job: Job, fed: inputs.Input, target: Target, root: Path) -> Run:
-    recipe, build = job.recipe, job.built(target)
-    report = publish(build, root)
+def _run_input(job: Job, build: Built, fed: inputs.Input, target: Target, root: Path) -> Run:
+    recipe, report = job.recipe, publish(build, root)
 
     def make(folder: Path) -> None:
         job.progress("Loading the model")
