@@ -33,11 +33,12 @@ class CannotRun(LabError):
 @dataclass(frozen=True)
 class LoweredProgram:
     host: Host
+    known: Sequence[Finding] = ()  # what its build, or `check`, found
 
     def __call__(self, inputs: Sequence[np.ndarray], check: bool = True) -> list[np.ndarray]:
         """With integer inputs and outputs, this converts them as the application would."""
         takes, gives = (judging.ports(self.host.program, side) for side in ("input", "output"))
-        with stage("The host run", _REMEDY):
+        with _blaming_its_errors(self.known), stage("The host run", _REMEDY):
             raw = self.host.run([port.stored(x) for port, x in zip(takes, inputs, strict=True)], check)
         return [port.real(y) for port, y in zip(gives, raw, strict=True)]
 
@@ -53,10 +54,17 @@ def of_build(report: Report, build: Path) -> Iterator[LoweredProgram]:
 def of_file(
     method: program.Program, known: Sequence[Finding] = (), sources: Sequence[regions.RegionSource] | None = None
 ) -> Iterator[LoweredProgram]:
-    """`known` are the program's findings. If it has an error and then fails to run, that is a result."""
+    with Runtime() as runtime:
+        with _blaming_its_errors(known):
+            host = Host(method, runtime, sources)
+        yield LoweredProgram(host, known)
+
+
+@contextmanager
+def _blaming_its_errors(known: Sequence[Finding]) -> Iterator[None]:
+    """If a program has an error and then fails to run, that is a result, and no failure of this tool."""
     try:
-        with Runtime() as runtime:
-            yield LoweredProgram(Host(method, runtime, sources))
+        yield
     except (MachineError, IndexOutOfRange):  # this computer's fault, or the input's
         raise
     except LabError as error:
