@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeVar
@@ -9,7 +10,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from .errors import Impossible, NotKnown
-from .operations import Chain, FeatureMap, Operation, Pair, Scalar, Shape, Span, Tiles, WeightLayout, Window
+from .operations import Chain, FeatureMap, Operation, Output, Pair, Scalar, Shape, Span, Tiles, WeightLayout, Window
 from .stream import Chip, Command
 
 T = TypeVar("T")
@@ -136,3 +137,8 @@ class Registers(ABC):
 def broadcast(shape: Shape, repeated: Sequence[object]) -> Shape:
     """An operand's shape, given whether it is repeated along each axis of the output's."""
     return Shape(*(1 if is_repeated else size for size, is_repeated in zip(shape, repeated, strict=True)))
+
+
+def only_shifted(output: Output) -> Output:
+    """For a product of 32-bit values. The NPU shifts it, and ignores the multiplier in `OFM_SCALE`."""
+    return dataclasses.replace(output, scaling=dataclasses.replace(output.scaling, multiplier=1))

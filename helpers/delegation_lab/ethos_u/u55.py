@@ -27,7 +27,7 @@ from .operations import (
     Transfer,
     Weights,
 )
-from .registers import Registers, broadcast, meaning
+from .registers import Registers, broadcast, meaning, only_shifted
 from .stream import Command
 
 _POOLS = {0: "max", 1: "average", 2: "sum of channels"}
@@ -72,14 +72,15 @@ class U55(Registers):
         if mode == "average" and not any(window.before + window.after):
             mode = "sum"  # every window is as large, so the output's scale does the dividing
         source = self.feature_map("IFM", self.input_shape(mode == "sum of channels"))
-        return Pooling(offset, mode, source, window, Accumulator(), self._output())
+        output = _unscaled(self._output()) if mode == "max" else self._output()
+        return Pooling(offset, mode, source, window, Accumulator(), output)
 
     def _elementwise(self, offset: int, kind: str) -> Elementwise:
         first, output = self.feature_map("IFM", self.shape("OFM")), self._output()
-        if kind not in ("multiply", "add", "subtract", "absolute value"):  # the others are not scaled
-            output = dataclasses.replace(output, channels=None, scaling=Scaling(rounding=output.scaling.rounding))
-        elif kind == "multiply" and first.dtype.itemsize == 4:  # such a product is shifted, and not multiplied again
-            output = dataclasses.replace(output, scaling=dataclasses.replace(output.scaling, multiplier=1))
+        if kind not in ("multiply", "add", "subtract", "absolute value"):
+            output = _unscaled(output)
+        elif kind == "multiply" and first.dtype.itemsize == 4:
+            output = only_shifted(output)
         if kind in ("absolute value", "count leading zeros"):
             return Elementwise(offset, kind, (Operand(first),), output)
         # Only the second input can be repeated. So that `1 - x` is possible, the two can change places.
@@ -127,16 +128,18 @@ class U55(Registers):
         shape, dtype = self.shape("OFM"), self.dtype("OFM")
         one_scale, table = self.get("OFM_PRECISION", "scale_mode"), self._table(dtype)
         records = ChannelRecords(self.spans("SCALE", self.chip.cores), bias_bytes=5, multiplier_bytes=4)
+        stored = self.feature_map("OFM", shape)
+        is_wide = dtype.itemsize == 4 and not table  # such a result gets no zero point and no clamp
         return Output(
             shape=shape,
             block=self.shape("OFM_BLK"),
             channels=None if one_scale else records,
             scaling=Scaling(self.get("OFM_SCALE", "scale"), self.get("OFM_SCALE", "shift"), self._rounding("OFM")),
-            clamp=self.clamp(dtype) if table or dtype.itemsize < 4 else None,
+            clamp=None if is_wide else self.clamp(dtype),
             table=table,
             reversed_axis=None,
             axes=(0, 1, 2),
-            stored=self.feature_map("OFM", shape),
+            stored=dataclasses.replace(stored, zero_point=0) if is_wide else stored,
         )
 
     def _table(self, dtype: np.dtype) -> Table | None:
@@ -148,3 +151,8 @@ class U55(Registers):
         forced = {0: dtype, 2: np.dtype("uint8"), 3: np.dtype("int8"), 5: np.dtype("int16")}
         index_type = meaning(forced, self.get("ACTIVATION", "activation_clip_range"), "the clipping range")
         return Table(256 * (function - _FIRST_TABLE), index_type)
+
+
+def _unscaled(output: Output) -> Output:
+    """For an operation that ignores the scale registers. They may still hold the scales of an earlier layer."""
+    return dataclasses.replace(output, channels=None, scaling=Scaling(rounding=output.scaling.rounding))

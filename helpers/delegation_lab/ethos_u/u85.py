@@ -30,7 +30,7 @@ from .operations import (
     Transfer,
     Weights,
 )
-from .registers import Registers, broadcast, meaning, signed
+from .registers import Registers, broadcast, meaning, only_shifted, signed
 from .stream import Command
 
 _POOLS = {
@@ -93,8 +93,7 @@ class U85(Registers):
                 return self._pooling(offset, meaning(_POOLS, fields["pooling_mode"], "the pooling mode"))
             case "OP_ELEMENTWISE":
                 kind = meaning(_ELEMENTWISE, fields["elementwise_mode"], "the elementwise mode")
-                names = ("IFM",) if kind in _ONE_OPERAND else ("IFM", "IFM2")
-                return Elementwise(offset, kind, tuple(map(self._operand, names)), self._output())
+                return self._elementwise(offset, kind)
             case "OP_RESIZE":
                 return self._resize(offset, meaning(_RESIZES, fields["resize_mode"], "the resize mode"))
             case "OP_BRANCH":
@@ -122,6 +121,13 @@ class U85(Registers):
     def _pooling(self, offset: int, mode: str) -> Pooling:
         source = None if mode == "none" else self._map("IFM", self.input_shape(mode == "sum of channels"))
         return Pooling(offset, mode, source, self.window(), self._accumulator(), self._output())
+
+    def _elementwise(self, offset: int, kind: str) -> Elementwise:
+        names = ("IFM",) if kind in _ONE_OPERAND else ("IFM", "IFM2")
+        output = self._output()
+        if kind == "multiply" and self.dtype("IFM").itemsize == 4:
+            output = only_shifted(output)
+        return Elementwise(offset, kind, tuple(map(self._operand, names)), output)
 
     def _resize(self, offset: int, mode: str) -> Resize:
         def sampling(axis: str) -> Sampling:
