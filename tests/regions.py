@@ -1,6 +1,5 @@
 """A build's region, compiled again by Vela alone, for the tests of the executor."""
 
-import math
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from delegation_lab.accuracy import tosa
 from delegation_lab.pte import payload, program
-from delegation_lab.pte.payload import Payload, RegionTensor
 from delegation_lab.toolchain import vela
 
 
@@ -24,14 +22,7 @@ def tosa_of(report, number=1):
 def compiled(report, target, number=1):
     with tempfile.TemporaryDirectory() as work:
         folder = vela.compile_region(tosa_of(report, number).read_bytes(), target, Path(work, "region"))
-        with np.load(folder / "output/out_vela.npz") as saved:
-
-            def tensors(side):
-                columns = (saved[f"{side}_{name}"].tolist() for name in ("shape", "elem_size", "offset", "region"))
-                return tuple(RegionTensor(math.prod(shape), *rest) for shape, *rest in zip(*columns, strict=True))
-
-            blocks = saved["cmd_data"].tobytes(), saved["weight_data"].tobytes()
-            return Payload(*blocks, int(saved["scratch_shape"][0]), tensors("input"), tensors("output"))
+        return payload.from_vela(vela.read_output(folder))
 
 
 def example(report, seed=0):

@@ -12,6 +12,7 @@ Read the modules in this order:
     listing, counting   operations -> a row for each, and the bytes that they read
     execution           operations -> results, with the help of
     memory, arithmetic, copies, weights and weight_order
+    rehearsal           operations -> those that cannot be right, found with no arithmetic
 
 It knows nothing of time, and takes one operation after another. docs/executor.md has its limits.
 """

@@ -41,6 +41,14 @@ def decode(data: bytes, region: str) -> Decoded:
     raise DamagedStream(region, last, "the stream is cut short there, with no command to stop the NPU")
 
 
+def operations_if_readable(data: bytes | None) -> tuple[Operation, ...] | None:
+    """For figures that a report can do without. Commands that cannot be decoded get a finding of their own."""
+    try:
+        return None if data is None else decode(data, "a region").operations
+    except DamagedStream:
+        return None
+
+
 def _operation(registers: Registers, command: Command, region: str) -> Operation:
     try:
         return registers.operation(command)

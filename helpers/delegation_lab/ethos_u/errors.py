@@ -9,15 +9,25 @@ class Impossible(Exception):
     """An operation asks for what no NPU could do. Whoever knows which operation it is makes this a DamagedStream."""
 
 
+class WrongWeights(Impossible):
+    """An operation's weights or scales were encoded for a layer of another shape."""
+
+
 class NotKnown(Exception):
     """A command asks for something that this package has not been checked on. The message names it."""
 
 
+def cannot_be_run(region: str, offset: int | None, problem: object) -> str:
+    place = "its commands" if offset is None else f"the command at {offset:#06x}"
+    return f"In {region}, {place} cannot be run: {problem}."
+
+
 class DamagedStream(LabError):
+    """The commands cannot be right. Either Vela wrote them so, or the file has changed since."""
+
     def __init__(self, region: str, offset: int | None, problem: object) -> None:
-        place = "its commands" if offset is None else f"the command at {offset:#06x}"
-        self.fact = f"In {region}, {place} cannot be run: {problem}."
-        super().__init__(f"{self.fact} The program is probably damaged. Copy it again, or build it again.")
+        self.fact = cannot_be_run(region, offset, problem)
+        super().__init__(f"{self.fact} Run `delegation-lab check` on the program: it knows the usual causes.")
 
 
 class UnknownOperation(LabError):

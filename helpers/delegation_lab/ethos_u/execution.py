@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
@@ -13,12 +13,10 @@ from . import arithmetic, weights
 from .copies import is_plain_copy
 from .decoding import Decoded
 from .errors import DamagedStream, Impossible, IndexOutOfRange, UnknownOperation
-from .memory import Memory, touched, transfer_grids
+from .memory import Memory, table_span, touched, transfer_grids
 from .operations import (
     FAST_SCRATCH,
     SCRATCH,
-    TABLES,
-    TABLES_BYTES,
     Accumulator,
     Branch,
     ChannelRecords,
@@ -47,6 +45,16 @@ def bytes_needed(operations: Sequence[Operation], memory: int) -> int:
     return max((span.address + span.length for span in spans), default=0)
 
 
+def memory_sizes(decoded: Decoded, scratch_bytes: int, tensors: Sequence[Span]) -> dict[int, int]:
+    """The bytes in each scratch memory. `tensors` are the region's inputs and outputs."""
+    sizes = {SCRATCH: scratch_bytes, FAST_SCRATCH: bytes_needed(decoded.operations, FAST_SCRATCH)}
+    for span in tensors:
+        if span.memory > FAST_SCRATCH:  # Vela can be told to give the inputs and outputs memories of their own
+            sizes[span.memory] = max(sizes.get(span.memory, 0), span.address + span.length)
+    # With no room at all, the first command that goes there is the one that the error names.
+    return {memory: size if 0 <= size <= MAX_MEMORY_BYTES else 0 for memory, size in sizes.items()}
+
+
 class Npu:
     """One region, ready for any number of inputs. Each layer's weights are decoded once, on first use."""
 
@@ -54,7 +62,10 @@ class Npu:
         self, decoded: Decoded, constants: bytes, scratch_bytes: int, inputs: Sequence[Span], outputs: Sequence[Span]
     ) -> None:
         self.decoded, self.constants, self.inputs, self.outputs = decoded, constants, inputs, outputs
-        self._sizes = self._memory_sizes(scratch_bytes)
+        if scratch_bytes > MAX_MEMORY_BYTES:
+            problem = f"they ask for {scratch_bytes:,} bytes of scratch, over the limit of {MAX_MEMORY_BYTES:,}"
+            raise DamagedStream(decoded.region, None, problem)
+        self._sizes = memory_sizes(decoded, scratch_bytes, [*inputs, *outputs])
         self._unpacked: dict[object, np.ndarray] = {}
         self._channels: dict[object, weights.Channels] = {}
         self._decoder = weights.StandardFormat()
@@ -82,17 +93,6 @@ class Npu:
             raise DamagedStream(self.decoded.region, None, f"in passing a tensor in or out, {error}") from error
         finally:
             del self._memory
-
-    def _memory_sizes(self, scratch_bytes: int) -> Mapping[int, int]:
-        if scratch_bytes > MAX_MEMORY_BYTES:
-            problem = f"they ask for {scratch_bytes:,} bytes of scratch, over the limit of {MAX_MEMORY_BYTES:,}"
-            raise DamagedStream(self.decoded.region, None, problem)
-        sizes = {SCRATCH: scratch_bytes, FAST_SCRATCH: bytes_needed(self.decoded.operations, FAST_SCRATCH)}
-        for span in (*self.inputs, *self.outputs):
-            if span.memory > FAST_SCRATCH:  # Vela can be told to give the inputs and outputs memories of their own
-                sizes[span.memory] = max(sizes.get(span.memory, 0), span.address + span.length)
-        # With no room at all, the first command that goes there is the one that the error names.
-        return {memory: size if 0 <= size <= MAX_MEMORY_BYTES else 0 for memory, size in sizes.items()}
 
     def _run_operations(self) -> None:
         operations, at, loops = self.decoded.operations, 0, 0
@@ -169,10 +169,7 @@ class Npu:
             lowest, highest = output.clamp
             values = np.minimum(np.maximum(values, lowest), highest)
         if table := output.table:
-            if table.index_type.itemsize > 2:
-                raise Impossible("it looks 32-bit values up in a table")
-            length = 256 * stored.dtype.itemsize if table.index_type.itemsize == 1 else TABLES_BYTES
-            entries = self._memory.bytes_at(Span(TABLES, table.address, length))
+            entries = self._memory.bytes_at(table_span(table, stored.dtype))
             values = arithmetic.looked_up(values, entries, table.index_type, stored.dtype)
         if output.reversed_axis is not None:
             values = np.flip(values, output.reversed_axis)
@@ -197,21 +194,18 @@ class Npu:
 
     def _weights(self, found: Weights) -> np.ndarray:
         # Known by their bytes, and not by their address: layer after layer passes through the same buffer.
-        streams = self._streams(found.streams)
+        streams = self._memory.streams(found.streams)
         key = streams, found.fast_format, found.layout
         if key not in self._unpacked:
             self._unpacked[key] = weights.unpacked(streams, found.fast_format, found.layout, self._decoder)
         return self._unpacked[key]
 
     def _channel_records(self, records: ChannelRecords, count: int) -> weights.Channels:
-        streams = self._streams(records.spans)
+        streams = self._memory.streams(records.spans)
         key = streams, records.bias_bytes, count
         if key not in self._channels:
             self._channels[key] = weights.channels(streams, records, count)
         return self._channels[key]
-
-    def _streams(self, spans: Sequence[Span]) -> tuple[bytes, ...]:
-        return tuple(self._memory.bytes_at(span).tobytes() for span in spans)
 
 
 def _check_size(operation: Operation, memory_bytes: int) -> None:

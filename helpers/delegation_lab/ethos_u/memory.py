@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ from .operations import (
     Rows,
     Scalar,
     Span,
+    Table,
     Tiles,
     Transfer,
     Weights,
@@ -104,6 +105,13 @@ def weights_and_scales(operation: Computation) -> list[Span]:
     return [span for span in spans if span.length]
 
 
+def table_span(table: Table, result_type: np.dtype) -> Span:
+    if table.index_type.itemsize > 2:
+        raise Impossible("it looks 32-bit values up in a table")
+    length = 256 * result_type.itemsize if table.index_type.itemsize == 1 else TABLES_BYTES
+    return Span(TABLES, table.address, length)
+
+
 def touched(operation: Operation) -> list[Span]:
     """All that an operation reads or writes."""
     if isinstance(operation, Transfer):
@@ -125,11 +133,15 @@ class Memory:
     def bytes_at(self, span: Span, writing: bool = False) -> np.ndarray:
         if span.length == 0:
             return np.empty(0, np.uint8)
-        self._check(span, writing)
+        self.check(span, writing)
         return self._arrays[span.memory][span.address : span.address + span.length]
 
+    def streams(self, spans: Sequence[Span]) -> tuple[bytes, ...]:
+        """A copy of the weights or the scales that are there now."""
+        return tuple(self.bytes_at(span).tobytes() for span in spans)
+
     def view(self, grid: Grid, writing: bool = False) -> np.ndarray:
-        self._check(grid.extent, writing)
+        self.check(grid.extent, writing)
         return np.ndarray(grid.shape, grid.dtype, self._arrays[grid.memory], grid.address, grid.strides)
 
     def read(self, values: FeatureMap) -> np.ndarray:
@@ -160,7 +172,7 @@ class Memory:
             raise Impossible(f"no operation before it has handed on {math.prod(shape):,} values in that shape")
         return stored
 
-    def _check(self, span: Span, writing: bool) -> None:
+    def check(self, span: Span, writing: bool = False) -> None:
         size = len(self._arrays.get(span.memory, ()))
         if span.address < 0 or span.address + span.length > size:
             name, verb = memory_name(span.memory), "writes" if writing else "reads"

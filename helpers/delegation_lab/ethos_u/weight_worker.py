@@ -1,7 +1,8 @@
 """Decompress weights with Vela's own decoder: `python weight_worker.py`.
 
-It is a program of its own because the decoder ends the process on bad data. Each request on stdin is a length and
-that many bytes. Each answer is a length and that many bytes of 16-bit values.
+It is a program of its own because the decoder ends the process on bad data. It first writes one byte, to show that it
+has started. Each request on stdin is a length and that many bytes. Each answer is a length and that many bytes of
+16-bit values.
 """
 
 import os
@@ -14,6 +15,8 @@ from ethosu import mlw_codec
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # the decoder prints its complaints
+    answers.write(b"!")
+    answers.flush()
     while header := sys.stdin.buffer.read(8):
         stream = bytearray(sys.stdin.buffer.read(int.from_bytes(header, "little")))
         values = array("h", mlw_codec.decode(stream)).tobytes()

@@ -17,7 +17,7 @@ import numpy as np
 from ..support import time_limits
 from ..support.errors import MachineError
 from . import weight_order
-from .errors import Impossible
+from .errors import Impossible, WrongWeights
 from .operations import ChannelRecords, WeightLayout
 
 _RECORD_BYTES = 10
@@ -33,6 +33,7 @@ class StandardFormat:
     def decode(self, stream: bytes) -> np.ndarray:
         if not stream:
             return np.empty(0, np.int16)
+        has_started = self._child is not None
         if self._child is None:
             command = [sys.executable, "-P", str(Path(__file__).with_name("weight_worker.py"))]
             pipe = subprocess.PIPE
@@ -48,6 +49,7 @@ class StandardFormat:
         timer = threading.Timer(time_limits.seconds(time_limits.WEIGHT_DECODER), stop)
         timer.start()
         try:
+            has_started = has_started or bool(child.stdout.read(1))
             with suppress(BrokenPipeError):
                 child.stdin.write(len(stream).to_bytes(8, "little") + stream)
                 child.stdin.flush()
@@ -63,6 +65,8 @@ class StandardFormat:
             raise MachineError(time_limits.exceeded(time_limits.WEIGHT_DECODER))
         if status == -signal.SIGKILL:
             raise MachineError("Vela's weight decoder was stopped, perhaps for lack of memory. Try again.")
+        if not has_started:
+            raise MachineError("Vela's weight decoder did not start. Try again, or run `delegation-lab doctor`.")
         raise Impossible("Vela's own decoder refuses its weights")
 
     def close(self) -> None:
@@ -94,7 +98,7 @@ def unpacked(streams: Sequence[bytes], fast: bool, layout: WeightLayout, decoder
     """The axes are the output channel, the window's row and column, and the input channel."""
     decoded = [decode_fast_format(stream) if fast else decoder.decode(stream) for stream in streams]
     shape = layout.outputs, *layout.size, layout.inputs
-    wrong_count = Impossible(f"its weights are not those of a {'×'.join(map(str, shape))} layer")
+    wrong_count = WrongWeights(f"its weights are not those of a {'×'.join(map(str, shape))} layer")
     if math.prod(shape) > sum(map(len, decoded)):
         raise wrong_count
     if fast:
@@ -137,12 +141,15 @@ class Channels:
 
 
 def channels(streams: Sequence[bytes], records: ChannelRecords, count: int) -> Channels:
+    too_few = WrongWeights(f"it has {count:,} channels, and scales for fewer")
     table = np.zeros((count, _RECORD_BYTES), np.int64)
     for core, stream in enumerate(streams):
         rows = table[core :: len(streams)]
         if len(stream) < rows.size:
-            raise Impossible(f"it has {count:,} channels, and scales for fewer")
+            raise too_few
         rows[...] = np.frombuffer(stream, np.uint8, rows.size).reshape(rows.shape)
+    if not table[-1].any():  # Vela pads the records with zeros, and a real one has at least a shift
+        raise too_few
     bias, multiplier, rest = np.split(table, [records.bias_bytes, records.bias_bytes + records.multiplier_bytes], 1)
     bias[:, -1] = bias[:, -1].astype(np.int8)  # its highest byte has the sign
     return Channels(_little_endian(bias), _little_endian(multiplier), rest[:, 0] & 63)

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from ..ethos_u.decoding import Decoded, decode
 from ..ethos_u.execution import Npu
@@ -78,6 +81,17 @@ def read(data: bytes, name: str = "A region's payload") -> Payload:
         raise LabError(
             f"{name} is damaged, or was written by a much older ExecuTorch ({problem}). Build the program again."
         ) from error
+
+
+def from_vela(arrays: Mapping[str, np.ndarray]) -> Payload:
+    """The same, from Vela's own output, before ExecuTorch has packed it into blocks."""
+
+    def tensors(side: str) -> tuple[RegionTensor, ...]:
+        columns = (arrays[f"{side}_{name}"].tolist() for name in ("shape", "elem_size", "offset", "region"))
+        return tuple(RegionTensor(math.prod(shape), *rest) for shape, *rest in zip(*columns, strict=True))
+
+    commands, constants = arrays["cmd_data"].tobytes(), arrays["weight_data"].tobytes()
+    return Payload(commands, constants, int(arrays["scratch_shape"][0]), tensors("input"), tensors("output"))
 
 
 def _blocks(data: bytes) -> dict[str, bytes | None]:

@@ -74,6 +74,12 @@ class Delegate:
     settings: dict[str, str]
     offset: int = field(compare=False)  # of the payload, in the program
 
+    @property
+    def vela_flags(self) -> dict[str, str]:
+        """Those that Vela was given, each with its value."""
+        words = self.settings.get("compile_flags", "").split()
+        return {name: value for name, _, value in (word.partition("=") for word in words)}
+
 
 @dataclass(frozen=True)
 class Call:

@@ -59,11 +59,18 @@ class Region:
     clock_hz: float
     vela_cpu_operators: int
     layers: tuple[Layer, ...]
-    # These are ours, from the commands. Each is None in an older report.
+    # These are ours, from the commands. Each is None in an older report, or if they cannot be decoded.
     corrected_cycles: int | None = None
     constant_bytes_read: int | None = None
     fast_scratch_bytes: int | None = None
+    vela_errors: tuple[str, ...] = ()  # the lines of its log; Vela can log an error and still write commands
 
     @property
     def best_cycles(self) -> int:
         return self.cycles if self.corrected_cycles is None else self.corrected_cycles
+
+    def module_at(self, offset: int) -> str | None:
+        """The module of the command at this offset. Vela leaves some unlisted, such as a DMA: they go with the next."""
+        later = [(at, layer.module) for layer in self.layers for at in layer.commands or () if at >= offset]
+        _, module = min(later, default=(offset, ""))
+        return module or None

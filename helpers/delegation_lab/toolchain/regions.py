@@ -9,6 +9,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from ..results.regions import Layer, Region
 from ..settings.targets import Target
 from . import vela
@@ -48,9 +50,9 @@ def keep(compiled: Path, modules: dict[str, list[tuple[str, str]]], destination:
     return dataclasses.replace(region, layers=tuple(layers))
 
 
-def recompile(saved: Path, target: Target, destination: Path) -> Region:
-    """TOSA does not depend on the MAC count or the memory system, so only Vela has to run again."""
+def recompile(saved: Path, target: Target, destination: Path) -> tuple[Region, dict[str, np.ndarray]]:
+    """Vela's new figures and output. TOSA does not depend on the MAC count or the memory system, so only Vela runs."""
     with tempfile.TemporaryDirectory() as work:
         compiled = vela.compile_region((saved / vela.TOSA).read_bytes(), target, Path(work, "region"))
         shutil.copy(saved / NODES, compiled)
-        return keep(compiled, json.loads((saved / MODULES).read_text()), destination)
+        return keep(compiled, json.loads((saved / MODULES).read_text()), destination), vela.read_output(compiled)

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from ..ethos_u.counting import constant_bytes_read
-from ..ethos_u.decoding import decode
+from ..ethos_u.decoding import operations_if_readable
 from ..ethos_u.execution import bytes_needed
 from ..ethos_u.operations import FAST_SCRATCH, Operation
 from ..results.regions import Layer, Region
@@ -50,18 +50,24 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
     return folder
 
 
+def read_output(folder: Path) -> dict[str, np.ndarray]:
+    """What Vela compiled: the commands, the constants, and the places of the inputs and outputs."""
+    tensors = [f"{side}_{part}" for side in ("input", "output") for part in ("shape", "elem_size", "offset", "region")]
+    with np.load(folder / "output" / "out_vela.npz") as arrays:
+        return {name: arrays[name] for name in ("cmd_data", "weight_data", "scratch_shape", *tensors)}
+
+
 def read_region(folder: Path) -> Region:
-    """Sizes, traffic and cycles come from the CSV files. Only the log has the operator counts."""
+    """Sizes, traffic and cycles come from the CSV files. Only the log has the operator counts and the errors."""
     (summary,) = _rows(next((folder / "output").glob("out_summary_*.csv")))
     log = (folder / "vela.log").read_text(encoding="utf-8", errors="replace")
     operators = dict(re.findall(r"^(CPU|NPU) operators = (\d+)", log, re.MULTILINE))
-    with np.load(folder / "output" / "out_vela.npz") as compiled:
-        scratch = int(compiled["scratch_shape"][0])
-        operations = decode(compiled["cmd_data"].tobytes(), "a region that Vela compiled").operations
+    compiled = read_output(folder)
+    operations = operations_if_readable(compiled["cmd_data"].tobytes())
 
     rows = _rows(folder / "output" / "out_per-layer.csv")
     notes = debug_database.by_layer(folder / "output" / "out_debug.xml")
-    by_offset = {operation.offset: operation for operation in operations}
+    by_offset = {operation.offset: operation for operation in operations or ()}
     layers = tuple(_layer(row, about, by_offset) for row, about in zip(rows, notes, strict=True))
 
     def total(*columns: str) -> float:
@@ -77,14 +83,15 @@ def read_region(folder: Path) -> Region:
         dram_traffic_bytes=round(total("dram_total_bytes")),
         dram_weight_traffic_bytes=round(total("dram_weight_read_bytes")),
         flash_traffic_bytes=round(total("on_chip_flash_total_bytes", "off_chip_flash_total_bytes")),
-        scratch_bytes=scratch,
+        scratch_bytes=int(compiled["scratch_shape"][0]),
         cycles=round(total("cycles_total")),
         clock_hz=total("core_clock"),
         vela_cpu_operators=int(operators["CPU"]),
         layers=layers,
         corrected_cycles=round(total("cycles_total")) - sum(layer.cycles - layer.best_cycles for layer in layers),
-        constant_bytes_read=constant_bytes_read(operations),
-        fast_scratch_bytes=bytes_needed(operations, FAST_SCRATCH),
+        constant_bytes_read=None if operations is None else constant_bytes_read(operations),
+        fast_scratch_bytes=None if operations is None else bytes_needed(operations, FAST_SCRATCH),
+        vela_errors=tuple(dict.fromkeys(line.strip() for line in log.splitlines() if line.startswith("Error"))),
     )
 
 

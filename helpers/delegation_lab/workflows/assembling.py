@@ -29,6 +29,7 @@ class Parts:
     regions: tuple[Region, ...]
     pte_bytes: int | None  # None for a sweep point
     findings: tuple[Finding, ...]
+    command_findings: tuple[Finding, ...]  # apart from the rest, since a sweep point has commands of its own
     runtime_trials: tuple[RuntimeTrial, ...]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
@@ -58,6 +59,7 @@ def report(
     findings = [
         *concerns.over_budget(sram, sram_budget),
         *parts.findings,
+        *parts.command_findings,
         *about_the_request,
         *concerns.incomplete_regions(parts.regions),
         *concerns.no_region(parts.regions, program.cpu_ops, provenance),

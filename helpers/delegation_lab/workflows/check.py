@@ -9,11 +9,12 @@ from contextlib import suppress
 from ..analysis import concerns, timing
 from ..cortex_m import pricing
 from ..ethos_u.counting import constant_bytes_read
+from ..ethos_u.decoding import operations_if_readable
 from ..ethos_u.execution import bytes_needed
 from ..ethos_u.operations import FAST_SCRATCH
-from ..pte import files, judging, payload, refusals
+from ..pte import command_findings, files, judging, payload, refusals
 from ..pte.files import ProgramFile
-from ..pte.program import Delegate, Program
+from ..pte.program import Program
 from ..pte.runtime import Runtime
 from ..results.findings import NOT_CHECKED, Finding, ranked
 from ..results.inspection import CompiledRegion, Inspection
@@ -36,14 +37,15 @@ def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
     first, methods = loaded.methods[0], loaded.methods
     calls = [call for method in methods for call in method.calls]
     regions = tuple(region for method in methods for region in compiled_regions(method))
-    flags = _flags(next((call.delegate for call in calls if call.delegate), None))
+    flags = next((call.delegate.vela_flags for call in calls if call.delegate), {})
     cpu_mhz, kernels = cpu_mhz or _npu_mhz(flags), cpu_kernels.compiling(use_cache=True)
     with Runtime() as runtime:
+        of_commands = [command_findings.of_program(method) for method in methods]
         judgements = [judging.judge(method, runtime) for method in methods]
     findings = list(_of_the_whole(loaded, regions, flags))
-    for method, judgement in zip(methods, judgements, strict=True):
+    for method, judgement, more in zip(methods, judgements, of_commands, strict=True):
         lead = f"In the method `{method.name}`: " if len(methods) > 1 else ""
-        findings += [dataclasses.replace(found, message=lead + found.message) for found in judgement.findings]
+        findings += [dataclasses.replace(found, message=lead + found.message) for found in judgement.findings + more]
     inputs, outputs = judging.ports(first, "input"), judging.ports(first, "output")
     return Inspection(
         findings=ranked([*findings, *concerns.unlike_scales(inputs, outputs)]),
@@ -67,7 +69,7 @@ def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
 def compiled_regions(method: Program) -> Iterator[CompiledRegion]:
     for number, delegate in enumerate((call.delegate for call in method.calls if call.delegate), 1):
         found = payload.read(delegate.payload, f"The payload of region {number}")
-        operations = None if found.commands is None else found.decoded(f"region {number}").operations
+        operations = operations_if_readable(found.commands)
         read = None if operations is None else constant_bytes_read(operations)
         fast = None if operations is None or read is None else bytes_needed(operations, FAST_SCRATCH)
         yield CompiledRegion(found.scratch_bytes, found.weight_bytes, found.command_bytes, read, fast, method.name)
@@ -86,12 +88,6 @@ def _of_the_whole(loaded: ProgramFile, regions: Sequence[CompiledRegion], flags:
     npu, system = flags.get("--accelerator-config", "").lower(), flags.get("--system-config")
     if npu in NPUS and system:
         yield from concerns.wrong_system(npu, system)
-
-
-def _flags(delegate: Delegate | None) -> dict[str, str]:
-    """Those that Vela was given."""
-    words = delegate.settings.get("compile_flags", "").split() if delegate else []
-    return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
 def _npu_mhz(flags: dict[str, str]) -> float | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..models.recipe import Recipe
+from ..pte import command_findings, payload
 from ..results.causes import Cause
 from ..results.findings import Finding
 from ..results.program import Description
@@ -60,16 +61,18 @@ def parts(
         program, description = read(packaged.pte), packaged.description
         if graph.other_backend:
             description = _blaming_the_quantizer(description)
+        of_commands = command_findings.of_program(program, lowered.regions)
         judgement = judging.judge(program, runtime, description)
     progress("Counting the CPU's work")
     findings = (*judgement.findings, *graph.findings, *packaged.findings)
-    troubled = in_trouble(graph.candidates, description, findings)
+    troubled = in_trouble(graph.candidates, description, (*of_commands, *findings))
     first_forms = [(found, found.forms[0] if found.forms else None) for found in troubled]
     return Parts(
         description=description,
         regions=lowered.regions,
         pte_bytes=len(packaged.pte),
         findings=findings,
+        command_findings=of_commands,
         runtime_trials=judgement.trials,
         inputs=judging.ports(program, "input"),
         outputs=judging.ports(program, "output"),
@@ -82,8 +85,11 @@ def recompiled(base: Path, target: Target, folder: Path) -> Parts:
     """`base` is the folder of a build for the same family. Only Vela runs, so there is no .pte."""
     built = Parts.load(base)
     names = map(regions.folder_name, range(1, len(built.regions) + 1))
-    found = tuple(regions.recompile(base / name, target, folder / name) for name in names)
-    return replace(built, regions=found, pte_bytes=None)
+    compiled = [regions.recompile(base / name, target, folder / name) for name in names]
+    figures = tuple(region for region, _ in compiled)
+    payloads = [payload.from_vela(output) for _, output in compiled]
+    of_commands = command_findings.of_payloads(payloads, target.memory_mode, figures)
+    return replace(built, regions=figures, pte_bytes=None, command_findings=of_commands)
 
 
 def _blaming_the_quantizer(description: Description) -> Description:
