@@ -117,11 +117,16 @@ def lost_output(r):
     return Function(lambda x: (between(y := x.tanh()), y.sigmoid())), tensor(r, r.randint(2, 5))
 
 
+def table_input(r):
+    activation = r.choice([nn.Sigmoid(), nn.Tanh(), nn.GELU(), nn.SiLU(either(r)), nn.LeakyReLU(0.1, either(r))])
+    return activation, tensor(r, r.randint(2, 5))
+
+
 AXES = [1, -1, (2, 3), (1, 3)]
 DRAWS = {
     draw.__name__.replace("_", "-"): draw
     for draw in (lrn, instance_norm, roll, long_stride_pool, adaptive_max_pool, padded_convolution)
-    + (transposed_convolution, nearest_upsampling, gru_cell, max_with_indices, split, lost_output)
+    + (transposed_convolution, nearest_upsampling, gru_cell, max_with_indices, split, lost_output, table_input)
 } | {
     "mish": lambda r: (nn.Mish(either(r)), tensor(r, r.randint(2, 5))),
     "softplus": lambda r: (nn.Softplus(r.choice([1, 0.3, 2, 5.5]), r.choice([20, 40])), tensor(r)),

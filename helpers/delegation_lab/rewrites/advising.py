@@ -89,6 +89,8 @@ def _in_words(suggestion: Suggestion) -> str:
     if found.sign == "lost-output":
         reader = " ".join(found.reader.module.split()) if found.reader else "the model's output"
         return f"In forward(), pass the result of {place} through {call} on its way to {reader}."
+    if found.sign == "bad-commands":
+        return f"Put {call} in front of {found.function}() in {place}."
     if found.in_a_layer:
         said = [
             f"This is no drop-in for {place}: it stands only for that layer's call of {found.function}(), and "
@@ -107,7 +109,7 @@ def _in_words(suggestion: Suggestion) -> str:
 
 def _working_drop_ins(suggestions: Sequence[Suggestion], recipe: Recipe) -> list[Suggestion]:
     """Those that keep the model's outputs when they are all pasted together."""
-    possible = [one for one in suggestions if one.candidate.in_a_layer and one.candidate.sign != "lost-output"]
+    possible = [one for one in suggestions if one.candidate.in_a_layer and not one.candidate.adds_a_step]
     possible = [one for one in possible if not any(_clash(one, other) for other in possible)]
     if not possible or recipe.module is None:
         return []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +12,7 @@ from ..results.program import Description, Source
 from ..results.report import Report
 
 # What shows that a layer needs its rule. One that can stop a build needs it on the CPU too.
-Sign = Literal["on-cpu", "stops-build", "lost-output", "wrong-width"]
+Sign = Literal["on-cpu", "stops-build", "lost-output", "wrong-width", "bad-commands"]
 
 
 @dataclass(frozen=True)
@@ -38,23 +38,31 @@ class Candidate:
     in_place: bool  # it changes its input
     forms: tuple[Form, ...]  # the advice shows the first
     elements: int  # of its first input
-    makers: tuple[str, ...] = ()  # for a lost output: the modules that the compiler may name for it
-    reader: Source | None = None  # and what reads the copy; None for the model's output
+    makers: tuple[Source, ...] = ()  # for an added step: the modules that the compiler may name for its input
+    reader: Source | None = None  # and what reads its result; None for the model's output
+
+    @property
+    def adds_a_step(self) -> bool:
+        """Whether its module goes between two layers, and replaces neither."""
+        return self.sign in ("lost-output", "bad-commands")
 
     def form(self, name: str) -> Form:
         return next((form for form in self.forms if form.name == name), self.forms[0])
 
 
 def in_trouble(
-    candidates: Sequence[Candidate], program: Description | Report, findings: Iterable[Finding] | None
+    candidates: Sequence[Candidate], program: Description | Report, findings: Sequence[Finding] | None
 ) -> list[Candidate]:
     mismatches = {finding.module for finding in errors(findings) if finding.id == "interface-mismatch"}
     on_cpu = {(op.path, op.line, op.origin) for op in program.cpu_ops}
     lost = set(_lost_outputs(candidates, program)) if mismatches else set()
+    miscompiled = set(_miscompiled(candidates, findings))
 
     def shows_its_sign(candidate: Candidate) -> bool:
         if candidate.sign == "lost-output":
             return candidate in lost
+        if candidate.sign == "bad-commands":
+            return candidate in miscompiled
         if candidate.sign == "wrong-width":
             return candidate.source.module in mismatches
         path, line = candidate.source.path, candidate.source.line
@@ -67,6 +75,14 @@ def _lost_outputs(candidates: Sequence[Candidate], program: Description | Report
     copies = [candidate for candidate in candidates if candidate.sign == "lost-output"]
     on_cpu = {(op.path, op.line) for op in program.cpu_ops}
     for maker in {end.path for step in program.steps for end in step.exits if end.read_inside}:
-        made = [copy for copy in copies if maker in copy.makers]
+        made = [copy for copy in copies if any(source.path == maker for source in copy.makers)]
         leaving = [copy for copy in made if copy.reader is None or (copy.reader.path, copy.reader.line) in on_cpu]
         yield from leaving or made[-1:]  # failing those, the last reader is the likeliest to be in a later region
+
+
+def _miscompiled(candidates: Sequence[Candidate], findings: Sequence[Finding] | None) -> Iterator[Candidate]:
+    """Vela knows merged layers by one name, which may be the activation's or that of the layer before it."""
+    tables = [candidate for candidate in candidates if candidate.sign == "bad-commands"]
+    for module in {finding.module for finding in errors(findings) if finding.id == "bad-commands"}:
+        named = [table for table in tables if any(source.module == module for source in (table.source, *table.makers))]
+        yield from named or tables  # failing those, any of them may be the one

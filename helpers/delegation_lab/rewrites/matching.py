@@ -31,7 +31,7 @@ def matches(graph: GraphModule) -> dict[Candidate, Match]:
 
 def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
     kind = str(next(reversed(node.meta.get("nn_module_stack", {}).values()), ("", ""))[1])
-    makers = [node]
+    makers = [match.result]
     while op_of(makers[-1]) in FOLDED:
         makers.append(GraphCall(makers[-1]).x)
     return Candidate(
@@ -46,6 +46,6 @@ def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
         in_place=nodes.op_name(node).split(".")[1].endswith("_"),
         forms=tuple(match.forms),
         elements=math.prod(shape(match.inputs[0])),
-        makers=tuple(sources.of_node(maker).path for maker in makers),
+        makers=tuple(map(sources.of_node, makers)),
         reader=sources.of_node(match.only_for) if match.only_for and match.only_for.op != "output" else None,
     )

@@ -142,7 +142,7 @@ class Search:
         for group in choice:
             without = {other: name for other, name in choice.items() if other != group}
             self.reasons[group] = self._reason(choice, without)
-            for_an_error = group[0].sign in ("lost-output", "wrong-width")  # so a chance gain in time is no reason
+            for_an_error = group[0].adds_a_step or group[0].sign == "wrong-width"  # a chance gain in time is no reason
             if for_an_error and self._rank(without).as_sound_as(self._rank(choice)):
                 self.reasons[group] = "It removes no error that the others leave."
                 return self._pruned(without)

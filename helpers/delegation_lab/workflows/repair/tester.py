@@ -100,7 +100,8 @@ class RewriteTester:
             if (error := max(self._errors[found, found.form(form.name).name] for found in group)) > proving.TOLERANCE
         }
         names = [form.name for form in largest.forms if form.name not in dropped]
-        if len(names) < 2 or sum(node.op == "call_function" for node in self.graph.graph.nodes) < LARGE_GRAPH:
+        is_small = sum(node.op == "call_function" for node in self.graph.graph.nodes) < LARGE_GRAPH
+        if len(names) < 2 or is_small or largest.adds_a_step:  # an added step helps only among its neighbours
             return Forms(names, ranked=False)
         alone = {name: self._alone(largest, name) for name in names}
         whole = {name: report for name, report in alone.items() if report and not errors(report.findings)}
