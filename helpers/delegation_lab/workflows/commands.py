@@ -15,15 +15,15 @@ from ..results.regions import Region
 from ..results.report import Report
 from ..support.errors import LabError, unknown
 from ..support.files import StrPath
-from .assembling import PTE
+from .artifacts import program_in
 
 
 def of_path(path: StrPath) -> list[Row]:
     """A program, or a build's folder. The report beside it, if it is that program's, names the modules."""
     file = Path(path).expanduser()
-    file = file / PTE if file.is_dir() else file
+    file = program_in(file) if file.is_dir() else file
     report = None
-    if file.name == PTE:
+    if file == program_in(file.parent):
         with suppress(LabError):
             report = Report.load(file.parent)
     return _rows(file, report)
