@@ -113,6 +113,7 @@ class _Tally:
             stood_in=tuple(host.stood_in),
             from_tosa=host.from_tosa,
             findings=(*host.findings, *self._findings(data, partial)),
+            preprocessing=data.preprocessing,
         )
 
     def _findings(self, data: LabelledSet, partial: bool) -> Iterator[Finding]:

@@ -53,7 +53,7 @@ def no_region(regions: Sequence[Region], cpu_ops: Sequence[CpuOp], about: Proven
 
 
 def wrong_system(npu: str, system: str) -> Iterator[Finding]:
-    """Vela takes the width of the NPU's bus from the system's name, and from nothing else."""
+    """For anybody's program. Vela takes the width of the NPU's bus from the system's name, and from nothing else."""
     family = npu.split("-")[1].upper()
     named_for = re.match(r"Ethos_(U\d5)", system)
     if named_for and named_for[1] != family:
@@ -68,8 +68,8 @@ def wrong_system(npu: str, system: str) -> Iterator[Finding]:
             "bus-width",
             "warning",
             f"Vela gives `{system}` a bus of 16 bytes, because the name does not start with `Ethos_U55`. A U55's has "
-            f"8, so Vela plans for twice the real bandwidth, and its cycles can be half the real ones. In the "
-            f"configuration file, rename the system to `Ethos_U55_{system}`.",
+            f"8, so Vela plans for twice the real bandwidth, and its cycles can be half the real ones. Build it "
+            f"with this tool, or rename the system to `Ethos_U55_{system}`.",
         )
 
 

@@ -172,6 +172,7 @@ def settings(report: Report) -> dict[str, str]:
         "Model": report.name,
         "Weights": about.weights,
         "Calibration": about.calibration,
+        **({"Images": str(about.preprocessing)} if about.preprocessing else {}),
         "Target": ", ".join(
             filter(None, (about.target, about.vela_ini, about.system_config, about.memory_mode, about.vela_options))
         ),

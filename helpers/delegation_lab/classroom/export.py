@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from ..lessons.catalogue import QUIZZES
 from ..predictions.journal import Journal
-from ..support.files import write_atomically
+from ..support import user_files
 from ..views import markup
 from ..views.page import page
 from . import cells, course, executing
@@ -22,7 +22,8 @@ def export(folder: Path, say: Callable[[str], None]) -> Path:
     notebooks = [
         name for name in course.files(solutions=True) if name.suffix == ".ipynb" and name.parent.name != "labs"
     ]
-    pages = {}
+    user_files.check_free(folder, "export", [*map(cells.page_name, notebooks), "index.html"])
+    pages, files = {}, {}
     with tempfile.TemporaryDirectory() as work:
         journal = Journal(Path(work, executing.JOURNAL))
         for quiz in QUIZZES:
@@ -32,10 +33,10 @@ def export(folder: Path, say: Callable[[str], None]) -> Path:
             notebook = executing.executed(name, Path(work))
             title, file = cells.title(notebook), cells.page_name(name)
             body = markup.join(_cell(cell, name.parent) for cell in notebook.cells)
-            write_atomically(folder / file, page(title, body, cells.CSS, heading=False))
+            files[file] = page(title, body, cells.CSS, heading=False)
             pages[file] = title
     index = markup.render("worked_index.html", pages=pages)
-    write_atomically(folder / "index.html", page("Delegation Lab: worked copies", index))
+    user_files.fill(folder, "export", files | {"index.html": page("Delegation Lab: worked copies", index)})
     return folder / "index.html"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..models.data.calibration import DEFAULT_COUNT
-from ..settings.targets import Target
+from ..settings.targets import DEFAULT_MODE, Target
 from . import course_commands as course
 from . import model_commands as model
 
@@ -35,7 +35,7 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     )
     add("--spec", metavar="FILE", help="a model_spec.json, in place of MODEL")
     add("--insert-lrn", action="store_true", help="add LocalResponseNorm after the feature extractor")
-    add("--weights", metavar="auto|pretrained|seeded|FILE", help="for a built-in model (default: auto)")
+    add("--weights", metavar="pretrained|seeded|FILE", help="for a built-in model (default: pretrained)")
     data = command.add_mutually_exclusive_group().add_argument
     data("--calibration-images", metavar="DIR", help="a flat or nested folder of images")
     data(
@@ -52,7 +52,7 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     many: dict[str, Any] = {"nargs": "+"} if several_targets else {}
     add("--target", metavar="NPU", help=f"default: {Target.npu}", **many)
     add("--system-config", metavar="NAME", help="default: one that suits the target", **many)
-    add("--memory-mode", metavar="NAME", help=f"default: {Target.memory_mode}", **many)
+    add("--memory-mode", metavar="NAME", help=f"default: {DEFAULT_MODE}", **many)
     if fp32:
         add("--fp32", action="store_true", help="do not quantize")
     add("--vela-ini", metavar="FILE", help="your board's Vela configuration, in place of Arm's")
@@ -65,6 +65,17 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     _clock(command)
     add("--out", type=_path, metavar="DIR", help="where the build's folder goes (default: artifacts)")
     add("--no-cache", action="store_true", help="neither read nor write the cache")
+    _data_options(command)
+
+
+def _data_options(command: argparse.ArgumentParser) -> None:
+    about = "Your own model, or a .pte, takes images only once you state how they were prepared in training."
+    add = command.add_argument_group("images and classes", about).add_argument
+    add("--mean", type=float, nargs="+", metavar="M", help="subtracted from pixels that run from 0 to 1")
+    add("--std", type=float, nargs="+", metavar="S", help="what they are then divided by; one, or one for each channel")
+    add("--resize", type=_count, metavar="N", help="the shorter side, before a centre crop (default: no zoom)")
+    add("--preprocess", metavar="imagenet", help="ImageNet's mean, deviation and zoom")
+    add("--labels", type=_path, metavar="FILE", help="class names in the model's order: lines of text, or JSON")
 
 
 def _input_options(command: argparse.ArgumentParser) -> None:

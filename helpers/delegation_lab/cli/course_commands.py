@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from ..support import places
+from ..support import places, user_files
 from ..support.errors import LabError
-from ..support.files import write_atomically
 from ..support.words import counted
 from ..workflows import cache as store
 from ..workflows.artifacts import output_root
@@ -64,8 +63,9 @@ def class_report(args: Namespace) -> None:
     from ..classroom.class_report import tally
 
     root = args.out or places.artifacts()
-    paths = [root / f"class-report{end}" for end in (".html", ".csv", "-anonymous.html", "-answers.csv")]
-    found = hand_ins.read(args.folder, ignore={path.resolve() for path in paths})
+    usual = [root / f"class-report{end}" for end in (".html", ".csv", "-anonymous.html", "-answers.csv")]
+    earlier = [*root.glob("class-report*.html"), *root.glob("class-report*.csv")]
+    found = hand_ins.read(args.folder, ignore={path.resolve() for path in earlier})
     for name, why in found.skipped:
         print(_printable(f"skipped {name}: {why}"), file=sys.stderr)
     if not found.journals:
@@ -80,8 +80,9 @@ def class_report(args: Namespace) -> None:
         class_pages.anonymous(tallies, students),
         class_sheets.answers(tallies, students),
     ]
-    for path, content in zip(paths, contents, strict=True):
-        write_atomically(path, content)
+    paths = [user_files.write_beside(path, "class-report", text) for path, text in zip(usual, contents, strict=True)]
+    for kept in set(usual) - set(paths):
+        print(f"Kept {kept}, which was edited or is from elsewhere. The new one has a number.", file=sys.stderr)
     print(
         f"{counted(len(found.journals), 'journal')} from {counted(len(students), 'student')}, "
         f"{counted(len(tallies), 'question')}, {counted(len(found.skipped), 'file')} skipped."

@@ -17,7 +17,8 @@ def as_text(result: Evaluation | Report | Inspection) -> str:
     if not isinstance(result, Evaluation):  # the program could not be run
         return text.findings(result)
     report, classes = result.report, evaluations.class_rows(result)
-    header = text.header(report) if isinstance(report, Report) else text.program_header(report)
+    images = result.scores.preprocessing
+    header = text.header(report) if isinstance(report, Report) else text.program_header(report, images)
     parts = [
         text.findings(result),
         f"{header}\n{'Data:':13}{result.scores.data}",

@@ -20,7 +20,7 @@ from ..handoff import explorer, fvp_output
 from ..handoff.archive import folder_of
 from ..handoff.bundle import write_bundle
 from ..models.data import tensor_files
-from ..models.recipe import Model, Recipe, with_recipe
+from ..models.recipe import Model, Recipe, recipe_of
 from ..pte.files import is_program
 from ..results.evaluation import Evaluation
 from ..results.findings import blocking, ids_of
@@ -28,6 +28,7 @@ from ..results.report import Report
 from ..results.run import Run
 from ..settings.request import Keywords, check_clock
 from ..settings.targets import Target
+from ..support import user_files
 from ..support.errors import CheckFailed, LabError
 from ..support.words import as_spelt
 from ..workflows import commands as listing
@@ -105,7 +106,7 @@ def sweep(args: Namespace) -> int:
     axes = (
         args.target or [Target.npu],
         args.system_config or [""],
-        args.memory_mode or [Target.memory_mode],
+        args.memory_mode or [""],
         args.optimise or [Target.optimise],
         args.arena_cache_size or [None],
     )
@@ -144,7 +145,7 @@ def bundle(args: Namespace) -> int:
         with output.diverted(), tempfile.TemporaryDirectory() as args.out:
             model, target = _model_or_program(args)
             if not (isinstance(model, str) or args.fp32 or args.calibration_tensors or args.calibration_images):
-                with_recipe(model, _refuse_without_calibration)  # now, and not after the slow work
+                _refuse_without_calibration(recipe_of(model))  # now, and not after the slow work
             written = write_bundle(_run(args, model, target), root)
     except CheckFailed as failure:
         result: Any = failure.result
@@ -200,7 +201,7 @@ def _options(args: Namespace) -> dict[str, Any]:
 
 def _target(args: Namespace) -> Target:
     board = {name: value for name in _BOARD if (value := getattr(args, name)) is not None}
-    return Target(args.target or Target.npu, args.system_config or "", args.memory_mode or Target.memory_mode, **board)
+    return Target(args.target or Target.npu, args.system_config or "", args.memory_mode or "", **board)
 
 
 def _model(args: Namespace) -> Model:
@@ -215,12 +216,17 @@ def _model(args: Namespace) -> Model:
         return _BUILT_IN[name](lrn=args.insert_lrn, weights=args.weights or "auto", **data)
     if (args.insert_lrn or args.weights) and (":" in args.model or args.model.lower().endswith(".pt2")):
         raise LabError("--insert-lrn and --weights are for the built-in models. Do the same inside your model file.")
-    return models.from_file(args.model, **{**data, "calibration": args.calibration_tensors or args.calibration_images})
+    own = models.from_file(args.model, **{**data, "calibration": args.calibration_tensors or args.calibration_images})
+    if getattr(args, "html", None):
+        user_files.check_not_read(args.html, "--html", own.files)
+    return own
 
 
 def _present(args: Namespace, work: Callable[[], Any], as_text: Callable[[Any], str]) -> int:
     """Do the work and show its result, whether or not that passes the checks that were asked for."""
     failure = None
+    if getattr(args, "html", None):
+        user_files.named_output(args.html, "--html", ".html", [v for name, v in vars(args).items() if name != "html"])
     try:
         with output.diverted():
             result = work()

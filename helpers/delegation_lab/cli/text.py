@@ -18,6 +18,7 @@ from ..results.agreement import Agreement, percent
 from ..results.evaluation import Evaluation
 from ..results.inspection import Inspection
 from ..results.program import kind_of_work
+from ..results.provenance import ImageSteps
 from ..results.report import Report
 from ..results.run import Label, Run
 
@@ -154,7 +155,7 @@ def run(result: Run) -> str:
         parts = [findings(result), f"{header(result.report)}\n{about}", "\n".join(lines)]
     else:
         outputs = rows_as_table(explanations.output_rows(result), 4)
-        parts = [findings(result), f"{program_header(result.report)}\n{about}", outputs]
+        parts = [findings(result), f"{program_header(result.report, result.preprocessing)}\n{about}", outputs]
     if result.top5 and not result.labels:
         parts.append(rows_as_table(explanations.top_index_rows(result), 4))
     elif result.top5:
@@ -180,13 +181,15 @@ def checked_output(found: Checked) -> str:
     return "\n\n".join(parts)
 
 
-def program_header(found: Inspection) -> str:
+def program_header(found: Inspection, images: ImageSteps | None = None) -> str:
     facts = {
         "Program": f"{found.pte_path}, {found.pte_bytes:,} bytes",
         "Target": ", ".join(filter(None, (found.target, found.system_config, found.memory_mode))) or "not recorded",
         **explanations.interface(found),
         "Memory": explanations.buffers(found),
     }
+    if images:
+        facts["Images"] = str(images)
     if len(found.methods) > 1:
         facts["Methods"] = f"{', '.join(found.methods)}. All were checked; the tensors and the steps are the first's."
     return "\n".join(f"{name + ':':13}{value}" for name, value in facts.items())

@@ -7,8 +7,8 @@ import zipfile
 from pathlib import Path
 
 from ..results.report import Report
+from ..support import user_files
 from ..support.errors import LabError
-from ..support.files import write_atomically
 from .bundle import Bundle
 
 
@@ -27,11 +27,9 @@ def zip_folder(folder: Path) -> Path:
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for path in sorted(folder.rglob("*")):
-            if path.is_file():
+            if path.is_file() and path.name != user_files.RECORD:
                 archive.write(path, path.relative_to(folder.parent))
-    file = folder.with_name(f"{folder.name}.zip")
-    write_atomically(file, data.getvalue())
-    return file
+    return user_files.write_beside(folder.with_name(f"{folder.name}.zip"), "download", data.getvalue())
 
 
 def how_to_download(file: Path) -> str:

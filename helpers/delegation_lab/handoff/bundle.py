@@ -13,8 +13,9 @@ import msgspec
 from ..analysis.explanations import buffers, kernel_list
 from ..results.findings import Finding, blocking, errors, ids_of, ranked
 from ..results.run import Run
+from ..support import user_files
 from ..support.errors import CheckFailed, LabError
-from ..support.files import StrPath, existing_file, slug, write_atomically
+from ..support.files import StrPath, existing_file, slug
 from ..workflows.artifacts import output_root
 from ..workflows.gating import needs_calibration
 from . import c_files, corstone
@@ -65,6 +66,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     findings = ranked([*run.findings, *obstacles])
     summary = (
         f"{report.name} for {about.target}. Weights: {about.weights}. Input: {run.input}.",
+        *([f"Images are {about.preprocessing}."] if about.preprocessing else []),
         f"The run on this computer: {run.conclusion()}",
         f"Kernels to link: {kernel_list(report)}.",
         f"Memory needed: {len(program):,} bytes of program, {buffers(report)}.",
@@ -95,15 +97,17 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     )
     files: dict[str, bytes | str] = {
         **data,
-        **c_files.sources(report, program, inputs, outputs, data, allowed=ids_of(errors(run.findings))),
+        **c_files.sources(report, program, inputs, outputs, data, ids_of(errors(run.findings)), run.labels or ()),
         "model.pte": program,
         "bundle.json": json.dumps(msgspec.to_builtins(manifest), indent=1),
         "README.md": readme,
     }
     digest = hashlib.sha256(b"".join([about.key.encode(), *(x.tobytes() for x in run.inputs)])).hexdigest()
-    home = output_root(out) / f"{'fvp' if has_u85 else 'bundle'}-{slug(report.name)}-{digest[:10]}"
-    for name, content in files.items():
-        write_atomically(home / name, content)
+    usual = output_root(out) / f"{'fvp' if has_u85 else 'bundle'}-{slug(report.name)}-{digest[:10]}"
+    home = user_files.free_folder(usual, "bundle", files)
+    user_files.fill(home, "bundle", files)
+    if home != usual:
+        summary += (f"A file in {usual.name} has been edited, so that folder was kept, and this is a new one.",)
     return Bundle(home, summary, findings)
 
 

@@ -1,7 +1,8 @@
-"""A program as model.h and model.c. No text of the user's goes into them, so none can break them."""
+"""A program as model.h and model.c. The only text of the user's in them is the labels, as escaped strings."""
 
 from __future__ import annotations
 
+import string
 from collections.abc import Mapping, Sequence
 
 from ..results.report import Report
@@ -19,6 +20,7 @@ def sources(
     outputs: Sequence[TensorFile],
     data: Mapping[str, bytes],
     allowed: Sequence[str],
+    labels: Sequence[str],
 ) -> dict[str, str]:
     """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file.
 
@@ -36,8 +38,14 @@ def sources(
         for number, tensor in enumerate(group)
     ]
     values = {"report": report, "program": program, "tensors": tensors, "inputs": inputs, "outputs": outputs}
-    values |= {"allowed": allowed, "initializer": _initializer}
+    values |= {"allowed": allowed, "labels": list(map(_string, labels)), "initializer": _initializer}
     return {name: render(f"{name}.jinja", **values) for name in ("model.h", "model.c")}
+
+
+def _string(text: str) -> str:
+    """As a C string in UTF-8. All but the plainest characters are written in octal."""
+    plain = (string.ascii_letters + string.digits + " _-.,'()").encode()
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
 
 
 def _initializer(data: bytes) -> str:

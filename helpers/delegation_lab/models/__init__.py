@@ -9,13 +9,15 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from ..settings.data_options import DataOptions
 from ..support.errors import LabError
 from ..support.files import StrPath
 from ..support.quiet import importing
 from .builtin.descriptions import ImageClassifier, SmallNetwork
 from .builtin.spec import read_spec
+from .builtin.weights import PRETRAINED
 from .data.images import Preprocessing
 from .own import model_files
 from .recipe import Model
@@ -39,10 +41,10 @@ def mobilenet_v2(
 ) -> Model:
     """torchvision's MobileNetV2. `lrn`, or any layer as `insert`, goes after the feature extractor.
 
-    `weights` is "pretrained", "seeded" (untrained), a file, or "auto": pretrained if it downloads.
+    `weights` is "pretrained" (which "auto" stands for), "seeded" (untrained), or a file.
     `size` is the image's width and height.
     """
-    return ImageClassifier("mobilenet_v2", _inserted(lrn, insert), weights, calibration, num_calib, _square(size))
+    return _classifier("mobilenet_v2", _inserted(lrn, insert), weights, calibration, num_calib, size)
 
 
 def resnet18(
@@ -55,7 +57,7 @@ def resnet18(
     size: int = 224,
 ) -> Model:
     """torchvision's ResNet-18, with the same options as `mobilenet_v2`."""
-    return ImageClassifier("resnet18", _inserted(lrn, insert), weights, calibration, num_calib, _square(size))
+    return _classifier("resnet18", _inserted(lrn, insert), weights, calibration, num_calib, size)
 
 
 def small(operator: str | None = None, position: str = "middle") -> Model:
@@ -77,25 +79,29 @@ def custom(
     name: str | None = None,
     calibration: Any = None,
     num_calib: int | None = None,
-    mean: Sequence[float] | None = None,
-    std: Sequence[float] | None = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    resize: int | None = None,
+    preprocess: Literal["imagenet"] | None = None,
     labels: Sequence[str] | Mapping[Any, Any] | StrPath | None = None,
     untrained: bool = False,
 ) -> OwnModel:
     """Your own network. Without `calibration`, a build tells where it runs and how fast, but is not fit to ship.
 
-    `mean` and `std` normalize images (ImageNet's by default); `labels` names a classifier's outputs.
+    Before it can be given images, state how they are prepared: with `mean` and `std`, and perhaps `resize`; or with
+    `preprocess`. `labels` names a classifier's outputs.
     """
+    options = DataOptions.of({"mean": mean, "std": std, "resize": resize, "preprocess": preprocess, "labels": labels})
     with importing():
         from .own.model import own_model
-    return own_model(module, example_inputs, name, calibration, num_calib, mean, std, labels, untrained)
+    return own_model(module, example_inputs, name, calibration, num_calib, options, untrained)
 
 
 def from_file(source: StrPath, **options: Any) -> OwnModel:
     """FILE.py:NAME or FILE.pt2, with the options of `custom`. The file is code, and is run."""
     loaded = model_files.load(os.fspath(source))
     model = custom(loaded.module, loaded.inputs, **{"name": loaded.name, **options})
-    return dataclasses.replace(model, file=loaded.file.absolute())
+    return dataclasses.replace(model, files=loaded.files)
 
 
 def _inserted(lrn: bool, insert: str | nn.Module | None) -> str | nn.Module | None:
@@ -104,7 +110,17 @@ def _inserted(lrn: bool, insert: str | nn.Module | None) -> str | nn.Module | No
     return "lrn" if lrn else insert
 
 
-def _square(size: int) -> Preprocessing:
+def _classifier(
+    architecture: str,
+    insert: str | nn.Module | None,
+    weights: StrPath,
+    calibration: StrPath | None,
+    num_calib: int | None,
+    size: int,
+) -> ImageClassifier:
     if not isinstance(size, int) or not 32 <= size <= 1024:
         raise LabError(f"`size` is {size!r}. Give the image's width in pixels, from 32 to 1024.")
-    return Preprocessing((1, 3, size, size), size * 256 // 224)
+    is_pretrained = str(weights).lower() in ("auto", "pretrained")
+    interpolation = PRETRAINED[architecture].interpolation if is_pretrained else "bilinear"
+    preprocessing = Preprocessing((1, 3, size, size), size * 256 // 224, interpolation=interpolation)
+    return ImageClassifier(architecture, insert, weights, calibration, num_calib, preprocessing)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 from ..support.errors import LabError
 from ..support.places import megabytes
@@ -23,3 +26,12 @@ def check_size(size: int, what: str) -> None:
             "ten times that much memory. Use a smaller model or input; or, if you have the memory, raise "
             "DELEGATION_LAB_MAX_MODEL_MB."
         )
+
+
+def check_file(path: Path, what: str) -> None:
+    """An .npz, a .pt and a .pt2 are zips, which may hold far more than their own size."""
+    size = path.stat().st_size
+    with path.open("rb") as file, suppress(zipfile.BadZipFile, NotImplementedError, ValueError):  # its reader says so
+        if file.read(4) == b"PK\3\4":
+            size = max(size, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+    check_size(size, what)

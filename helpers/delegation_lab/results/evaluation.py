@@ -11,6 +11,7 @@ import msgspec
 from ..support.words import counted
 from .findings import Finding, allowing, errors, ids_of, ranked
 from .inspection import Inspection
+from .provenance import ImageSteps
 from .report import FORMAT, Report
 
 WAYS = {"fp32": "FP32", "converted": "Converted model", "lowered": "Lowered program"}
@@ -56,6 +57,7 @@ class Scores:
     stood_in: tuple[str, ...]  # the CPU operators that ran in PyTorch
     from_tosa: tuple[int, ...]  # the regions whose commands could not be run
     findings: tuple[Finding, ...]
+    preprocessing: ImageSteps | None  # if the samples were images
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,6 +125,7 @@ class Evaluation:
         added = {
             "findings": self.findings,
             "data": self.scores.data,
+            "preprocessing": self.scores.preprocessing,
             "samples": self.samples,
             "partial": self.partial,
             "top1": self.top1,

@@ -7,6 +7,28 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
+class ImageSteps:
+    """How an image becomes the program's input. The application has to do the same."""
+
+    size: tuple[int, int]  # height and width
+    resize: int | tuple[int, int] | None  # the shorter side; height and width; or just enough to cover `size`
+    interpolation: str
+    mean: tuple[float, ...]  # for each channel, of pixels from 0 to 1
+    std: tuple[float, ...]
+
+    def __str__(self) -> str:
+        size = "{} by {}".format(*self.size)
+        if self.resize is None:
+            resized = f"resized to cover {size} ({self.interpolation}), with no zoom, and cropped in the centre"
+        else:
+            to = f"a shorter side of {self.resize}" if isinstance(self.resize, int) else "{} by {}".format(*self.resize)
+            resized = f"resized to {to} ({self.interpolation}), and cropped in the centre to {size}"
+        mean, std = (" ".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
+        colours = "grey" if len(self.mean) == 1 else "RGB"
+        return f"{resized}; {colours} from 0 to 1, normalized with mean {mean} and std {std}"
+
+
+@dataclass(frozen=True)
 class Provenance:
     """The settings and versions behind a build."""
 
@@ -33,6 +55,7 @@ class Provenance:
     has_dram: bool | None = None
     weights_in_sram: bool | None = None
     uncalibrated: bool | None = None  # its ranges come from the example inputs alone. None before release 2.0.
+    preprocessing: ImageSteps | None = None  # None unless the model takes an image, and this was stated
 
     @property
     def variant(self) -> str:

@@ -16,6 +16,7 @@ from ..support.words import counted
 from .agreement import Agreement, percent
 from .findings import NOT_CHECKED, Finding, allowing, blocking, errors, ids_of, ranked
 from .inspection import Inspection
+from .provenance import ImageSteps
 from .report import FORMAT, Report
 from .study import LayerError, LayerStudy
 
@@ -96,6 +97,7 @@ class Run:
     outputs: tuple[np.ndarray, ...] = field(compare=False)
     labels: tuple[str, ...] | None = None
     layers: LayerStudy | None = None  # if it was asked for
+    preprocessing: ImageSteps | None = None  # if the input was an image
     allow: tuple[str, ...] = ()  # the ids of the errors that the user accepts
 
     def __repr__(self) -> str:
@@ -232,6 +234,7 @@ class Run:
             "verdict": self.verdict,
             "findings": self.findings,
             "input": self.input,
+            "preprocessing": self.preprocessing,
             "relative_error": self.relative_error,
             "cosine_vs_int8": self.cosine_vs_int8,
             "cosine_vs_fp32": self.cosine_vs_fp32,

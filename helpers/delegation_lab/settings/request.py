@@ -11,6 +11,7 @@ from ..results.findings import ERROR_IDS
 from ..support.errors import LabError, unknown
 from ..support.files import StrPath
 from ..support.words import as_spelt
+from .data_options import DataOptions
 from .options import ACTIVATIONS, BuildOptions
 from .targets import Target, as_target
 
@@ -25,6 +26,11 @@ class Keywords(TypedDict, total=False):
     vela_ini: StrPath
     optimise: Literal["performance", "size"]
     arena_cache_size: int
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    resize: int
+    preprocess: Literal["imagenet"]
+    labels: Any  # names, or the path of a file of them
     cpu_mhz: float
     allow: str | Sequence[str]
     strict: bool
@@ -62,6 +68,7 @@ class Request:
     board: dict[str, Any]  # fields of Target
     cpu_mhz: float | None
     gates: Gates
+    data: DataOptions
 
     @staticmethod
     def of(keywords: Keywords, fp32: bool = False) -> Request:
@@ -82,7 +89,7 @@ class Request:
         }
         given["allow"] = allowed_ids(given.get("allow", ()))
         gates = Gates(**{gate.name: given[gate.name] for gate in fields(Gates) if gate.name in given})
-        return Request(options, board, given.get("cpu_mhz"), gates)
+        return Request(options, board, given.get("cpu_mhz"), gates, DataOptions.of(given))
 
     def target(self, given: Target | str | None) -> Target:
         return as_target(given, **self.board)

@@ -20,6 +20,7 @@ _MACS = {"u55": (32, 64, 128, 256), "u65": (256, 512), "u85": (128, 256, 512, 10
 NPUS = tuple(f"ethos-{family}-{macs}" for family, sizes in _MACS.items() for macs in sizes)
 OPTIMISE = ("performance", "size")
 STOCK_INI = "Arm/vela.ini"
+DEFAULT_MODE = "Shared_Sram"
 _DEFAULT_SYSTEM = {
     "u55": "Ethos_U55_High_End_Embedded",
     "u65": "Ethos_U65_High_End",
@@ -36,7 +37,7 @@ class Target:
 
     npu: str = "ethos-u85-256"
     system_config: str = ""  # empty: one that suits the NPU's family, or the only one in `vela_ini`
-    memory_mode: str = "Shared_Sram"
+    memory_mode: str = ""  # empty: DEFAULT_MODE, or the only one in `vela_ini`
     _: KW_ONLY
     vela_ini: StrPath | None = None  # your board's own file, in place of Vela's
     optimise: Literal["performance", "size"] = "performance"
@@ -54,11 +55,18 @@ class Target:
         ini = self._ini()
         self._choose_system(ini)
         self._choose_mode(ini)
-        object.__setattr__(self, "sections", ini.plain_text(self.system_config, self.memory_mode))
+        object.__setattr__(self, "sections", ini.plain_text(self.system_config, self.memory_mode, self.vela_system))
 
     @property
     def family(self) -> str:
         return self.npu.split("-")[1]
+
+    @property
+    def vela_system(self) -> str:
+        """The system's name for Vela, which takes a U55's bus of 8 bytes from the name's start, and else 16."""
+        if self.system_config.startswith("Ethos_U55") == (self.family == "u55"):
+            return self.system_config
+        return f"Ethos_{self.family.upper()}_{self.system_config}"
 
     @property
     def ini_name(self) -> str:
@@ -80,9 +88,12 @@ class Target:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        if not self._second_port_is_sram:
-            return ()
-        return (f"This system's {self.memory_of('const')} is as quick as its SRAM, so it is counted as SRAM.",)
+        notes = []
+        if self._second_port_is_sram:
+            notes.append(f"This system's {self.memory_of('const')} is as quick as its SRAM, so it is counted as SRAM.")
+        if self.vela_system != self.system_config:
+            notes.append(f"Vela takes the bus width from a system's name, so it was given `{self.vela_system}`.")
+        return tuple(notes)
 
     @property
     def _second_port_is_sram(self) -> bool:
@@ -108,7 +119,7 @@ class Target:
 
     def vela_flags(self, ini: Path) -> list[str]:
         """`ini` is a file that holds `sections`."""
-        system = [f"--config={ini}", f"--system-config={self.system_config}", f"--memory-mode={self.memory_mode}"]
+        system = [f"--config={ini}", f"--system-config={self.vela_system}", f"--memory-mode={self.memory_mode}"]
         return [f"--accelerator-config={self.npu}", *system, *self.extra_flags()]
 
     def _ini(self) -> Ini:
@@ -143,8 +154,10 @@ class Target:
 
     def _choose_mode(self, ini: Ini) -> None:
         modes, system = _names(ini, MODE), ini.section(SYSTEM, self.system_config)
-        if self.memory_mode == Target.memory_mode and len(modes) == 1:
-            object.__setattr__(self, "memory_mode", modes[0])
+        if not self.memory_mode:
+            if DEFAULT_MODE not in modes and len(modes) > 1:
+                raise LabError(f"`{ini.name}` has several modes. Give --memory-mode, one of: {', '.join(modes)}.")
+            object.__setattr__(self, "memory_mode", DEFAULT_MODE if DEFAULT_MODE in modes else modes[0])
         self._set("memory_mode", modes, "memory mode")
         if problem := self._unusable(ini, system, self.memory_mode):
             usable = [mode for mode in modes if not self._unusable(ini, system, mode, strict=False)]

@@ -47,11 +47,11 @@ class Ini:
             raise LabError(f"In `{self.name}`, [{kind}.{name}] lacks `{missing[0]}`. Add it, or inherit it.")
         return found
 
-    def plain_text(self, system: str, mode: str) -> str:
-        """Those two sections alone, in a form that Vela cannot misread."""
+    def plain_text(self, system: str, mode: str, new_name: str) -> str:
+        """Those two sections alone, in a form that Vela cannot misread. The system gets `new_name`."""
         parser, text = _parser(), io.StringIO()
         parser.read_dict(
-            {f"{SYSTEM}.{system}": self.section(SYSTEM, system), f"{MODE}.{mode}": self.section(MODE, mode)}
+            {f"{SYSTEM}.{new_name}": self.section(SYSTEM, system), f"{MODE}.{mode}": self.section(MODE, mode)}
         )
         parser.write(text, space_around_delimiters=False)
         return text.getvalue()

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +47,6 @@ def existing_file(path: StrPath, what: str) -> Path:
     if not os.access(found, os.R_OK):
         raise LabError(f"The {what} `{found}` cannot be read. Check its permissions.")
     return found
-
-
-def is_one_of(path: Path, files: Iterable[Path]) -> bool:
-    """Under any name, a link's too."""
-    return path.exists() and any(file.exists() and path.samefile(file) for file in files)
 
 
 def parse_json(data: bytes, source: str) -> Any:

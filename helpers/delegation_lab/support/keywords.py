@@ -10,11 +10,12 @@ _SWITCHES = ("int8-io", "channels-last", "fp32", "strict", "require-kernels", "l
 _WITH_A_VALUE = (
     *("activations", "optimise", "int16-module", "arena-cache-size", "vela-ini", "cpu-mhz", "sram-budget", "baseline"),
     *("max-delegates", "max-cpu-ops", "max-slowdown", "max-accuracy-drop", "save-outputs", "pt2", "num-calib"),
-    *("memory-mode", "system-config", "allow"),
+    *("memory-mode", "system-config", "allow", "weights", "mean", "std", "resize", "preprocess", "labels"),
 )
 _RENAMED = {"no-cache": "use_cache=False", "calibration-tensors": "calibration=", "calibration-images": "calibration="}
 _MODULES = re.compile(r"--int16-module (?:'[^']*'|[\w.]+)(?: --int16-module (?:'[^']*'|[\w.]+))*")
-_VALUES = r"size|int16|Dedicated_Sram\w*|REPORT|(?<=allow )(?:[a-z]+(?:-[a-z]+)+|disagrees)"
+_VALUES = r"size|int16|seeded|imagenet|(?:(?<=mean )|(?<=std )|(?<=resize ))\d+(?:\.\d+)?|"
+_VALUES += r"Dedicated_Sram\w*|REPORT|(?<=labels )FILE|(?<=allow )(?:[a-z]+(?:-[a-z]+)+|disagrees)"
 _FLAG = re.compile(rf"(?:(?<=`)run )?(?<![\w-])--([a-z][a-z0-9-]*)(?: ({_VALUES})\b)?")
 
 
@@ -39,5 +40,8 @@ def _keyword(found: re.Match[str]) -> str:
         return f"{name}=True"
     if flag not in _WITH_A_VALUE:
         return _RENAMED.get(flag, found[0])
-    setting = f'{name}="{value}"' if value and value != "REPORT" else f"{name}="
+    if value in (None, "REPORT", "FILE"):
+        setting = f"{name}="
+    else:
+        setting = f"{name}={value}" if value[0].isdigit() else f'{name}="{value}"'
     return f"lab.Target({setting})" if flag in ("memory-mode", "system-config") else setting

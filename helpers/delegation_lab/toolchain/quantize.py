@@ -44,7 +44,7 @@ class Quantized(NamedTuple):
 def compile_spec(target: Target) -> EthosUCompileSpec:
     spec = EthosUCompileSpec(
         target.npu,
-        system_config=target.system_config,
+        system_config=target.vela_system,
         memory_mode=target.memory_mode,
         extra_flags=target.extra_flags(),
         config_ini=target.ini_name,

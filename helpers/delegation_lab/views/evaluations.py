@@ -27,6 +27,8 @@ def accuracy(result: Evaluation) -> View:
     html += markup.folded("Each class, the weakest first", markup.table(pd.DataFrame(evaluations.class_rows(result))))
     if result.findings:
         html += judgements.listed(result.findings, explanations.findings_line(result))
+    if result.scores.preprocessing:
+        html += markup.note(f"Images were {result.scores.preprocessing}.")
     html += markup.note(evaluations.where_it_ran(result))
     if isinstance(result.report, Report):
         html += small_print([result.report], estimates=False)

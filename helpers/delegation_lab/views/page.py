@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from markupsafe import Markup
@@ -12,6 +13,7 @@ from ..results.inspection import Inspection
 from ..results.repair import Repair
 from ..results.report import Report
 from ..results.run import Run
+from ..support import user_files
 from ..support.files import StrPath, write_atomically
 from . import charts, evaluations, flow, judgements, markup, repairs, runs, tables
 from .labels import checked, report_of
@@ -25,10 +27,10 @@ def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = T
 def save_html(result: Report | Run | Evaluation | Repair, path: StrPath | None = None) -> Path:
     """Write a report, or another result with its report, as one HTML file: by default, beside the .pte."""
     if isinstance(program := report_of(result), Inspection):
-        file = Path(program.pte_path).with_suffix(".html") if path is None else Path(path).expanduser()
         body = _lead(result).html + (runs.numbers(result).html if isinstance(result, Run) else markup.EMPTY)
-        write_atomically(file, page(program.name, markup.styled(body)))
-        return file
+        return _saved(
+            page(program.name, markup.styled(body)), path, lambda: Path(program.pte_path).with_suffix(".html")
+        )
     report = checked([report_of(result)])[0]
     parts = [
         _lead(result),
@@ -45,8 +47,15 @@ def save_html(result: Report | Run | Evaluation | Repair, path: StrPath | None =
         *([runs.layer_errors(result)] if isinstance(result, Run) and result.layers else []),
     ]
     title = f"{report.name} on {report.provenance.target}"
-    file = folder_of(report) / "report.html" if path is None else Path(path).expanduser()
-    write_atomically(file, page(title, markup.styled(markup.join(part.html for part in parts))))
+    html = page(title, markup.styled(markup.join(part.html for part in parts)))
+    return _saved(html, path, lambda: folder_of(report) / "report.html")
+
+
+def _saved(html: str, named: StrPath | None, usual: Callable[[], Path]) -> Path:
+    if named is None:
+        return user_files.write_beside(usual(), "save_html", html)
+    file = user_files.named_output(named, "save_html", ".html")
+    write_atomically(file, html)
     return file
 
 

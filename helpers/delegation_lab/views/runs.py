@@ -24,7 +24,7 @@ def agreement(*runs: Run) -> View:
         raise LabError("Give one or more runs, as returned by lab.run.")
     views, found = [numbers(run, alone=False) for run in runs], ranked(f for run in runs for f in run.findings)
     html = markup.join(view.html for view in views)
-    html += markup.join(map(markup.note, dict.fromkeys(run.where_it_ran() for run in runs)))
+    html += markup.join(map(markup.note, dict.fromkeys(line for run in runs for line in _small_print(run))))
     html += judgements.listed(found, "Findings") if found else ""
     frames = [
         view.frame.assign(Input=run.input) for view, run in zip(views, runs, strict=True) if view.frame is not None
@@ -55,7 +55,11 @@ def numbers(run: Run, alone: bool = True) -> View:
         figures += markup.note(NO_CLASS_NAMES)
     picture = run.picture and markup.data_uri(run.picture, "image/jpeg")
     html = markup.render("run.html", run=run, picture=picture, figures=figures)
-    return View(html + markup.note(run.where_it_ran()) if alone else html, frame)
+    return View(html + markup.join(map(markup.note, _small_print(run))) if alone else html, frame)
+
+
+def _small_print(run: Run) -> list[str]:
+    return [f"Images were {run.preprocessing}.", run.where_it_ran()] if run.preprocessing else [run.where_it_ran()]
 
 
 def calibration(study: Study) -> View:

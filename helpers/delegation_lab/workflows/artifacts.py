@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from ..results.report import Report
-from ..support import places
-from ..support.files import StrPath, cannot_write, file_digest, slug, write_atomically
+from ..support import places, user_files
+from ..support.files import StrPath, cannot_write, slug
 from ..toolchain import regions
 from .assembling import PTE, UNCALIBRATED_PTE
 from .job import Built
@@ -29,17 +29,15 @@ def publish(built: Built, root: Path) -> Report:
     """Copy a build out of the cache. Its key is in the folder's name, so no other build is touched."""
     folder, report = built.folder, built.report
     about = report.provenance
-    home = root / f"{slug(report.name)}-{about.target}-{about.key[:10]}"
-    program = home / (UNCALIBRATED_PTE if about.uncalibrated else PTE)
-    copies = {program: folder / PTE} if report.pte_path else {}
+    program = UNCALIBRATED_PTE if about.uncalibrated else PTE
+    files: dict[str, bytes | str] = {program: (folder / PTE).read_bytes()} if report.pte_path else {}
     for region in map(regions.folder_name, range(1, len(report.regions) + 1)):
-        copies |= {home / region / file: folder / region / file for file in regions.FILES}
-    for copy, original in copies.items():
-        if not copy.is_file() or file_digest(copy) != file_digest(original):
-            write_atomically(copy, original.read_bytes())
+        files |= {f"{region}/{file}": (folder / region / file).read_bytes() for file in regions.FILES}
+    usual = root / f"{slug(report.name)}-{about.target}-{about.key[:10]}"
+    home = user_files.free_folder(usual, "build", [*files, "report.json"])
     if report.pte_path:
-        report = dataclasses.replace(report, pte_path=str(program))
-    write_atomically(home / "report.json", report.to_json())
+        report = dataclasses.replace(report, pte_path=str(home / program))
+    user_files.fill(home, "build", files | {"report.json": report.to_json()})
     return report
 
 

@@ -16,6 +16,7 @@ from ..accuracy import clipping, lowered, score_limits, scoring
 from ..analysis import gates
 from ..models.builtin.digit_reader import DigitReader
 from ..models.data import class_folders, classes, labelled_arrays, tensor_files
+from ..models.data import labels as label_forms
 from ..models.data.labelled import LabelledSet, Takes
 from ..models.recipe import Model, Recipe
 from ..pte import files, judging
@@ -24,7 +25,7 @@ from ..results.findings import errors, ids_of, ranked, unchecked
 from ..results.inspection import Inspection
 from ..results.program import Port
 from ..results.report import Report
-from ..settings.request import Keywords, check_number
+from ..settings.request import Keywords, Request, check_number
 from ..settings.targets import Target
 from ..support import memory
 from ..support.errors import CheckFailed, LabError
@@ -83,7 +84,7 @@ def evaluate(
     with task(progress) as step:
         if isinstance(model, str | os.PathLike) and model != "digits":
             gating.refuse_for_a_file(target=target, fp32=fp32, max_accuracy_drop=max_accuracy_drop, **keywords)
-            result = _of_file(model, data, request.cpu_mhz, step)
+            result = _of_file(model, data, request, step)
         else:
             chip, root = request.target(target), output_root(out)
             subject = DigitReader() if isinstance(model, str) else model
@@ -133,7 +134,7 @@ def _stacked(values: Any) -> np.ndarray:
 def _matched(job: Job, given: Any) -> tuple[LabelledSet, classes.Classes]:
     recipe = job.recipe
     job.progress("Reading the labelled set")
-    data = _labelled_set(given, Takes(inputs.ports_of(recipe), recipe.input_names, recipe.preprocessing))
+    data = _labelled_set(given, Takes(inputs.ports_of(recipe), recipe.input_names, recipe.image))
     recipe.fetch()
     labels = recipe.labels or (None if recipe.untrained else recipe.default_labels())
     matched = classes.match(data, _outputs_of(recipe.export()), labels)
@@ -188,19 +189,16 @@ def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
     return Evaluation(publish(build, root), scores, hit)
 
 
-def _of_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progress) -> Evaluation:
+def _of_file(path: StrPath, given: Any, request: Request, progress: Progress) -> Evaluation:
     progress("Checking the program")
     loaded = files.load(path)
     loaded.require_its_constants()
     method = loaded.methods[0]
     ports = judging.ports(method, "input")
-    preprocessing = inputs.image_preprocessing(ports)
-    data = _labelled_set(given, Takes(ports, (), preprocessing))
-    if preprocessing and data.of_images:
-        guess = f"A .pte does not say how its images were prepared. They were given to it {preprocessing.in_words}."
-        data = dataclasses.replace(data, notes=(*data.notes, guess))
-    matched = classes.match(data, judging.ports(method, "output"), None)
-    inspection = inspect(loaded, cpu_mhz)
+    data = _labelled_set(given, Takes(ports, (), inputs.image_of_program(ports, request.data)))
+    labels = None if request.data.labels is None else label_forms.from_any(request.data.labels)
+    matched = classes.match(data, judging.ports(method, "output"), labels)
+    inspection = inspect(loaded, request.cpu_mhz)
     with _failing_if_it_cannot_run(inspection), lowered.of_file(method, inspection.findings) as program:
         versions = scoring.Versions(program, {}, clipping.ranges_in(method))
         return Evaluation(inspection, scoring.score(data, matched, versions, progress))

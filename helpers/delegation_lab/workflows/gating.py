@@ -11,6 +11,7 @@ from ..results.evaluation import Evaluation
 from ..results.inspection import Inspection
 from ..results.report import Report
 from ..results.run import Run
+from ..settings import data_options
 from ..settings.request import Keywords, Request
 from ..support.errors import CheckFailed, LabError
 
@@ -26,7 +27,7 @@ def requested(keywords: Keywords, fp32: bool = False) -> Request:
 
 def refuse_for_a_file(**options: object) -> None:
     """A finished program is run as it is, and tells too little for most checks."""
-    possible = ("cpu_mhz", "allow", "strict", "require_kernels", "max_delegates")
+    possible = ("cpu_mhz", "allow", "strict", "require_kernels", "max_delegates", *data_options.NAMES)
     for name, value in options.items():
         if name not in possible and value is not None and value is not False:
             raise LabError(

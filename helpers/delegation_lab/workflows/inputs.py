@@ -12,10 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from ..models.data import photos, tensor_files
+from ..models.data import image_inputs, photos, tensor_files
+from ..models.data.image_inputs import ImageInput
 from ..models.data.images import Preprocessing, open_image
 from ..models.recipe import Recipe
 from ..results.program import Port
+from ..results.provenance import ImageSteps
+from ..settings.data_options import DataOptions
 from ..support.errors import LabError
 from ..support.files import existing_file
 from ..support.quiet import importing
@@ -26,6 +29,7 @@ class Input:
     description: str
     arguments: tuple[Any, ...]  # as the model takes them
     picture: bytes | None = None  # what the model saw, as a JPEG
+    preprocessing: ImageSteps | None = None  # if it was an image
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -47,19 +51,19 @@ def for_model(recipe: Recipe, given: Any) -> Input:
             from ..models import exporting
             from ..models.own import own_inputs
         return Input("your input", own_inputs.matching(given, exporting.as_inputs(_example(recipe)), "The input"))
-    if recipe.preprocessing is None:
+    if recipe.image is None:
         raise LabError(f"{recipe.name} does not take one image. Give tensors, as with --input FILE.npy.")
-    return _from_image(given, recipe.preprocessing)
+    return _from_image(given, recipe.image.preprocessing())
 
 
-def for_program(ports: Sequence[Port], given: Any) -> Input:
+def for_program(ports: Sequence[Port], given: Any, options: DataOptions) -> Input:
+    image = image_of_program(ports, options)
     if tensor_files.is_tensor_file(given):
         return _from_file(given, ports, ())
     if given is not None and not isinstance(given, str | os.PathLike):
         return Input("your input", tensor_files.fitted(tensor_files.as_arrays(given), ports, "The input"))
-    if preprocessing := image_preprocessing(ports):
-        found = _from_image(given, preprocessing)
-        return Input(f"{found.description}, {preprocessing.in_words}", found.arguments, found.picture)
+    if image and (given is not None or image.stated):
+        return _from_image(given, image.preprocessing())
     if given is not None:
         raise LabError(
             f"The program takes {'; '.join(map(str, ports))}, which is not one image of real values. Prepare the "
@@ -68,15 +72,15 @@ def for_program(ports: Sequence[Port], given: Any) -> Input:
     return Input("seeded random values, with zero for every index", tuple(map(_seeded, ports)))
 
 
-def image_preprocessing(ports: Sequence[Port]) -> Preprocessing | None:
-    """A .pte does not say how its images were prepared, so this is a guess: ImageNet's way."""
-    if len(ports) != 1 or len(shape := ports[0].shape) != 4 or not (ports[0].scale or ports[0].dtype == "float32"):
-        return None
-    if shape[1] in (1, 3):
-        return Preprocessing.for_shape(shape)
-    return (
-        Preprocessing.for_shape((shape[0], shape[3], *shape[1:3]), channels_last=True) if shape[3] in (1, 3) else None
-    )
+def image_of_program(ports: Sequence[Port], options: DataOptions) -> ImageInput | None:
+    """None if the program takes no image. A .pte does not say how images are prepared, so only `options` can."""
+    image = None
+    if len(ports) == 1 and len(shape := ports[0].shape) == 4 and (ports[0].scale or ports[0].dtype == "float32"):
+        if shape[1] in (1, 3):
+            image = ImageInput(shape)
+        elif shape[3] in (1, 3):
+            image = ImageInput((shape[0], shape[3], *shape[1:3]), channels_last=True)
+    return image_inputs.with_options(image, options)
 
 
 def ports_of(recipe: Recipe) -> list[Port]:
@@ -115,7 +119,7 @@ def _from_image(given: Any, preprocessing: Preprocessing) -> Input:
         path, description = existing_file(name, "image"), Path(name).name
     crop, picture = preprocessing.crop(open_image(path)), io.BytesIO()
     crop.save(picture, "JPEG", quality=85)
-    return Input(description, (preprocessing.array(crop),), picture.getvalue())
+    return Input(description, (preprocessing.array(crop),), picture.getvalue(), preprocessing.steps)
 
 
 def _seeded(port: Port) -> np.ndarray:

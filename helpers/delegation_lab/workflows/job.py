@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from ..analysis import concerns
-from ..models.recipe import Model, Recipe, with_recipe
+from ..models.recipe import Model, Recipe, recipe_of
 from ..results.findings import Finding, unchecked
 from ..results.provenance import Provenance
 from ..results.report import Report
@@ -161,7 +160,7 @@ class Job:
             memory_mode=target.memory_mode,
             versions=dict(keys.versions()),
             key=self._key(kind, options, target),
-            notes=recipe.notes + (recipe.calibration.notes if quantized else ()) + target.notes,
+            notes=(recipe.calibration.notes if quantized else ()) + target.notes,
             activations=options.activations,
             int16_modules=options.int16_modules,
             int8_io=options.int8_io,
@@ -174,6 +173,7 @@ class Job:
             has_dram=target.has_dram,
             weights_in_sram=target.weights_in_sram,
             uncalibrated=self.is_uncalibrated,
+            preprocessing=recipe.preprocessing.steps if recipe.preprocessing else None,
         )
 
     def _key(self, kind: str, options: BuildOptions, target: Target | str) -> str:
@@ -205,7 +205,7 @@ class Job:
         report = assembling.report(
             Parts.load(folder),
             provenance,
-            about_the_request=(*self.recipe.findings, *concerns.wrong_system(target.npu, target.system_config)),
+            about_the_request=self.recipe.findings,
             cpu_mhz=self.request.cpu_mhz or target.clock_hz / 1e6,
             gates=self.request.gates,
             cached=hit,
@@ -214,8 +214,6 @@ class Job:
 
 
 def with_job(model: Model, request: Request, use_cache: bool, progress: Progress, action: Callable[[Job], T]) -> T:
-    def attempt(recipe: Recipe) -> T:
-        with ExitStack() as held:
-            return action(Job(recipe, request, use_cache, progress, held))
-
-    return with_recipe(model, attempt, request.options.channels_last)
+    recipe = recipe_of(model, request.data, request.options.channels_last)
+    with ExitStack() as held:
+        return action(Job(recipe, request, use_cache, progress, held))

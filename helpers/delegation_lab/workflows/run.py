@@ -14,16 +14,19 @@ import numpy as np
 
 from ..accuracy import clipping, losses, lowered
 from ..accuracy.host import Host
+from ..models.data import labels as label_forms
 from ..models.recipe import Model
 from ..pte import files, interfaces, judging
 from ..results.findings import NOT_CHECKED, Finding, errors, unchecked
+from ..results.inspection import Inspection
+from ..results.program import Port
 from ..results.report import Report
-from ..results.run import Outcome, Run, indices_as_labels, top5
-from ..settings.request import Keywords
+from ..results.run import Outcome, Run, are_scores, indices_as_labels, top5
+from ..settings.request import Keywords, Request
 from ..settings.targets import Target
-from ..support import memory
+from ..support import memory, user_files
 from ..support.errors import LabError
-from ..support.files import StrPath, is_one_of, write_atomically
+from ..support.files import StrPath, write_atomically
 from ..support.progress import Progress, task
 from ..support.quiet import importing
 from . import cache, gating, inputs, keys
@@ -55,17 +58,18 @@ def run(
     request = gating.requested(keywords, fp32)
 
     def work(job: Job) -> Run:
-        if save_outputs:
-            _outputs_file(save_outputs, job.recipe.files)
+        if saved:
+            user_files.check_not_read(saved, "--save-outputs", job.recipe.files)
         chip, root = request.target(target), output_root(out)
         study = layer_study(job, input, chip)[0] if layers else None
         return dataclasses.replace(_run_model(job, input, chip, root), layers=study)
 
-    saved = _outputs_file(save_outputs, [input]) if save_outputs else None
+    read = [model, input, *keywords.values()]
+    saved = user_files.named_output(save_outputs, "--save-outputs", ".npz", read) if save_outputs else None
     with task(progress) as step:
         if isinstance(model, str | os.PathLike):
             gating.refuse_for_a_file(target=target, fp32=fp32, layers=layers, **keywords)
-            result, notes = _run_file(model, input, request.cpu_mhz, step), tuple[str, ...]()
+            result, notes = _run_file(model, input, request, step), tuple[str, ...]()
         else:
             request.target(target)  # so that a bad one is reported before the model is exported
             result = with_job(model, request, use_cache, step, work)
@@ -106,7 +110,8 @@ def _run_input(job: Job, build: Built, fed: inputs.Input, target: Target, root: 
     def make(folder: Path) -> None:
         job.progress("Loading the model")
         recipe.fetch()
-        labels = None if recipe.untrained else recipe.labels or recipe.default_labels()
+        known = None if recipe.untrained else recipe.labels or recipe.default_labels()
+        labels = known.names if known else None
         try:
             outcome, outputs = _compared(job, fed, target, build, labels)
         except lowered.CannotRun as error:
@@ -122,7 +127,19 @@ def _run_input(job: Job, build: Built, fed: inputs.Input, target: Target, root: 
     labels = msgspec.json.decode((folder / "labels.json").read_bytes())
     with np.load(folder / "outputs.npz") as saved:
         outputs = tuple(saved.values())
-    return Run(report, fed.description, outcome, hit, fed.picture, fed.arrays, outputs, labels and tuple(labels))
+    return _result(report, fed, outcome, outputs, labels and tuple(labels), hit)
+
+
+def _result(
+    report: Report | Inspection,
+    fed: inputs.Input,
+    outcome: Outcome,
+    outputs: Sequence[np.ndarray] = (),
+    labels: tuple[str, ...] | None = None,
+    cached: bool = False,
+) -> Run:
+    arrays = fed.arrays, tuple(outputs)
+    return Run(report, fed.description, outcome, cached, fed.picture, *arrays, labels, preprocessing=fed.preprocessing)
 
 
 def _compared(
@@ -175,36 +192,38 @@ def _located(
     )
 
 
-def _run_file(path: StrPath, given: Any, cpu_mhz: float | None, progress: Progress) -> Run:
+def _run_file(path: StrPath, given: Any, request: Request, progress: Progress) -> Run:
     progress("Checking the program")
     loaded = files.load(path)
     loaded.require_its_constants()
-    fed = inputs.for_program(judging.ports(loaded.methods[0], "input"), given)
-    inspection = inspect(loaded, cpu_mhz)
+    fed = inputs.for_program(judging.ports(loaded.methods[0], "input"), given, request.data)
+    labels = _labels_of_program(judging.ports(loaded.methods[0], "output"), request.data.labels)
+    inspection = inspect(loaded, request.cpu_mhz)
     progress("Running the program on this computer")
     try:
         with lowered.of_file(loaded.methods[0], inspection.findings) as program:
             outputs = program(fed.arrays)
     except lowered.CannotRun as error:
-        return Run(inspection, fed.description, Outcome((error.finding,)), False, fed.picture, fed.arrays, ())
-    top = top5(outputs, indices_as_labels(outputs))
+        return _result(inspection, fed, Outcome((error.finding,)))
+    top = top5(outputs, labels or indices_as_labels(outputs))
     outcome = Outcome(
         findings=(*clipping.findings(fed.arrays, clipping.ranges_in(loaded.methods[0])), *program.host.findings),
         top5={"lowered": top} if top else {},
         stood_in=tuple(program.host.stood_in),
     )
-    return Run(inspection, fed.description, outcome, False, fed.picture, fed.arrays, tuple(outputs))
+    return _result(inspection, fed, outcome, outputs, labels)
 
 
-def _outputs_file(given: StrPath, sources: Sequence[Any]) -> Path:
-    """Checked before the slow work."""
-    path = Path(given).expanduser()
-    if path.suffix.lower() != ".npz" or path.is_dir():
-        raise LabError(f"--save-outputs writes an .npz file, and `{path}` is not one. Name a file that ends in .npz.")
-    if is_one_of(path, [Path(source).expanduser() for source in sources if isinstance(source, str | os.PathLike)]):
-        raise LabError(f"`{path}` is read by this run, and would be lost. Give --save-outputs another name.")
-    output_root(path.parent)
-    return path
+def _labels_of_program(outputs: Sequence[Port], given: Any) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = label_forms.from_any(given).names
+    if not any(are_scores(port.shape, len(names)) for port in outputs):
+        raise LabError(
+            f"There are {len(names)} labels, but the program returns {'; '.join(map(str, outputs))}. Give one label "
+            "for each class score, or leave --labels out."
+        )
+    return names
 
 
 def _save(outputs: Sequence[np.ndarray], path: Path) -> None:

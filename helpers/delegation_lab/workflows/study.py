@@ -11,7 +11,7 @@ import msgspec
 
 from ..models.builtin import digit_reader
 from ..models.data import photos
-from ..models.recipe import Model, Recipe, with_recipe
+from ..models.recipe import Model, Recipe, recipe_of
 from ..results.study import Study
 from ..support.errors import LabError
 from ..support.files import file_digest
@@ -27,7 +27,7 @@ def study_calibration(subject: Model | Literal["digits"], *, progress: Progress 
     samples that you gave it, or for an image model without them on the sample photos.
     """
     with task(progress) as step:
-        study = _on_digits(step) if subject == "digits" else with_recipe(subject, lambda r: _on_model(r, step))
+        study = _on_digits(step) if subject == "digits" else _on_model(recipe_of(subject), step)
         step.done(f"Calibration study of {study.subject}", study.cached)
     return study
 
@@ -47,7 +47,7 @@ def _on_digits(step: Progress) -> Study:
 def _on_model(recipe: Recipe, step: Progress) -> Study:
     if recipe.already_quantized:
         raise LabError(f"{recipe.name} is already quantized, so there is nothing to calibrate. Give the float model.")
-    preprocessing = None if recipe.calibration.own_tensors >= 4 else recipe.preprocessing
+    preprocessing = recipe.image.preprocessing() if recipe.image and recipe.calibration.own_tensors < 4 else None
 
     def measure() -> Study:
         recipe.fetch()

@@ -16,12 +16,13 @@ import nbformat
 from markupsafe import Markup
 
 from ...lessons import playground
+from ...support import user_files
 from ...support.errors import LabError
 from ...views import markup
 from ...views.widget import front
 from ...workflows.keys import versions
 from .. import cells, course, executing
-from . import pieces, publishing, stand_ins
+from . import pieces, stand_ins
 
 INDEX = "index.html"
 _TOOLS = {"delegation-lab": "Delegation Lab", "executorch": "ExecuTorch", "ethos-u-vela": "Vela", "torch": "PyTorch"}
@@ -35,9 +36,8 @@ def build(folder: Path, notebooks_url: str | None, say: Callable[[str], None]) -
     names = [name for name in course.files(solutions=False) if name.suffix == ".ipynb"]
     pages = dict(zip([INDEX, *map(cells.page_name, names[1:])], names, strict=True))
     files = assets()
-    publishing.check_free(folder, [*files, *pages])
+    user_files.check_free(folder, "site", [*files, *pages])
     common = {
-        "mark": publishing.MARK,
         "edition": hashlib.sha256("".join(files.values()).encode()).hexdigest()[:8],  # so that no old script is reused
         "versions": ", ".join(f"{title} {versions()[tool]}" for tool, title in _TOOLS.items()),
         "notebooks": notebooks_url,
@@ -50,7 +50,7 @@ def build(folder: Path, notebooks_url: str | None, say: Callable[[str], None]) -
             body = Markup("\n").join(_body(notebook, name.parent))
             page = {"title": cells.title(notebook), "body": body, "was_run": runs, "is_index": file == INDEX}
             files[file] = str(markup.render("site/page.html", **page, **common))
-    publishing.publish(folder, files)
+    user_files.fill(folder, "site", files)
     return folder / INDEX
 
 
@@ -62,10 +62,7 @@ def assets() -> dict[str, str]:
     ]
     script = ['"use strict";', "const WIDGETS = {};", shared, *widgets, front("site/reveal.js", "site/page.js")]
     style = [str(cells.CSS), str(markup.CSS), front("form.css", "site/site.css")]
-    return {
-        name: "\n".join([f"/* {publishing.MARK} */", *parts])
-        for name, parts in (("site.js", script), ("site.css", style))
-    }
+    return {"site.js": "\n".join(script), "site.css": "\n".join(style)}
 
 
 def _body(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[Markup]:

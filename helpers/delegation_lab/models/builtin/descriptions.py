@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...settings.data_options import DataOptions
 from ...support.errors import LabError, unknown
 from ...support.files import StrPath, existing_file, file_digest, read_unchanged
 from ...support.quiet import importing
 from ...support.words import as_spelt
-from ..data import calibration
+from ..data import calibration, image_inputs
+from ..data import labels as label_forms
+from ..data.image_inputs import ImageInput
 from ..data.images import Preprocessing
-from ..limits import check_size
+from ..data.labels import Labels
+from ..limits import check_file
 from ..recipe import Recipe
 from . import operators
 from .weights import PRETRAINED
@@ -27,7 +30,8 @@ if TYPE_CHECKING:
 
 TITLES = {"mobilenet_v2": "MobileNetV2", "resnet18": "ResNet-18"}
 _CHANNELS = {"mobilenet_v2": 1280, "resnet18": 512}
-_WEIGHTS = ("auto", "pretrained", "seeded")
+_TRAINED = ("auto", "pretrained")
+_WEIGHTS = (*_TRAINED, "seeded")
 SEEDED = "seeded (untrained)"
 
 
@@ -39,7 +43,7 @@ class ImageClassifier:
     images: StrPath | None
     num_calib: int | None
     preprocessing: Preprocessing = Preprocessing()
-    labels: tuple[str, ...] | None = None
+    labels: Labels | None = None
     spec_files: tuple[Path, ...] = ()  # a model_spec.json that described it, and its labels
 
     def __post_init__(self) -> None:
@@ -53,7 +57,7 @@ class ImageClassifier:
         if self.weights not in _WEIGHTS:
             if not Path(self.weights).suffix and not Path(self.weights).expanduser().exists():
                 raise unknown("weights", self.weights, [*_WEIGHTS, "a file's path"])
-            check_size(existing_file(self.weights, "weights file").stat().st_size, "The weights file")
+            check_file(existing_file(self.weights, "weights file"), "The weights file")
 
     def __repr__(self) -> str:
         return f"<Model {self._name()}>"
@@ -70,7 +74,7 @@ class ImageClassifier:
         files = self.spec_files
         if self.weights == "seeded":
             weights, digest = SEEDED, "seeded"
-        elif self.weights in ("auto", "pretrained"):
+        elif self.weights in _TRAINED:
             weights, digest = PRETRAINED[self.architecture].name, PRETRAINED[self.architecture].sha256
         else:
             file = existing_file(self.weights, "weights file")
@@ -86,22 +90,23 @@ class ImageClassifier:
                 if self.images is None
                 else calibration.from_folder(self.images, self.preprocessing, self.num_calib)
             ),
-            preprocessing=self.preprocessing,
+            image=ImageInput.of(self.preprocessing),
             export=lambda: self._export(digest, channels_last),
             module=lambda: self._network(digest),
             fetch=self._weights_file,
             labels=self.labels,
             files=files,
             default_labels=_imagenet_labels,
-            without_download=(lambda _: self._untrained(channels_last)) if self.weights == "auto" else None,
         )
 
-    def _untrained(self, channels_last: bool) -> Recipe:
-        note = "The pretrained weights could not be downloaded, so the weights are seeded and untrained."
-        return dataclasses.replace(dataclasses.replace(self, weights="seeded")._recipe(channels_last), notes=(note,))
+    def _stating(self, options: DataOptions) -> ImageClassifier:
+        image = image_inputs.with_options(ImageInput.of(self.preprocessing), options)
+        assert image
+        labels = self.labels if options.labels is None else label_forms.from_any(options.labels)
+        return dataclasses.replace(self, preprocessing=image.preprocessing(), labels=labels)
 
     def _weights_file(self) -> Path | None:
-        if self.weights in ("auto", "pretrained"):
+        if self.weights in _TRAINED:
             return PRETRAINED[self.architecture].fetch()
         return None if self.weights == "seeded" else Path(self.weights).expanduser()
 
@@ -132,9 +137,9 @@ class ImageClassifier:
         state = networks.read_state_dict(read_unchanged(file, digest), file) if file else None
         network = networks.classifier(self.architecture, state, extra, f"`{file}`")
         classes = len(list(network.parameters())[-1])  # the classifier's bias
-        if self.labels is not None and len(self.labels) != classes:
+        if self.labels is not None and len(self.labels.names) != classes:
             raise LabError(
-                f"There are {len(self.labels)} labels, but the weights have {classes} classes. Give the "
+                f"There are {len(self.labels.names)} labels, but the weights have {classes} classes. Give the "
                 "labels that the model was trained with."
             )
         return network
@@ -146,10 +151,10 @@ def _exported(network: nn.Module, preprocessing: Preprocessing, channels_last: b
     return exporting.export(network, exporting.as_inputs(np.zeros(preprocessing.shape, np.float32)), channels_last)
 
 
-def _imagenet_labels() -> Sequence[str]:
+def _imagenet_labels() -> Labels:
     from . import networks
 
-    return networks.imagenet_labels()
+    return Labels(tuple(networks.imagenet_labels()), are_given=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -171,6 +176,9 @@ class SmallNetwork:
     def _name(self) -> str:
         return f"Small network + {self.operator}, {self.position}" if self.operator else "Small network"
 
+    def _stating(self, options: DataOptions) -> SmallNetwork:
+        raise LabError("The small network has its own preprocessing, and no classes. Leave those keywords out.")
+
     def _recipe(self, channels_last: bool = False) -> Recipe:
         preprocessing = Preprocessing(shape=(1, 3, 16, 16), resize=16)
 
@@ -185,7 +193,7 @@ class SmallNetwork:
             weights=SEEDED,
             untrained=True,
             calibration=calibration.from_photos(preprocessing, None),
-            preprocessing=preprocessing,
+            image=ImageInput.of(preprocessing),
             export=lambda: _exported(network(), preprocessing, channels_last),
             module=network,
         )

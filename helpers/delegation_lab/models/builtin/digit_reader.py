@@ -6,10 +6,13 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...settings.data_options import DataOptions
+from ...support.errors import LabError
 from ...support.files import file_digest
 from ...support.places import package_file
 from ...support.quiet import importing
 from ..data.calibration import Calibration, Sample
+from ..data.image_inputs import ImageInput
 from ..data.images import Preprocessing
 from ..recipe import Recipe
 
@@ -39,9 +42,12 @@ class DigitReader:
             weights="trained on the spot",
             untrained=False,
             calibration=Calibration(f"{CALIBRATION_IMAGES} real images", digest, _calibration),
-            preprocessing=Preprocessing((1, 1, 8, 8), resize=8, mean=(0.0,), std=(1 / 16,)),
+            image=ImageInput.of(Preprocessing((1, 1, 8, 8), resize=8, mean=(0.0,), std=(1 / 16,))),
             export=export,
         )
+
+    def _stating(self, options: DataOptions) -> DigitReader:
+        raise LabError("The digit classifier has its own preprocessing and classes. Leave those keywords out.")
 
     @staticmethod
     def held_out() -> tuple[Any, Any]:

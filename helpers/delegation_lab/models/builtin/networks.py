@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from ...support.errors import LabError
 from ..data import calibration
 from ..data.images import Preprocessing
+from . import timm_names
 from .layers import from_expression
 from .operators import POSITIONS
 
@@ -61,6 +62,7 @@ def seeded() -> Iterator[None]:
 
 def classifier(architecture: str, state: dict[str, Tensor] | None, extra: nn.Module, source: str = "") -> nn.Module:
     """Without `state` the weights are seeded. `source` names the file that it came from."""
+    state = state and timm_names.as_torchvision(state)
     classes = len(state[_HEAD[architecture]]) if state and _HEAD[architecture] in state else 1000
     with seeded():
         network = torchvision.models.get_model(architecture, weights=None, num_classes=classes)

@@ -66,8 +66,7 @@ def from_folder(folder: StrPath, preprocessing: Preprocessing, count: int | None
         return ((preprocessing.array(crop),) for crop in crops)
 
     return Calibration(
-        f"{len(paths)} images from {root.resolve().name}/, normalized with mean {preprocessing.mean} "
-        f"and std {preprocessing.std}",
+        f"{len(paths)} images from {root.resolve().name}/",
         ["folder", list(paths.values()), repr(preprocessing)],
         load,
         shortfall(len(paths), count, "images"),

@@ -21,6 +21,7 @@ def read(root: Path, takes: Takes) -> LabelledSet:
     folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not _hidden(path.name))
     files = {name: _files_in(root, name) for name in folders}
     suffixes = _suffixes(root, [file for found in files.values() for file in found], takes)
+    preprocessing = takes.image.preprocessing() if takes.image and suffixes == EXTENSIONS else None
     samples = {name: [file for file in found if file.lower().endswith(suffixes)] for name, found in files.items()}
     classes = [name for name in folders if samples[name]]
     # The classes take turns, so that an interrupted evaluation has met them all.
@@ -30,9 +31,9 @@ def read(root: Path, takes: Takes) -> LabelledSet:
     def one(index: int) -> LabelledSample:
         path, sample = root / names[index], LabelledSample(index, _as_text(names[index]))
         try:
-            if suffixes == EXTENSIONS and takes.preprocessing:
-                crop = takes.preprocessing.crop(open_image(path))
-                return dataclasses.replace(sample, arrays=(takes.preprocessing.array(crop),), picture=crop)
+            if preprocessing:
+                crop = preprocessing.crop(open_image(path))
+                return dataclasses.replace(sample, arrays=(preprocessing.array(crop),), picture=crop)
             arrays = filling_the_batch([tensor_files.load(path, "sample")], takes.ports)
             return dataclasses.replace(sample, arrays=tensor_files.fitted(arrays, takes.ports, f"`{path}`"))
         except LabError as error:
@@ -50,9 +51,8 @@ def read(root: Path, takes: Takes) -> LabelledSet:
         notes.append(f"These folders hold no samples, and were not taken for classes: {', '.join(empty)}.")
     description = _as_text(f"{root.resolve().name}/")
     class_names = tuple(map(_as_text, classes))
-    return LabelledSet(
-        description, np.array(labels), class_names, each, notes=tuple(notes), of_images=suffixes == EXTENSIONS
-    )
+    steps = preprocessing.steps if preprocessing else None
+    return LabelledSet(description, np.array(labels), class_names, each, notes=tuple(notes), preprocessing=steps)
 
 
 def _hidden(name: str) -> bool:
@@ -68,18 +68,23 @@ def _files_in(root: Path, name: str) -> list[str]:
     def refuse(error: OSError) -> None:
         raise LabError(f"The folder `{error.filename}` cannot be read: {error.strerror}. Check its permissions.")
 
-    found = []
-    for parent, folders, files in os.walk(root / name, onerror=refuse):
-        folders[:] = [folder for folder in folders if not _hidden(folder)]
+    found, visited = [], {root.resolve()}
+    for parent, folders, files in os.walk(root / name, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:  # a link back, or a second link to one folder
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(folder for folder in folders if not _hidden(folder))
         found += [Path(parent, file).relative_to(root).as_posix() for file in files if not _hidden(file)]
     return sorted(found)
 
 
 def _suffixes(root: Path, files: list[str], takes: Takes) -> tuple[str, ...]:
     has_images = any(file.lower().endswith(EXTENSIONS) for file in files)
-    if has_images and takes.preprocessing:
+    has_arrays = any(file.lower().endswith(".npy") for file in files)
+    if has_images and takes.image and (takes.image.stated or not has_arrays):
         return EXTENSIONS
-    if any(file.lower().endswith(".npy") for file in files):
+    if has_arrays:
         return (".npy",)
     if has_images:
         raise LabError(

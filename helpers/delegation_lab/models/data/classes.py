@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from ...results.program import Port
 from ...support.errors import LabError
 from ...support.words import some_of
 from .labelled import LabelledSet
+from .labels import Labels
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,14 @@ class Classes:
         return int(scores.argmax() if self.count else scores[0])
 
 
-def match(data: LabelledSet, outputs: Sequence[Port], model_labels: Sequence[str] | None) -> Classes:
+def match(data: LabelledSet, outputs: Sequence[Port], labels: Labels | None) -> Classes:
     in_the_set = data.one_hot_width or len(data.class_names) or int(data.labels.max()) + 1
-    output, count, notes = _answer(outputs, len(model_labels) if model_labels else None, in_the_set)
-    known = list(model_labels) if model_labels and count in (None, len(model_labels)) else []
+    output, count, notes = _answer(outputs, len(labels.names) if labels else None, in_the_set)
+    if labels and count not in (None, len(labels.names)):
+        if labels.are_given:
+            raise LabError(f"There are {len(labels.names)} labels for {count} classes. Give one for each class.")
+        labels = None
+    known = labels.names if labels else ()
     if not data.class_names:
         if count and (in_the_set > count or data.one_hot_width not in (None, count)):
             has = f"are rows of {in_the_set}" if data.one_hot_width else f"go up to {in_the_set - 1}"
@@ -45,7 +51,7 @@ def match(data: LabelledSet, outputs: Sequence[Port], model_labels: Sequence[str
                 f"{count - 1}. Number the labels as the model was trained."
             )
         return Classes(output, count, data.labels, dict(enumerate(known)), notes)
-    indices, how = _indices(data, known, count)
+    indices, how = _indices(data, labels, count)
     names = dict(zip(indices, data.class_names, strict=True)) | dict(enumerate(known))
     return Classes(output, count, np.array(indices)[data.labels], names, (*notes, *how))
 
@@ -80,34 +86,54 @@ def _is_one_class(port: Port) -> bool:
     return math.prod(port.shape) == 1 and port.scale is None and port.dtype.startswith(("int", "uint", "bool"))
 
 
-def _indices(data: LabelledSet, known: list[str], count: int | None) -> tuple[list[int], tuple[str, ...]]:
+def _indices(data: LabelledSet, labels: Labels | None, count: int | None) -> tuple[list[int], tuple[str, ...]]:
     """The model's index for each of the set's classes, and a note if that was not plain from the names."""
-    names, spelt = data.class_names, list(map(_spelling, known))
-    by_name = {name: spelt.index(_spelling(name)) for name in names if spelt.count(_spelling(name)) == 1}
-    if len(by_name) == len(names):
+    names = data.class_names
+    by_name = _by_name(names, labels) if labels else {}
+    if len(set(by_name.values())) == len(names):
         return list(by_name.values()), ()
-    if all(name.isdecimal() and int(name) < (count or 2**31) for name in names):
-        numbers = list(map(int, names))
-        note = "The classes are named by numbers, which were taken as the model's own indices."
-        if numbers != sorted(numbers):
-            note += " torchvision's ImageFolder sorts them as text (1, 10, 2): if it trained the model, give `labels`."
-        return numbers, (note,)
-    strangers = some_of([f"`{name}`" for name in names if name not in by_name])
-    if count not in (None, len(names)):
-        remedy = f"The model has no label for {strangers}: name" if known else "Give samples of every class, or name"
+    if labels and (labels.are_given or by_name):
+        strangers = some_of([f"`{name}`" for name in names if name not in by_name]) or "two classes with one name"
         raise LabError(
-            f"{data.description} has {len(names)} classes, and the model has {count}. {remedy} each class by "
-            f"{'its label or ' if known else ''}its index, from 0."
+            f"The labels do not match {data.description}: they have no single name for {strangers}. Name each class "
+            f"by its label, or correct the labels, which are: {', '.join(labels.names[:12])}"
+            f"{', …' if len(labels.names) > 12 else '.'}"
         )
-    if any(names.index(name) != index for name, index in by_name.items()):
+    if all(name.isdecimal() for name in names):
+        numbers = list(map(int, names))
+        # A part of the classes tells nothing of how all of them would sort, unless all have as many digits.
+        may_sort_otherwise = count not in (None, len(names)) and len(str((count or 0) - 1)) > min(map(len, names))
+        if labels is None and (numbers != sorted(numbers) or may_sort_otherwise):
+            raise LabError(
+                f"The classes of {data.description} are named by numbers. torchvision's ImageFolder sorts those as "
+                "text (1, 10, 2), and other code by value, so the model's order is not known. Give the names in "
+                "that order, one on each line, with --labels FILE."
+            )
+        if (labels or count != len(names)) and max(numbers) < (count or 2**31):
+            return numbers, ("The classes are named by numbers, which were taken as the model's own indices.",)
+    if count not in (None, len(names)):
         raise LabError(
-            f"The model has no label for {strangers}, and its other labels are not in sorted order. Name each class "
-            f"of {data.description} by its label: {', '.join(known[:12])}{', …' if len(known) > 12 else '.'}"
+            f"{data.description} has {len(names)} classes, and the model has {count}. Give the names of all the "
+            "model's classes, in its order, with --labels FILE."
         )
     pairs = ", ".join(f"`{name}` is {index}" for index, name in enumerate(names[:12]))
     rest = ", and so on" if len(names) > 12 else ""
-    why = "Not every class bears one of the model's labels" if known else "The model has no labels"
-    return list(range(len(names))), (f"{why}, so the classes were matched in sorted order: {pairs}{rest}.",)
+    note = f"With no --labels, the classes were matched in sorted order, as ImageFolder does: {pairs}{rest}."
+    return list(range(len(names))), (note,)
+
+
+def _by_name(names: Sequence[str], labels: Labels) -> dict[str, int]:
+    """The index of each name that is exactly one of the labels, or one of their ids."""
+    indices = defaultdict(set)
+    for index, name in (*enumerate(labels.names), *enumerate(labels.ids)):
+        indices[_spelling(name)].add(index)
+    by_spelling = {name: min(found) for name in names if len(found := indices[_spelling(name)]) == 1}
+    # Labels such as `a` and `A` differ only in their case.
+    return {
+        name: labels.names.index(name) if labels.names.count(name) == 1 else by_spelling[name]
+        for name in names
+        if labels.names.count(name) == 1 or name in by_spelling
+    }
 
 
 def _spelling(name: str) -> str:

@@ -9,10 +9,12 @@ import random
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin
+from PIL import Image, ImageOps
 
+from ...results.provenance import ImageSteps
 from ...support.errors import LabError, cause
 from ...support.files import read_unchanged
 
@@ -29,32 +31,24 @@ class Preprocessing:
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     channels_last: bool = False  # the network's own axes are NHWC. `shape` is NCHW all the same.
-
-    @staticmethod
-    def for_shape(shape: tuple[int, ...], channels_last: bool = False) -> Preprocessing:
-        """ImageNet's, in proportion. Greyscale runs from 0 to 1."""
-        _, channels, height, width = shape
-        mean, std = (Preprocessing.mean, Preprocessing.std) if channels == 3 else ((0.0,), (1.0,))
-        return Preprocessing(shape, height * 256 // 224 if height == width else None, mean, std, channels_last)
+    interpolation: Literal["bilinear", "bicubic"] = "bilinear"
 
     @property
-    def in_words(self) -> str:
-        """Of what `for_shape` gives."""
-        if self.shape[1] == 1:
-            return "resized, cropped and scaled from 0 to 1"
-        return "with ImageNet's preprocessing: resized, cropped, and normalized by its mean and deviation"
+    def steps(self) -> ImageSteps:
+        return ImageSteps((self.shape[2], self.shape[3]), self.resize, self.interpolation, self.mean, self.std)
 
     def crop(self, image: Image.Image) -> Image.Image:
         height, width = self.shape[2:]
+        method = Image.Resampling[self.interpolation.upper()]
         if self.resize is None:
-            return ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
+            return ImageOps.fit(image, (width, height), method)
         if isinstance(self.resize, int):
             short = min(image.size)
             size = (self.resize * image.width // short, self.resize * image.height // short)
         else:
             size = (self.resize[1], self.resize[0])
         left, top = round((size[0] - width) / 2), round((size[1] - height) / 2)
-        return image.resize(size, Image.Resampling.BILINEAR).crop((left, top, left + width, top + height))
+        return image.resize(size, method).crop((left, top, left + width, top + height))
 
     def random_crop(self, image: Image.Image, rng: random.Random) -> Image.Image:
         height, width = self.shape[2:]
@@ -82,9 +76,8 @@ def open_image(path: Path, digest: str | None = None) -> Image.Image:
                     "sides of 200 to 1. Scale or crop it."
                 )
             image = ImageOps.exif_transpose(file)
-            unsigned = getattr(file, "tag_v2", {}).get(TiffImagePlugin.SAMPLEFORMAT, (1,)) == (1,)
         if image.mode.startswith(("I", "F")):
-            image = _to_8_bits(image, unsigned, path)
+            image = _to_8_bits(image, path)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB")
@@ -94,19 +87,14 @@ def open_image(path: Path, digest: str | None = None) -> Image.Image:
         ) from error
 
 
-def _to_8_bits(image: Image.Image, unsigned: bool, path: Path) -> Image.Image:
-    """Deep greyscale, which `convert` would clip. 32-bit files do not say what white is: it is taken to be
-    the least of the usual values that no pixel is far above."""
-    values = np.asarray(image)
-    values = (values.view(np.uint32) if image.mode == "I" and unsigned else values).astype(np.float64)
-    whites = {"F": (1, 255, 65535), "I": (255, 65535, 2**31 - 1, 2**32 - 1)}.get(image.mode, (65535,))
-    white = next((white for white in whites if values.max() <= 1.1 * white), None)
-    if white is None or values.min() < -0.1 * white or white * 0.01 > values.max() > 0 and len(whites) > 1:
+def _to_8_bits(image: Image.Image, path: Path) -> Image.Image:
+    """For 16-bit greyscale, which `convert` would clip."""
+    if not image.mode.startswith("I;16"):
         raise LabError(
-            f"The image `{path}` has values from {values.min():g} to {values.max():g}, so it is not clear which are "
-            "black and white. Scale them to run from 0 to 1, or save it with 8 or 16 bits."
+            f"The image `{path}` holds floats, or signed or 32-bit integers, so it does not say which values are black "
+            "and white. Save it with 8 or 16 bits; or scale it as in training, and give it as a tensor in a .npy file."
         )
-    return Image.fromarray((values.clip(0, white) * (255 / white)).round().astype(np.uint8))
+    return Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
 
 
 def sample_folder(folder: Path, count: int) -> list[Path]:

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 
 from ...results.program import Port
-from .images import Preprocessing
+from ...results.provenance import ImageSteps
+from .image_inputs import ImageInput
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Takes:
 
     ports: Sequence[Port]
     names: Sequence[str]  # of the inputs, where they are known
-    preprocessing: Preprocessing | None  # None if it takes no image
+    image: ImageInput | None  # None if it takes no image
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class LabelledSet:
     read: Callable[[], Iterator[LabelledSample]]
     one_hot_width: int | None = None
     notes: tuple[str, ...] = ()
-    of_images: bool = False  # and not of tensors that are ready
+    preprocessing: ImageSteps | None = None  # if the samples are images, and not tensors that are ready
 
 
 def filling_the_batch(arrays: Sequence[np.ndarray], ports: Sequence[Port]) -> list[np.ndarray]:

@@ -41,6 +41,7 @@ class StoredArray:
             yield from self.whole()
             return
         size = math.prod(self.shape[1:]) * self.dtype.itemsize
+        check_size(size, f"One sample of `{self.member}`")
         with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
             _header(file)
             for _ in range(self.shape[0]):

@@ -13,7 +13,7 @@ from ...results.program import Port
 from ...support.errors import LabError
 from ...support.files import existing_file
 from ...support.quiet import importing, stage
-from ..limits import check_size
+from ..limits import check_file
 
 FILE_TYPES = (".npy", ".npz", ".pt", ".pth")
 
@@ -24,7 +24,7 @@ def is_tensor_file(given: object) -> bool:
 
 def load(path: Path, what: str) -> Any:
     """An array, or a list or a dict of them."""
-    check_size(existing_file(path, what).stat().st_size, f"The {what}")
+    check_file(existing_file(path, what), f"The {what}")
     with stage(f"Reading `{path}`", "Save the tensors with numpy.save, numpy.savez or torch.save."):
         if path.suffix.lower() in (".pt", ".pth"):
             with importing():

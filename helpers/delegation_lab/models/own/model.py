@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,12 +15,14 @@ from torch.utils._pytree import tree_leaves
 
 from ...results.findings import Finding
 from ...results.run import are_scores
+from ...settings.data_options import DataOptions
 from ...support.errors import LabError
 from .. import concerns, exporting
-from ..data import calibration, tensor_files
+from ..data import calibration, image_inputs, tensor_files
 from ..data import labels as label_forms
 from ..data.calibration import Calibration, Sample
-from ..data.images import Preprocessing
+from ..data.image_inputs import ImageInput
+from ..data.labels import Labels
 from ..recipe import Recipe
 from . import own_inputs
 
@@ -39,12 +40,12 @@ class OwnModel:
     name: str
     calibration: Any  # None, a folder of images, a file of tensors, or a list of samples
     num_calib: int | None
-    preprocessing: Preprocessing | None
-    labels: tuple[str, ...] | None
+    image: ImageInput | None  # None if it takes no image
+    labels: Labels | None
     untrained: bool
     findings: tuple[Finding, ...]
     keywords: bool  # the last of `inputs` is a dict of them
-    file: Path | None = None  # that it was loaded from
+    files: tuple[Path, ...] = ()  # that were read to load it
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
@@ -74,7 +75,7 @@ class OwnModel:
             weights="your own (untrained)" if self.untrained else "your own",
             untrained=self.untrained,
             calibration=data,
-            preprocessing=self.preprocessing,
+            image=self.image,
             export=lambda: program,
             module=None
             if isinstance(self.module, torch.fx.GraphModule)
@@ -82,22 +83,26 @@ class OwnModel:
             keywords=self.keywords,
             input_names=self._names(),
             findings=() if channels_last else self.findings,
-            files=tuple(path for path in (self.file, self.calibration) if isinstance(path, Path)),
+            files=tuple(path for path in (*self.files, self.calibration) if isinstance(path, Path)),
             already_quantized=exporting.is_quantized(program),
             labels=self.labels,
             example_inputs=self.inputs,
             example_digest=exporting.tensor_digest(tree_leaves(self.inputs)),
         )
 
+    def _stating(self, options: DataOptions) -> OwnModel:
+        labels = self.labels if options.labels is None else label_forms.from_any(options.labels)
+        return dataclasses.replace(self, image=image_inputs.with_options(self.image, options), labels=labels)
+
     def _names(self) -> tuple[str, ...]:
         return own_inputs.names(self.module, self.inputs, self.keywords)
 
     def _check_labels(self, program: ExportedProgram) -> None:
         results = exporting.tensors([node.meta.get("val") for node in program.graph.output_node().all_input_nodes])
-        if self.labels and not any(are_scores(y.shape, len(self.labels)) for y in results):
+        if self.labels and not any(are_scores(y.shape, len(self.labels.names)) or _is_a_class(y) for y in results):
             raise LabError(
-                f"There are {len(self.labels)} labels, but {self.name} returns {own_inputs.describe(tuple(results))}. "
-                "Give one label for each class score, or leave `labels` out."
+                f"There are {len(self.labels.names)} labels, but {self.name} returns {own_inputs.describe(tuple(results))}. "
+                "Give one label for each class score, or leave --labels out."
             )
 
     def _calibration(self) -> Calibration:
@@ -109,12 +114,12 @@ class OwnModel:
             )
             samples = own_inputs.from_data(data, self.inputs, self.num_calib)
         elif isinstance(samples, str | os.PathLike):
-            if self.preprocessing is None:
+            if self.image is None:
                 raise LabError(
                     f"Images cannot calibrate {self.name}, which takes {own_inputs.describe(self.inputs)} and not one "
                     "float32 N×3×H×W or N×1×H×W image. Give calibration tensors instead."
                 )
-            return calibration.from_folder(self.calibration, self.preprocessing, self.num_calib)
+            return calibration.from_folder(self.calibration, self.image.preprocessing(), self.num_calib)
         if samples is None:
             identity = ["example", exporting.tensor_digest(tree_leaves(self.inputs))]
             return Calibration("none: the example inputs stand in", identity, lambda: [self.inputs], is_missing=True)
@@ -133,9 +138,7 @@ def own_model(
     name: str | None,
     data: Any,
     num_calib: int | None,
-    mean: Sequence[float] | None,
-    std: Sequence[float] | None,
-    labels: Any,
+    options: DataOptions,
     untrained: bool,
 ) -> OwnModel:
     _check_module(module)
@@ -151,12 +154,12 @@ def own_model(
         name or type(module).__name__,
         data,
         num_calib,
-        _image_preprocessing(inputs, mean, std),
-        None if labels is None else label_forms.from_any(labels),
+        _image_input(inputs),
+        None,
         untrained,
         tuple(concerns.changed_layout(example_inputs)),
         keywords,
-    )
+    )._stating(options)
     if tensor_files.is_tensor_file(data):
         model._calibration()  # so that a bad file is reported at once
     return model
@@ -173,16 +176,11 @@ def _check_module(module: nn.Module) -> None:
     own_inputs.check_float32(module.parameters(), "A weight of the model", "Give model.float() instead.")
 
 
-def _image_preprocessing(
-    inputs: Sample, mean: Sequence[float] | None, std: Sequence[float] | None
-) -> Preprocessing | None:
+def _is_a_class(output: torch.Tensor) -> bool:
+    return output.numel() == 1 and not output.is_floating_point()
+
+
+def _image_input(inputs: Sample) -> ImageInput | None:
     image, *others = tree_leaves(inputs)
     is_image = isinstance(image, torch.Tensor) and image.ndim == 4 and image.shape[1] in (1, 3)
-    if others or not is_image or image.dtype != torch.float32:
-        return None
-    channels, usual = image.shape[1], Preprocessing.for_shape(tuple(image.shape))
-    mean = usual.mean if mean is None else tuple(map(float, mean))
-    std = usual.std if std is None else tuple(map(float, std))
-    if len(mean) != channels or len(std) != channels or min(std) <= 0:
-        raise LabError(f"`mean` and `std` need {channels} values each, with every `std` above zero.")
-    return dataclasses.replace(usual, mean=mean, std=std)
+    return ImageInput(tuple(image.shape)) if is_image and not others and image.dtype == torch.float32 else None

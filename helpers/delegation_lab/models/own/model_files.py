@@ -10,15 +10,15 @@ from ...support.errors import LabError
 from ...support.files import existing_file
 from ...support.quiet import importing, stage
 from .. import sources
-from ..limits import check_size
-from . import model_imports
+from ..limits import check_file
+from . import model_imports, opened_files
 
 
 class Loaded(NamedTuple):
     module: Any
     inputs: Any  # its example
     name: str  # for reports
-    file: Path
+    files: tuple[Path, ...]  # all that were read
 
 
 def load(source: str) -> Loaded:
@@ -36,7 +36,7 @@ def load(source: str) -> Loaded:
 
 
 def _from_pt2(path: Path) -> Loaded:
-    check_size(path.stat().st_size, f"The file `{path}`")
+    check_file(path, f"The file `{path}`")
     with importing():
         import torch
         import torch.ao.quantization.fx._decomposed  # noqa: F401 - defines the operators of a quantized model
@@ -49,7 +49,7 @@ def _from_pt2(path: Path) -> Loaded:
     if not program.example_inputs:
         raise LabError(f"`{path}` has no example inputs. Save it again, straight after torch.export.export.")
     args, kwargs = program.example_inputs
-    return Loaded(module, WithKeywords(args, kwargs) if kwargs else args, path.stem, path)
+    return Loaded(module, WithKeywords(args, kwargs) if kwargs else args, path.stem, (path.absolute(),))
 
 
 def _from_python(path: Path, name: str) -> Loaded:
@@ -62,7 +62,8 @@ def _from_python(path: Path, name: str) -> Loaded:
         return f"Correct {line or 'the file'}, and check that it runs by itself."
 
     # Seeded, so that a file which initializes its weights at random is still one model.
-    with stage(f"Running `{path}`", remedy), seeded(), model_imports.running(path) as module:
+    running = model_imports.running(path)
+    with stage(f"Running `{path}`", remedy), seeded(), opened_files.watching() as opened, running as module:
         if not callable(factory := getattr(module, name, None)):
             raise LabError(
                 f"`{path}` has no function `{name}`. Define `def {name}():` to return (module, example_inputs)."
@@ -70,4 +71,4 @@ def _from_python(path: Path, name: str) -> Loaded:
         made = factory()
     if not isinstance(made, tuple | list) or len(made) != 2:
         raise LabError(f"`{name}()` returned a {type(made).__name__}. Return (module, example_inputs).")
-    return Loaded(made[0], made[1], f"{path.name}:{name}", path)
+    return Loaded(made[0], made[1], f"{path.name}:{name}", (path.absolute(), *opened))

@@ -9,13 +9,14 @@ from typing import Unpack
 
 import msgspec
 
-from ...models.recipe import Model
+from ...models.recipe import Model, stating
 from ...results.repair import Repair, Rewrite
 from ...results.report import Report
 from ...settings.request import Keywords
 from ...settings.targets import Target
+from ...support import user_files
 from ...support.errors import LabError
-from ...support.files import StrPath, is_one_of, write_atomically
+from ...support.files import StrPath, write_atomically
 from ...support.progress import Progress, task
 from ...support.quiet import importing
 from .. import cache, gating, keys
@@ -52,15 +53,12 @@ def repair(
     """
     request = gating.requested(keywords)
     chip, root = request.target(target), output_root(out)
-    copy = None if pt2 is None else Path(pt2).expanduser()
+    copy = None if pt2 is None else user_files.named_output(pt2, "--pt2", ".pt2", keywords.values())
 
     def work(job: Job) -> Repair:
-        if copy and is_one_of(copy, job.recipe.files):
-            raise LabError(
-                f"`{copy}` is the model itself, or a file that it is read from, and a repair never changes those. "
-                "Give --pt2 another name."
-            )
-        return _repair(model, job, chip, root)
+        if copy:
+            user_files.check_not_read(copy, "--pt2", job.recipe.files)
+        return _repair(stating(model, request.data), job, chip, root)
 
     with task(progress) as step:
         result = with_job(model, request, use_cache, step, work)
@@ -89,8 +87,8 @@ def _repair(model: Model, job: Job, target: Target, root: Path) -> Repair:
         outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=_Outcome)
         before, after = None if outcome.build_error else published({}), published(outcome.plan)
     pt2 = Path(after.pte_path or root).with_name(PT2)
-    if not is_one_of(pt2, job.recipe.files):  # as when a repaired model is repaired again, and so is unchanged
-        write_atomically(pt2, (folder / PT2).read_bytes())
+    if not user_files.is_one_of(pt2, job.recipe.files):  # as when a repaired model is repaired again, and is unchanged
+        pt2 = user_files.write_beside(pt2, "repair", (folder / PT2).read_bytes())
     repaired = RepairedModel(model, outcome.plan)
     return Repair(before, after, outcome.rewrites, str(pt2), *outcome.cosines, outcome.build_error, hit, repaired)
 

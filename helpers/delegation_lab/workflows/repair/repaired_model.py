@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...models.recipe import Model, Recipe
+from ...settings.data_options import DataOptions
 from ...support.quiet import importing
 
 if TYPE_CHECKING:
@@ -23,14 +24,12 @@ def with_plan(recipe: Recipe, plan: Mapping[str, str]) -> Recipe:
             from ...rewrites.applying import rewritten
         return rewritten(recipe.export(), plan)
 
-    fallback = recipe.without_download
     return dataclasses.replace(
         recipe,
         name=f"{recipe.name}, repaired",
         identity=[recipe.identity, dict(plan)],
         export=export,
         module=None,
-        without_download=fallback and (lambda error: with_plan(fallback(error), plan)),
     )
 
 
@@ -44,3 +43,6 @@ class RepairedModel:
 
     def _recipe(self, channels_last: bool = False) -> Recipe:
         return with_plan(self.original._recipe(channels_last), self.plan)
+
+    def _stating(self, options: DataOptions) -> RepairedModel:
+        return dataclasses.replace(self, original=self.original._stating(options))

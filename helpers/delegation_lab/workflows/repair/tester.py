@@ -21,6 +21,7 @@ from ...results.report import Report
 from ...rewrites import advising, applying, matching, proving
 from ...rewrites.candidates import Candidate
 from ...rewrites.search import Choice, Forms, Group, Search, TriedBuild
+from ...settings.data_options import DataOptions
 from ...settings.options import BuildOptions
 from ...support.errors import DownloadError, LabError, MachineError
 from ...support.progress import silent
@@ -122,7 +123,7 @@ class RewriteTester:
         (inputs,) = proving.seeded(like, [1])
         layer = models.custom(applying.module_of(candidate.form(name), match, self.graph), inputs)
         options = BuildOptions(activations=job.options.activations, channels_last=like[0].ndim == 4)
-        request = dataclasses.replace(job.request, options=options)
+        request = dataclasses.replace(job.request, options=options, data=DataOptions())
         try:
             return with_job(layer, request, job.use_cache, silent, lambda small: small.built(self.builds.target).report)
         except MachineError:
