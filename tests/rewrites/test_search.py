@@ -3,6 +3,7 @@
 import dataclasses
 
 import pytest
+from delegation_lab.results.agreement import Agreement
 
 from delegation_lab.results.program import Source
 from delegation_lab.results.timeline import TimedStep
@@ -20,7 +21,7 @@ def choose(split, monkeypatch):
             if (name := "".join(sorted(choice.values(), key=str.lower))) not in times:
                 return search.TriedBuild(None, failure="Vela failed.")
             report = dataclasses.replace(split, findings=(), timeline=(TimedStep("npu", "region 1", ms=times[name]),))
-            return search.TriedBuild(report, 0.97 if name in inaccurate else 0.99)
+            return search.TriedBuild(report, Agreement(1, 0, 0, 0.25 if name in inaccurate else 0.1))
 
         def candidate(names):
             forms = tuple(Form(name, "") for name in names)
@@ -59,4 +60,4 @@ def test_the_quickest_form_that_builds_and_stays_accurate_wins(choose):
 
 def test_one_that_fails_or_loses_accuracy_does_not_stop_the_rest(choose):
     kept, reasons = choose("a b c", {"": 10, "b": 5, "c": 5, "bc": 1}, inaccurate=["c", "bc"])
-    assert kept == "b" and reasons["a"] == "Vela failed." and "0.9900 to 0.9700" in reasons["c"]
+    assert kept == "b" and reasons["a"] == "Vela failed." and "10.0% to 25.0%" in reasons["c"]

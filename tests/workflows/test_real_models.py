@@ -116,10 +116,10 @@ def test_a_planted_outlier_is_found_without_lowering_and_the_advice_mends_it(com
     assert "--int16-module planted" in views.layer_errors(study).html
     before = json.loads(command("run", f"{file}:make", "--layers", "--json")[1])
     assert [error["module"] for error in before["layer_errors"]][1:] == ["first", "planted", "after", "last"]
-    assert before["worst_module"] == "planted" and before["verdict"] == "pass"
+    assert before["worst_module"] == "planted" and before["verdict"] is None
     after = json.loads(command("run", f"{file}:make", "--json", *study.advice().split("`")[-2].split())[1])
     assert 1 - after["cosine_vs_fp32"] < (1 - before["cosine_vs_fp32"]) / 5 and "layer_errors" not in after
-    assert (after["delegate_call_sites"], after["cpu_ops"], after["verdict"]) == (1, [], "pass")
+    assert (after["delegate_call_sites"], after["cpu_ops"], after["verdict"]) == (1, [], None)
 
 
 @pytest.mark.slow

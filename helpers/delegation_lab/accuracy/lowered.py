@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..ethos_u.errors import DamagedStream, IndexOutOfRange
+from ..ethos_u.errors import DamagedStream, IndexOutOfRange, UnknownOperation
 from ..pte import judging, program
 from ..pte.runtime import Runtime
 from ..results.findings import NOT_CHECKED, Finding, errors, ids_of
@@ -65,7 +65,7 @@ def _blaming_its_errors(known: Sequence[Finding]) -> Iterator[None]:
     """If a program has an error and then fails to run, that is a result, and no failure of this tool."""
     try:
         yield
-    except (MachineError, IndexOutOfRange):  # this computer's fault, or the input's
+    except (MachineError, UnknownOperation, IndexOutOfRange):  # of this computer, this tool or the input
         raise
     except LabError as error:
         if isinstance(error, DamagedStream) and "bad-commands" not in ids_of(known):

@@ -41,7 +41,7 @@ class Reference:
         for sample, before, after in zip(self.samples, self.results, results, strict=False):
             for index, (expected, actual) in enumerate(zip(before, after, strict=True)):
                 if _differ(actual, expected) and not self._is_random(sample, index):
-                    yield _finding(self._culprit(prepared, sample, index), relative_error(actual, expected))
+                    yield _finding(self._culprit(prepared, sample, index), relative_error(actual.ravel(), expected.ravel()))
                     return
 
     def _is_random(self, sample: Sample, index: int) -> bool:
@@ -85,8 +85,9 @@ def _every_result(model: GraphModule, sample: Sample) -> dict[Node, np.ndarray]:
 
 
 def _differ(actual: np.ndarray, expected: np.ndarray) -> bool:
-    if actual.shape != expected.shape:
+    if actual.size != expected.size:  # a scalar may have gained an axis, which changes no value
         return True
+    actual = actual.reshape(expected.shape)
     return relative_error(actual, expected) > NOISE and not np.allclose(actual, expected, rtol=0, atol=_TINY)
 
 

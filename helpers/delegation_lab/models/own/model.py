@@ -101,8 +101,8 @@ class OwnModel:
         results = exporting.tensors([node.meta.get("val") for node in program.graph.output_node().all_input_nodes])
         if self.labels and not any(are_scores(y.shape, len(self.labels.names)) or _is_a_class(y) for y in results):
             raise LabError(
-                f"There are {len(self.labels.names)} labels, but {self.name} returns {own_inputs.describe(tuple(results))}. "
-                "Give one label for each class score, or leave --labels out."
+                f"There are {len(self.labels.names)} labels, but {self.name} returns "
+                f"{own_inputs.describe(tuple(results))}. Give one label for each class score, or leave --labels out."
             )
 
     def _calibration(self) -> Calibration:
