@@ -1,6 +1,8 @@
 # `make lab` opens the course. `make test` runs the checks that need no browser.
 PYTHON ?= python3
 PY := .venv/bin/python
+# Some containers set this. Each of a build's child processes would then compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 # Tests keep a cache of their own, so they neither trust nor evict a student's builds.
 TEST_ENV := DELEGATION_LAB_CACHE="$(CURDIR)/.cache/tests" DELEGATION_LAB_SHARED_CACHE=
 # Two workers of one thread each. More would need more memory, and the large builds run in turn anyway.
