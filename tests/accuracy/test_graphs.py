@@ -120,7 +120,7 @@ def test_pretrained_resnet_with_lrn_sees_a_cat(command):
 @pytest.mark.large
 def test_class_names_need_trained_weights():
     network = nn.Sequential(nn.Conv2d(3, 6, 8), nn.Flatten())
-    options = {"example_inputs": (image(),), "labels": list("abcdef")}
+    options = {"example_inputs": (image(),), "labels": list("abcdef"), "mean": 0, "std": 1}
     assert len(lab.run(models.custom(network, **options), "coffee").top5) == 5
     assert lab.run(models.custom(network, untrained=True, **options), "coffee").top5 == ()
     assert lab.run(models.mobilenet_v2(weights="seeded")).top5 == ()

@@ -125,17 +125,18 @@ def test_one_students_files_are_merged_and_doubtful_names_are_pointed_out(comman
     )
     hand_in(tmp_path, "week3", "id-1", {"03.q3": entry("aten")}, "al")
     hand_in(tmp_path, "other", "id-2", {}, "AL")
-    hand_in(tmp_path, "bo", "id-3", {}, "Bo")
-    hand_in(tmp_path, "cy", "id-3", {}, "Cy")
+    hand_in(tmp_path, "bo", "id-3", {"03.q2": entry(1)}, "Bo")
+    hand_in(tmp_path, "cy", "id-3", {"03.q2": entry(2, minute=9)}, "Cy")
     _, html, out, err = report(command, tmp_path)
     rows = answer_rows(tmp_path)
     assert [(row["student_id"], row["question_id"]) for row in rows] == [
         *[("id-1", f"03.q{number}") for number in (1, 2, 3, 4)],
-        *[("id-2", ""), ("id-3", "")],
+        *[("id-2", ""), ("id-3", "03.q2"), ("id-3", "03.q2")],
     ]
     assert (rows[0]["reason"], rows[0]["correct"]) == ("Unsupported,\nso it stops", "no")
     assert rows[0]["files"] == "week1.json; week2.json; week3.json" and rows[0]["latest_answer"].startswith("Yes")
-    assert "6 journals from 3 students" in out
+    assert [(row["name"], row["first_answer"]) for row in rows[-2:]] == [("Bo", "1"), ("Cy", "2")]
+    assert "6 journals from 4 students" in out
     assert all("the name under 2 ids" in text and "id-3 has 2 names" in text for text in (html, err))
 
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import time
 
 import pytest
 from browsing import chromium
@@ -40,6 +41,7 @@ def page(tmp_path_factory):
 
 def start(page, tmp_path, data):
     page.evaluate("text => { localStorage.clear(); localStorage.setItem(JOURNAL_KEY, text) }", json.dumps(data))
+    tmp_path.mkdir(exist_ok=True)
     (tmp_path / "predictions.json").write_text(json.dumps(data))
     return Journal(tmp_path / "predictions.json")
 
@@ -88,7 +90,7 @@ def test_both_merge_alike_and_ask_the_same_questions(page, tmp_path):
         try:
             said = journal.merge(from_data(theirs, "f"))
         except OtherStudent as error:
-            assert reply == {"question": f"{error.doubt} Is f yours?"}
+            assert reply == {"question": f"{error.doubt} Are the answers here yours too?"}
             said = journal.merge(from_data(theirs, "f"), confirmed=True)
             reply = load(page, json.dumps(theirs).encode(), merge=True)
         assert in_browser(page) == journal.read(), (ours, theirs)
@@ -100,13 +102,32 @@ def test_both_merge_alike_and_ask_the_same_questions(page, tmp_path):
             assert in_browser(page) == journal.read()
 
 
-def test_both_record_locks_and_looks_alike(page, tmp_path):
-    def timeless(contents):
-        data = json.loads(contents.to_json())
-        for entry in data["answers"].values():
-            del entry["first"]["at"], entry["latest"]["at"]
-        return data
+def timeless(contents):
+    data = json.loads(contents.to_json())
+    for entry in data["answers"].values():
+        del entry["first"]["at"], entry["latest"]["at"]
+    return data
 
+
+def test_both_replace_and_undo_alike_after_more_answers(page, tmp_path):
+    rng = random.Random(3)
+    for number in range(40):
+        journal, other, name = start(page, tmp_path / str(number), drawn(rng)), drawn(rng), rng.choice("ab")
+        action = rng.choice(["merge", "replace"])
+        journal.replace(from_data(other, "f")) if action == "replace" else journal.merge(from_data(other, "f"), True)
+        page.evaluate("([action, text]) => book[action](parsedJournal(text, 'f'))", [action, json.dumps(other)])
+        time.sleep(0.005)
+        journal.lock("x", {name: 7}, "", [Question(name, "Asked", int, str, "")])
+        quiz = {"id": "x", "questions": [{"id": name, "prompt": "Asked", "labels": {}}]}
+        page.evaluate("args => book.lock(...args)", [quiz, [7]])
+        assert timeless(in_browser(page)) == timeless(journal.read())
+        if kept := journal.last_load():
+            journal.undo_load(kept.name)
+            page.evaluate("book.undoLoad()")
+            assert timeless(in_browser(page)) == timeless(journal.read())
+
+
+def test_both_record_locks_and_looks_alike(page, tmp_path):
     rng = random.Random(1)
     for _ in range(60):
         journal = start(page, tmp_path, drawn(rng))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from browsing import Course, chromium, expect, free_port, jupyterlab, serving
-from support import ROOT
+from support import DATA, ROOT
 
 import delegation_lab as lab
 from delegation_lab import cli, lessons
@@ -184,6 +184,41 @@ def test_two_tabs_a_draft_and_a_look(phone, address):
     answer(form(two, 1))
     saved = json.loads(Path(download(two).path()).read_bytes())["answers"]
     assert len(saved) == 7 and saved["03.q1"]["first"]["result_opened"] and not saved["03.q6"]["first"]["result_opened"]
+
+
+def test_two_tabs_share_one_draft_and_a_typed_name_outlasts_a_reload(phone, address):
+    one, two = visit(phone, address + LESSON), visit(phone, address + LESSON)
+    form(one).get_by_label("Why do you think so?").fill("A long thought")
+    form(two).get_by_placeholder("a whole number").fill("4")
+    one.get_by_label("Your name").press_sequentially("Ada")
+    one.reload()
+    for page in (one, two):
+        expect(form(page).get_by_label("Why do you think so?")).to_have_value("A long thought")
+        expect(form(page).get_by_placeholder("a whole number")).to_have_value("4")
+        expect(page.get_by_label("Your name")).to_have_value("Ada")
+
+
+def test_the_next_student_gets_none_of_the_last_ones_answers(phone, address):
+    page = visit(phone, address + LESSON)
+    answer(form(page), "9")
+    load(page, DATA / "journal-v1.json")
+    with page.expect_download() as kept:
+        page.get_by_role("button", name="No: replace them with the file").click()
+    assert json.loads(Path(kept.value.path()).read_bytes())["answers"]["03.q2"]["first"]["answer"] == 9
+    own = json.loads((DATA / "journal-v1.json").read_bytes())
+    assert (
+        json.loads(Path(download(page).path()).read_bytes())["answers"]["03.q2"]["first"]
+        == own["answers"]["03.q2"]["first"]
+    )
+    page.get_by_role("button", name="Start a new journal").click()
+    page.get_by_role("button", name="Start it").click()
+    expect(page.get_by_text("None locked yet")).to_be_visible()
+    expect(form(page).get_by_role("button", name="Lock in my prediction")).to_be_visible()
+
+
+def test_what_gives_no_answer_away_is_not_folded(phone, address):
+    page = visit(phone, address + "lesson_06_run_and_inspect.html")
+    expect(page.get_by_text("The program that the device loads")).to_be_visible()
 
 
 def test_a_cells_value_gives_no_answer_away(phone, address):

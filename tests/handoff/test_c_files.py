@@ -69,3 +69,23 @@ def test_a_dedicated_mode_names_its_fast_scratch_and_lower_prints_the_sizes():
     assert f"MODEL_FAST_SCRATCH_BYTES {report.fast_scratch_bytes} " in (folder / "model.h").read_text()
     sizes = f"{report.scratch_bytes:,} bytes of NPU scratch, {report.fast_scratch_bytes:,} of fast scratch"
     assert f"{sizes}, {report.planned_bytes:,} of the runtime's tensors" in cli.text.report(report, brief=True)
+
+
+def test_the_firmware_gets_the_preprocessing_and_the_labels(tmp_path):
+    names = ['a "b" \\', "??/", "*/ é\n1", "%s", "李", "e", "f", "g"]
+    model = wired(lambda m, x: m.a(x).mean((2, 3)))
+    folder = lab.fvp_bundle(lab.run(model, mean=[0.5, 0, 1], std=1e-5, resize=10, labels=names)).folder
+    (tmp_path / "main.c").write_text(r"""
+#include <stdio.h>
+#include "model.h"
+int main(void) {
+    const float mean[] = MODEL_IMAGE_MEAN, std[] = MODEL_IMAGE_STD;
+    printf("%g %g %d", mean[0], std[2], MODEL_IMAGE_RESIZE);
+    for (int n = 0; n < MODEL_LABEL_COUNT; n++) printf("|%s", model_labels[n]);
+    return 0;
+}
+""")
+    sources = ("main.c", folder / "model.c", "-I", folder)
+    done = python("-m", "ziglang", "cc", "-std=c99", *STRICT, *sources, "-o", "main", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert subprocess.check_output([tmp_path / "main"]).decode().split("|") == ["0.5 1e-05 10", *names]

@@ -14,7 +14,7 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.handoff import corstone
+from delegation_lab.handoff import archive, corstone
 from delegation_lab.results.program import Kernel
 from delegation_lab.support import places
 
@@ -78,15 +78,10 @@ def test_each_output_is_compared_with_its_own_file(command):
     assert command("compare-output", bundle.folder, bundle.folder / "expected-1.bin", "--index", 2)[0] == 1
 
 
-@pytest.mark.parametrize("variable", ["JUPYTERHUB_USER", "BINDER_REPO_URL"])
-def test_model_explorer_offers_a_download_on_a_shared_host(variable, split, command, monkeypatch, tmp_path):
-    monkeypatch.setenv(variable, "set")
-    monkeypatch.setenv("DELEGATION_LAB_EXPLORER", str(tmp_path / "explorer"))
+def test_a_download_has_the_whole_build(split):
     folder = Path(split.pte_path).parent
-    status, out, _ = command("explore", folder)
-    assert status == 0 and "does not start" in out and not (tmp_path / "explorer").exists()
-    with zipfile.ZipFile(f"{folder}.zip") as archive:
-        assert {f"{folder.name}/model.pte", f"{folder.name}/region_2/region.tosa"} <= set(archive.namelist())
+    with zipfile.ZipFile(archive.zip_folder(folder)) as files:
+        assert {f"{folder.name}/model.pte", f"{folder.name}/region_2/region.tosa"} <= set(files.namelist())
 
 
 @pytest.mark.slow

@@ -86,7 +86,7 @@ def test_npz_arrays_are_matched_by_name_or_else_by_order_with_a_note(tmp_path):
 
 def test_labels_in_every_usual_form(tmp_path):
     def labelled(labels):
-        return models.custom(nn.Linear(2, 3), torch.ones(1, 2), labels=labels)._recipe().labels
+        return models.custom(nn.Linear(2, 3), torch.ones(1, 2), labels=labels)._recipe().labels.names
 
     (tmp_path / "a.TXT").write_bytes("\ufeffcat\r\ndog\r\nélan\r\n\r\n".encode())
     (tmp_path / "b.json").write_text('{"2": "élan", "0": "cat", "1": "dog"}', encoding="utf-8-sig")

@@ -42,11 +42,6 @@ def test_files_as_people_save_them(cat, tmp_path):
         "alpha.PNG": (cat.convert("RGBA"), {}, cat),
         "grey.png": (grey, {}, grey),
         "deep.png": (Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), {}, grey),
-        "float.tif": (Image.fromarray(np.asarray(grey, np.float32) / 255), {}, grey),
-        "float 255.TIFF": (Image.fromarray(np.asarray(grey, np.float32)), {}, grey),
-        "int32.tif": (Image.fromarray(np.asarray(grey, np.int32)), {}, grey),
-        "int32 of 16 bits.tif": (Image.fromarray(np.asarray(grey, np.int32) * 257), {}, grey),
-        "int32 in full.tif": (Image.fromarray(np.asarray(grey, np.int32) << 23), {}, grey),
         "print.JPG": (cat.convert("CMYK"), {"quality": 100}, cat),
         "téléphone 1.jpeg": (cat.rotate(90, expand=True), {"exif": exif, "quality": 100}, cat),
         "clear.png": (Image.new("RGBA", (4, 4)), {}, Image.new("RGB", (4, 4), "white")),
@@ -96,14 +91,44 @@ def test_default_calibration_is_seeded_and_apart_from_the_test_photos():
     assert not set(photos.FOR_CALIBRATION.values()) & set(photos.HELD_OUT.values())
 
 
-@pytest.mark.parametrize("scale", [-1, 1e9, np.nan])
-def test_a_float_image_with_no_clear_white_is_refused(cat, tmp_path, scale):
-    Image.fromarray(np.asarray(cat.convert("L"), np.float32) * np.float32(scale)).save(tmp_path / "depth.tif")
-    with pytest.raises(LabError, match="not clear which are black and white"):
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_an_image_that_does_not_say_what_white_is_is_refused(cat, tmp_path, dtype):
+    Image.fromarray(np.asarray(cat.convert("L"), dtype)).save(tmp_path / "depth.tif")
+    with pytest.raises(LabError, match="which values are black and white. Save it with 8 or 16 bits"):
         open_image(tmp_path / "depth.tif")
 
 
-@pytest.mark.parametrize("size", [(320, 96), (96, 320), (50, 49)])
-def test_a_model_that_is_not_square_sees_all_of_a_photo_of_its_shape(cat, size):
-    steps = models.custom(nn.Identity(), torch.zeros(1, 3, *size[::-1])).preprocessing
-    assert np.array_equal(steps.crop(cat.resize(size)), cat.resize(size))
+def stated(shape, **options):
+    return models.custom(nn.Identity(), torch.zeros(shape), **options).image.preprocessing()
+
+
+@pytest.mark.parametrize("size", [(320, 96), (96, 320), (50, 49), (8, 8)])
+def test_an_image_of_the_models_size_is_left_alone(cat, size):
+    steps = stated((1, 3, *size[::-1]), mean=0, std=1)
+    assert np.array_equal(steps.array(steps.crop(cat.resize(size)))[0], transforms.ToTensor()(cat.resize(size)))
+
+
+def test_what_is_stated_is_what_is_done():
+    assert stated((1, 3, 224, 224), preprocess="ImageNet") == Preprocessing()
+    assert stated((1, 3, 32, 32), mean=0.5, std=[1, 2, 3], resize=40) == Preprocessing(
+        (1, 3, 32, 32), 40, (0.5, 0.5, 0.5), (1, 2, 3)
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "message"),
+    [
+        ((1, 3, 8, 8), {}, "--mean 0 --std 1 for pixels from 0 to 1.*--preprocess imagenet"),
+        ((1, 3, 8, 8), {"mean": 0}, "both --mean and --std"),
+        ((1, 3, 8, 8), {"resize": 9}, "both --mean and --std"),
+        ((1, 3, 8, 8), {"mean": [0, 0], "std": 1}, "one number, or 3"),
+        ((1, 3, 8, 8), {"mean": 0, "std": 0}, "above zero"),
+        ((1, 3, 8, 8), {"mean": float("nan"), "std": 1}, "finite"),
+        ((1, 3, 8, 8), {"mean": 0, "std": 1, "resize": 4}, "at least that size"),
+        ((1, 1, 8, 8), {"preprocess": "imagenet"}, "takes grey"),
+        ((1, 8), {"mean": 0, "std": 1}, "are for images"),
+    ],
+)
+def test_nothing_is_guessed(shape, options, message):
+    with pytest.raises(LabError, match=message):
+        stated(shape, **options)

@@ -7,9 +7,11 @@ import pytest
 from PIL import Image
 
 from delegation_lab import LabError
-from delegation_lab.models.data import class_folders, classes, labelled_arrays
+from delegation_lab.models.data import class_folders, classes, labelled_arrays, tensor_files
+from delegation_lab.models.data.image_inputs import ImageInput
 from delegation_lab.models.data.images import Preprocessing
 from delegation_lab.models.data.labelled import LabelledSet, Takes
+from delegation_lab.models.data.labels import Labels
 from delegation_lab.results.evaluation import interval
 from delegation_lab.results.program import Port
 
@@ -90,7 +92,7 @@ def test_a_folder_with_strays_and_a_damaged_image(tmp_path):
     (tmp_path / "notes").mkdir()
     for name in ("README.txt", "cat/Thumbs.db", "cat/._1.png", "cat/cut.jpg"):
         (tmp_path / name).write_text("no image")
-    data = class_folders.read(tmp_path, Takes([], (), Preprocessing.for_shape((1, 3, 8, 8))))
+    data = class_folders.read(tmp_path, Takes([], (), ImageInput.of(Preprocessing((1, 3, 8, 8)))))
     assert data.class_names == ("cat", "dog") and data.labels.tolist() == [0, 1, 0, 1]
     assert [sample.name for sample in data.read() if sample.damage] == ["cat/cut.jpg"]
     assert "2 files" in data.notes[0] and "notes" in data.notes[1]
@@ -100,6 +102,29 @@ def test_a_folder_with_strays_and_a_damaged_image(tmp_path):
         class_folders.read(tmp_path / "cat", takes(1, 4))
 
 
+def test_linked_subfolders_are_followed_once(tmp_path):
+    for name in ("set/a/1.npy", "set/b/1.npy", "elsewhere/2.npy"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        np.save(tmp_path / name, np.zeros(4, np.float32))
+    (tmp_path / "set/b/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/a/back").symlink_to(tmp_path / "set")
+    names = [sample.name for sample in class_folders.read(tmp_path / "set", takes(1, 4)).read()]
+    assert names == ["a/1.npy", "b/1.npy", "b/more/2.npy"]
+
+
+def test_a_compressed_npz_is_measured_before_it_is_read(tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "big.npz", x=np.zeros((1, 5_000_000), np.float32), labels=[0])
+    monkeypatch.setenv("DELEGATION_LAB_MAX_MODEL_MB", "5")
+    tracemalloc.start()
+    with pytest.raises(LabError, match="20 MB, over the limit"):
+        tensor_files.load(tmp_path / "big.npz", "input file")
+    with pytest.raises(LabError, match="20 MB, over the limit"):
+        labelled_arrays.from_npz(tmp_path / "big.npz", takes(1, 4))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_000_000
+
+
 def named(*names):
     return LabelledSet("set/", np.arange(len(names)), names, list)
 
@@ -107,10 +132,12 @@ def named(*names):
 @pytest.mark.parametrize(
     ("folders", "labels", "count", "indices", "note"),
     [
-        (("Tabby_Cat", "dog"), ("bird", "dog", "tabby cat"), 3, [2, 1], ""),
-        (("a", "b"), None, 2, [0, 1], "sorted order: `a` is 0, `b` is 1"),
-        (("cat", "dogs"), ("cat", "dog"), 2, [0, 1], "sorted order"),
-        (("10", "2"), None, 11, [10, 2], "ImageFolder"),
+        (("Tabby_Cat", "dog"), Labels(("bird", "dog", "tabby cat")), 3, [2, 1], ""),
+        (("a", "b"), None, 2, [0, 1], "ImageFolder does: `a` is 0, `b` is 1"),
+        (("n01", "n02"), Labels(("crane", "crane"), ("n02", "n01")), 2, [1, 0], ""),
+        (("10", "2"), Labels(tuple(sorted(map(str, range(11))))), 11, [2, 3], ""),
+        (("3", "7"), None, 10, [3, 7], "own indices"),
+        (("1", "2", "3"), None, 3, [0, 1, 2], "sorted order"),
         (("1", "2"), None, 2, [0, 1], "sorted order"),
     ],
 )
@@ -123,7 +150,11 @@ def test_classes_go_by_name_or_else_by_order_with_a_note(folders, labels, count,
     ("data", "output", "labels", "message"),
     [
         (named("a", "b"), scores(3), None, "has 2 classes, and the model has 3"),
-        (named("cat", "dogs"), scores(2), ("dog", "cat"), "no label for `dogs`"),
+        (named("cat", "dogs"), scores(2), Labels(("cat", "dog")), "no single name for `dogs`"),
+        (named("0", "1"), scores(2), Labels(("cat", "dog")), "do not match"),
+        (named("a", "b"), scores(2), Labels(("a", "b", "c")), "3 labels for 2 classes"),
+        (named(*sorted(map(str, range(12)))), scores(12), None, "--labels FILE"),
+        (named("2", "3"), scores(12), None, "--labels FILE"),
         (LabelledSet("set", np.array([1, 3]), (), list), scores(3), None, "go up to 3, but the model has 3"),
         (LabelledSet("set", np.array([1]), (), list, 2), scores(3), None, "rows of 2"),
         (named("a", "b"), Port("float32", (1, 2, 8, 8), ()), None, "for classifiers"),

@@ -41,8 +41,8 @@ def test_images_calibrate_an_own_model(tmp_path):
     from PIL import Image
 
     Image.new("RGB", (20, 30), (51, 51, 51)).save(tmp_path / "grey.png")
-    data = models.custom(nn.Conv2d(1, 4, 1), torch.randn(2, 1, 8, 6), calibration=tmp_path)._recipe().calibration
-    ((sample,),) = data.load()
+    data = models.custom(nn.Conv2d(1, 4, 1), torch.randn(2, 1, 8, 6), calibration=tmp_path, mean=0, std=1)
+    ((sample,),) = data._recipe().calibration.load()
     assert sample.shape == (2, 1, 8, 6) and np.allclose(sample, 0.2)
 
 

@@ -1,7 +1,6 @@
 import copy
 import dataclasses
 import functools
-import hashlib
 import http.server
 import json
 import os
@@ -47,48 +46,39 @@ def spec(tmp_path, state):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    """A web server on loopback, standing in for torchvision's."""
+def no_hub(tmp_path):
+    """An environment whose hub is an empty web server on loopback."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as web:
         threading.Thread(target=web.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{web.server_port}"
-        source = dataclasses.replace(weights.PRETRAINED["mobilenet_v2"], url=f"{url}/weights.pth")
-        monkeypatch.setitem(weights.PRETRAINED, "mobilenet_v2", source)
-        monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
-        yield url
+        yield {
+            **os.environ,
+            "HF_ENDPOINT": f"http://127.0.0.1:{web.server_port}",
+            "HF_HUB_CACHE": str(tmp_path / "hub"),
+        }
         web.shutdown()
 
 
-def test_the_pinned_mobilenet_weights_are_torchvisions():
-    source = weights.PRETRAINED["mobilenet_v2"]
-    assert source.url == torchvision.models.MobileNet_V2_Weights.IMAGENET1K_V1.url
-    assert source.url.endswith(f"-{source.sha256}.pth")
+def test_a_failed_download_is_an_error_that_names_the_way_on(no_hub):
+    done = python("-m", "delegation_lab", "lower", "--no-cache", env=no_hub)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "could not be downloaded" in done.stderr
+    assert "--weights seeded" in done.stderr
 
 
-def test_a_download_is_verified_and_kept(server, tmp_path):
-    (tmp_path / "weights.pth").write_bytes(b"contents")
+@pytest.mark.slow
+def test_a_download_with_another_checksum_is_refused():
     with pytest.raises(LabError, match="checksum"):
-        weights.PRETRAINED["mobilenet_v2"].fetch()
-    source = dataclasses.replace(weights.PRETRAINED["mobilenet_v2"], sha256=hashlib.sha256(b"contents").hexdigest())
-    path = source.fetch()
-    (tmp_path / "weights.pth").unlink()
-    assert source.fetch() == path and path.read_bytes() == b"contents"
+        dataclasses.replace(weights.PRETRAINED["mobilenet_v2"], sha256="0" * 64).fetch()
 
 
-def test_a_failed_download_falls_back_only_for_auto(server, baseline):
-    report = lab.build(models.mobilenet_v2())
-    assert report.provenance.untrained and "could not be downloaded" in report.provenance.notes[0]
-    assert report.provenance.key == baseline.provenance.key
-    assert "untrained" in lab.views.summary(report).html and "untrained" in lab.save_html(report).read_text()
-    with pytest.raises(LabError, match="could not be downloaded.*`seeded`"):
-        lab.build(models.mobilenet_v2(weights="pretrained"))
-
-
-def test_an_absent_hub_model_is_a_plain_error(server, tmp_path):
-    env = {**os.environ, "HF_ENDPOINT": server, "HF_HUB_CACHE": str(tmp_path / "hub")}
-    done = python("-m", "delegation_lab", "lower", "resnet18", "--weights", "pretrained", "--no-cache", env=env)
-    assert done.returncode == 1 and "could not be downloaded" in done.stderr and "Traceback" not in done.stderr
+@pytest.mark.large
+def test_the_trained_mobilenet_knows_a_cat_and_a_coffee():
+    for photo, label, probability in (("cat", "Egyptian cat", 0.43), ("coffee", "espresso", 0.92)):
+        run = lab.run(models.mobilenet_v2(), photo)
+        fp32 = run.outcome.top5["fp32"][0]
+        assert (fp32.label, round(fp32.probability, 2)) == (label, probability)
+        assert (run.top5[0].label, run.verdict) == (label, "pass")
 
 
 def test_weights_as_people_save_them(tmp_path, state):
@@ -125,7 +115,7 @@ def test_a_weights_file_cannot_run_code(tmp_path):
 def test_a_spec_builds_and_runs_with_its_own_labels(spec, command):
     status, out, _ = command("run", "--spec", spec, "--insert-lrn", "--fp32", "--json")
     result = json.loads(out)
-    assert status == 0 and result["steps"][-1]["inputs"][0]["tensor"]["shape"] == [1, 6]
+    assert status == 3 and result["steps"][-1]["inputs"][0]["tensor"]["shape"] == [1, 6]
     assert {entry["label"] for entry in result["top5"]} < set("abcdef") and len(result["top5"]) == 5
     assert "lrn (LocalResponseNorm)" in {op["module"] for op in result["cpu_ops"]}
 

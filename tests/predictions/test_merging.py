@@ -110,6 +110,43 @@ def test_a_load_is_undone_once_and_what_was_answered_since_stays():
     assert not panel.state["undo"] and book.path.with_name("predictions-before-undo-1.json").read_bytes() == merged
 
 
+def test_undoing_a_load_keeps_an_answer_that_was_changed_since(tmp_path):
+    book, other = Journal(), Journal(tmp_path / "other.json")
+    other.lock("a", {"mine": 1, "theirs": 1})
+    book.lock("a", {"mine": 2})
+    book.merge(other.read(), confirmed=True)
+    book.lock("a", {"mine": 3, "theirs": 4})
+    book.undo_load(book.last_load().name)
+    answers = {name: (entry.first.answer, entry.latest.answer) for name, entry in book.read().answers.items()}
+    assert answers == {"mine": (2, 3), "theirs": (4, 4)}
+
+
+def test_a_replaced_journal_gives_nothing_to_the_next_student_and_gets_nothing_back(tmp_path):
+    book, own = Journal(), Journal(tmp_path / "own.json")
+    book.lock("a", {"q1": 1, "q2": 1})
+    book.mark_seen("b", {}, opened=True)
+    own.lock("a", {"q1": 2})
+    previous = book.read()
+    lab.journal(load=own.path, replace=True)
+    assert book.read() == own.read()
+    book.lock("c", {"q3": 3})
+    lab.journal(load=own.path, replace=True)  # the cell is run again
+    assert list(book.read().answers) == ["q1", "q3"]
+    book.undo_load(book.last_load().name)
+    assert book.read() == previous
+
+
+def test_a_new_journal_has_a_new_id_and_asking_twice_starts_one():
+    book = Journal()
+    book.lock("a", {"q1": 1})
+    previous, panel = book.path.read_bytes(), Panel(book)
+    student = panel.state["student"]
+    for _ in range(2):
+        panel.answer("start", student=student)
+    assert (book.read().answers, book.read().student_id == student) == ({}, False)
+    assert [kept.read_bytes() for kept in book.path.parent.glob("*before-load*")] == [previous]
+
+
 @pytest.mark.parametrize(
     ("name", "part"),
     [("Zoë O'Neil", "Zoë-O-Neil-"), ("../..\\<x>:\u202e\0", "x-"), ("李 雷", "李-雷-"), ("?", ""), (None, "")],

@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 
 import pytest
+import torch
 from IPython.display import DisplayHandle
 from support import DATA
 
@@ -199,3 +200,13 @@ def test_any_text_survives_the_journal_and_any_damage_is_a_plain_error():
         except LabError:
             errors += 1
     assert errors > 150
+
+
+def test_another_network_under_the_same_name_gets_a_fresh_form_and_new_weights_do_not():
+    def guess(layer):
+        model = lab.models.custom(torch.nn.Sequential(torch.nn.Linear(4, 4), layer), torch.ones(1, 4), name="Mine")
+        return Guess(lessons.about(model), Journal())
+
+    guess(torch.nn.ReLU()).lock([1, "A"])
+    assert guess(torch.nn.ReLU()).locked
+    assert not guess(torch.nn.Mish()).locked

@@ -3,8 +3,8 @@
 import dataclasses
 
 import pytest
-from delegation_lab.results.agreement import Agreement
 
+from delegation_lab.results.agreement import Agreement
 from delegation_lab.results.program import Source
 from delegation_lab.results.timeline import TimedStep
 from delegation_lab.rewrites import search

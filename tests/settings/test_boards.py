@@ -44,8 +44,8 @@ def ini(folder, text=INI):
 @pytest.mark.slow
 def test_the_figures_are_velas_own(options, flags, tmp_path):
     report = lab.build(models.small(), Target(U55, "Rev_B", vela_ini=ini(tmp_path)), **options)
-    (clean := tmp_path / "clean.ini").write_text(INI)
-    system = [f"--accelerator-config={U55}", f"--config={clean}", "--system-config=Rev_B", "--memory-mode=Ours"]
+    (clean := tmp_path / "clean.ini").write_text(INI.replace("Rev_B", "Ethos_U55_B"))
+    system = [f"--accelerator-config={U55}", f"--config={clean}", "--system-config=Ethos_U55_B", "--memory-mode=Ours"]
     tosa = Path(report.pte_path).parent / "region_1/region.tosa"
     assert python("-m", "ethosu.vela", *system, *flags, "--output-format=raw", tosa, cwd=tmp_path).returncode == 0
     (theirs,) = csv.DictReader(next(tmp_path.glob("output/*summary*.csv")).read_text().splitlines())
@@ -124,13 +124,18 @@ def swept(folder, text, system="Rev_B", **options):
 
 
 @pytest.mark.slow
-def test_a_name_that_gives_a_u55_the_wrong_bus_is_mended_by_the_name_that_is_offered(tmp_path):
+def test_a_system_gets_its_npus_bus_whatever_its_name(tmp_path):
     slow_flash = INI.replace("0.125", "0.001")
-    (finding,) = (found for found in swept(tmp_path, slow_flash).findings if found.id == "bus-width")
-    name = finding.message.split("`")[-2]
-    renamed = swept(tmp_path, slow_flash.replace("Rev_B", name), name)
-    assert "bus-width" not in [found.id for found in renamed.findings]
-    assert renamed.cycles == pytest.approx(2 * swept(tmp_path, slow_flash).cycles, rel=0.1)
+    plain = lab.build(models.small(), Target(U55, "Rev_B", vela_ini=ini(tmp_path, slow_flash)))
+    assert plain.cycles == swept(tmp_path, slow_flash.replace("Rev_B", "Ethos_U55_B"), "Ethos_U55_B").cycles
+    assert (plain.provenance.system_config, "bus width" in plain.provenance.notes[0]) == ("Rev_B", True)
+    assert "bus-width" not in [found.id for found in (*plain.findings, *lab.check(plain.pte_path).findings)]
+
+
+def test_only_a_mode_that_was_not_asked_for_gives_way_to_the_files_own(tmp_path):
+    assert Target(U55, "Rev_B", vela_ini=ini(tmp_path)).memory_mode == "Ours"
+    with pytest.raises(LabError, match="Unknown memory mode `Shared_Sram`.*Ours"):
+        Target(U55, "Rev_B", "Shared_Sram", vela_ini=ini(tmp_path))
 
 
 @pytest.mark.slow

@@ -4,17 +4,15 @@ import json
 import os
 import re
 import shutil
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 from browsing import LAB_OPTIONS, Course, Notebook, chromium, expect, free_port, jupyterlab, serving, until
 from classes import write_class
 from support import DATA, ROOT
 
+import delegation_lab as lab
 from delegation_lab.classroom import course
 from delegation_lab.predictions.journal import Journal
 from delegation_lab.support import places
@@ -340,7 +338,7 @@ def test_loading_a_journal_that_may_be_another_students_asks_first(student, quiz
     assert student.journal.read_bytes() == mine
 
     quiz.load(DATA / "journal-v1.json")
-    quiz.button("It is mine: merge it").click()
+    quiz.button("Yes: merge the two").click()
     expect(quiz.text("Loaded. 5 answers added, making 7.")).to_be_visible()
     expect(quiz.text("predictions-before-load-1.json")).to_be_visible()
     assert student.journal.with_name("predictions-before-load-1.json").read_bytes() == mine
@@ -348,6 +346,31 @@ def test_loading_a_journal_that_may_be_another_students_asks_first(student, quiz
     quiz.button("Undo the last load").dblclick()
     expect(quiz.text("The load is undone")).to_be_visible()
     assert student.journal.read_bytes() == mine
+
+
+@pytest.mark.browser
+def test_the_next_student_replaces_the_journal_or_starts_one_and_a_typed_name_outlasts_a_reload(student, quiz):
+    lock(quiz)
+    quiz.run("lab.journal(")
+    first = student.journal.read_bytes()
+    quiz.load(DATA / "journal-v1.json")
+    quiz.button("No: replace them with the file").dblclick()
+    expect(quiz.text("Locked so far: 5 answers")).to_be_visible()
+    expect(quiz.form.get_by_label("How many?")).to_have_value("")
+    assert [path.read_bytes() for path in student.journal.parent.glob("*before-load*")] == [first]
+
+    choose(quiz, "7")
+    quiz.button("Start a new journal").click()
+    quiz.button("Start it").click()
+    expect(quiz.text("None locked yet")).to_be_visible()
+    expect(quiz.form.get_by_label("How many?")).to_have_value("")
+
+    quiz.save()
+    quiz.panel.get_by_label("Your name").press_sequentially("Cy")
+    quiz.reload(student.path(SMALL))
+    quiz.run("lab.journal(")
+    expect(quiz.panel.get_by_label("Your name")).to_have_value("Cy")
+    until(lambda: student.saved()["name"] == "Cy")
 
 
 @pytest.mark.browser
@@ -436,28 +459,28 @@ def test_two_students_on_a_hub_share_a_cache_and_keep_their_own_journals(
 
 
 @pytest.mark.explorer
-def test_model_explorer_shows_two_delegates_around_the_pool(browser, variant, tmp_path):
-    command = [sys.executable, "-m", "delegation_lab", "explore", Path(variant.pte_path).parent, "--no-browser"]
-    explorer = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
-    try:
-        url = next(line.split(" is at ")[1].strip() for line in explorer.stdout if " is at " in line)
-        (server,) = explorer.children()
-        assert {c.laddr.ip for c in server.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
-        page, graphs = browser.new_page(viewport={"width": 1400, "height": 1000}), []
-        page.on("response", lambda response: graphs.append(response) if "_command" in response.url else None)
-        page.goto(url)
-        expect(page.locator("model-graph-visualizer canvas").first).to_be_visible()
-        # The graph is drawn on a canvas, so read what the page was given to draw, then find it by searching.
-        (program,) = (r.json()["graphCollections"][0] for r in graphs if "graphCollections" in r.json())
-        labels = [node["label"] for node in program["graphs"][0]["nodes"] if "quantize" not in node["label"]]
-        assert labels[1:-1] == ["EthosUBackend", "aten::avg_pool3d", "EthosUBackend"] and len(graphs) == 3
-        page.get_by_placeholder("Search nodes").press_sequentially("EthosUBackend|avg_pool3d")
-        results = page.get_by_text(re.compile(r"^\s*(EthosUBackend|aten::avg_pool3d)\s*$"))
-        expect(results).to_have_text(labels[1:-1], timeout=30_000)
-        results.nth(1).click()
-        page.wait_for_timeout(2000)
-        page.screenshot(path=tmp_path / "explorer.png")
-    finally:
-        explorer.send_signal(signal.SIGINT)
-        status = explorer.wait(30)
-    assert status == 0 and not server.is_running()
+@pytest.mark.parametrize("where", ["from disk", "in JupyterLab"])
+def test_model_explorer_shows_two_delegates_around_the_pool_with_no_server(where, browser, student, command, tmp_path):
+    report = lab.build(lab.models.small("lrn"), out=student.folder)
+    status, out, _ = command("explore", Path(report.pte_path).parent, "--no-browser")
+    file = Path(report.pte_path).with_name("explorer.html")
+    assert (status, str(file) in out) == (0, True)
+    page, requests = student.context.new_page(), []
+    page.set_viewport_size({"width": 1400, "height": 1000})
+    if where == "from disk":
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(file.as_uri())
+        app = page
+    else:
+        page.goto(student.address(student.path(file.relative_to(student.folder))))
+        page.get_by_text("Trust HTML").first.click()
+        app = page.frame_locator(".jp-HTMLViewer iframe")
+    expect(app.locator("model-graph-visualizer canvas").first).to_be_visible()
+    # The graph is drawn on a canvas, so find its nodes by searching.
+    app.get_by_placeholder("Search nodes").press_sequentially("EthosUBackend|avg_pool3d")
+    results = app.get_by_text(re.compile(r"^\s*(EthosUBackend|aten::avg_pool3d)\s*$"))
+    expect(results).to_have_text(["EthosUBackend", "aten::avg_pool3d", "EthosUBackend"], timeout=30_000)
+    results.nth(1).click()
+    page.wait_for_timeout(2000)
+    page.screenshot(path=tmp_path / "explorer.png")
+    assert [url for url in requests if not url.startswith(("data:", "blob:"))] in ([], [file.as_uri()])

@@ -161,8 +161,10 @@ def test_edited_artifacts_do_not_reach_the_cache(split):
     pte = Path(lab.build(models.small("lrn")).pte_path)
     pte.write_bytes(b"oops")
     (notes := pte.with_name("notes.txt")).write_text("mine")
-    assert lab.build(models.small("lrn")).cached
-    assert pte.read_bytes() == Path(split.pte_path).read_bytes() and notes.read_text() == "mine"
+    again = lab.build(models.small("lrn"))
+    assert again.cached
+    assert Path(again.pte_path).read_bytes() == Path(split.pte_path).read_bytes()
+    assert (pte.read_bytes(), notes.read_text()) == (b"oops", "mine")
 
 
 @pytest.mark.slow

@@ -112,6 +112,10 @@ def test_a_folder_of_images_from_the_terminal(command, tmp_path):
     arguments = [f"{tmp_path}/colours.py:make", "--data", tmp_path / "set", "--max-accuracy-drop", 0]
     np.save(tmp_path / "levels.npy", CALIBRATION)
     arguments += ["--calibration-tensors", tmp_path / "levels.npy"]
-    status, out, _ = command("evaluate", *arguments, "--int8-io", "--channels-last")
+    assert "--mean 0 --std 1" in command("evaluate", *arguments)[2]
+    arguments += ["--mean", 0, "--std", 1, "--int8-io", "--channels-last"]
+    status, out, _ = command("evaluate", *arguments)
     assert status == 0 and "On 3 samples, the lowered program's top-1 is 100.0%" in out
-    assert "`a red/cut.jpg`" in out and "sorted order" in out
+    assert "`a red/cut.jpg`" in out and "sorted order" in out and "mean 0 0 0 and std 1 1 1" in out
+    (tmp_path / "names").write_text("1 a red\n2 b green\n0 c blue")
+    assert "at-chance" in command("evaluate", *arguments, "--labels", tmp_path / "names")[2]

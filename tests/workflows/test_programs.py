@@ -43,14 +43,17 @@ def test_a_split_program_runs_from_its_file_as_from_its_model(program, command, 
     assert status == 3 and np.array_equal(np.load(tmp_path / "y.npz")["output_0"], run.outputs[0])
     assert [result[key] for key in ("cosine_vs_int8", "cosine_vs_fp32", "commands_match_tosa")] == [None] * 3
     assert result["verdict"] == "fail"  # for its missing kernel
-    assert "ImageNet's preprocessing" in command("run", program, "--image", "coffee", "--html", tmp_path / "r.html")[1]
+    assert "--preprocess imagenet" in command("run", program, "--image", "coffee")[2]
+    photo = ("--image", "coffee", "--preprocess", "imagenet", "--html", tmp_path / "r.html")
+    assert "mean 0.485 0.456 0.406" in command("run", program, *photo)[1]
+    assert "mean 0.485 0.456 0.406" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.slow
 def test_a_sound_program_has_no_verdict_and_lists_its_top_indices(command):
-    model = wired(lambda m, x: m.a(x).mean((2, 3)))
+    model = wired(lambda m, x: m.a(x).mean((2, 3)), mean=0.5, std=0.25)
     run = lab.run(model, "cat", int8_io=True)
-    bare = lab.run(run.report.pte_path, "cat")
+    bare = lab.run(run.report.pte_path, "cat", mean=0.5, std=0.25)
     assert bare.verdict is None and np.array_equal(bare.outputs[0], run.outputs[0])
     assert bare.top5[0].label == str(run.outputs[0].argmax()) and "Top indices" in views.agreement(bare).html
     status, _, error = command("run", run.report.pte_path, "--target", "ethos-u55-32")

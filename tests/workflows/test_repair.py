@@ -194,6 +194,6 @@ def test_the_saved_model_has_todays_example_and_never_replaces_the_users_files(t
     torch.save(torch.cat(samples), data)
     link.symlink_to(file)
     for place in (file, link, data):
-        with pytest.raises(LabError, match="the model itself"):
+        with pytest.raises(LabError, match="would be lost|ends in .pt2"):
             lab.repair(models.from_file(file, calibration=data), pt2=place)
     assert file.read_bytes() == before

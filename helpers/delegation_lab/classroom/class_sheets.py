@@ -75,7 +75,7 @@ def answers(tallies: list[Tally], students: list[Student]) -> bytes:
         for response in tally.responses:
             given[response.student].append(_answer(response))
     rows = (
-        [student.names[0] if student.names else "", student.journal.student_id, "; ".join(student.files), *answer]
+        [student.name, student.journal.student_id, "; ".join(student.files), *answer]
         for student in students
         for answer in given[student] or [[""] * (len(ANSWER_COLUMNS) - 3)]
     )

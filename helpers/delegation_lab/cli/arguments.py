@@ -196,8 +196,7 @@ def parser() -> argparse.ArgumentParser:
 
     command = add("explore", model.explore)
     _build_options(command)
-    command.add_argument("--port", type=_count, default=0, help="default: a free one")
-    command.add_argument("--no-browser", action="store_true", help="only print the address")
+    command.add_argument("--no-browser", action="store_true", help="only write the page")
 
     command = add("bundle", model.bundle)
     _build_options(command)

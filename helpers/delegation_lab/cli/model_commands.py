@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import json
+import os
 import sys
 import tempfile
+import webbrowser
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -125,7 +127,7 @@ def compare(args: Namespace) -> None:
 
 
 def explore(args: Namespace) -> None:
-    """Open a build in Model Explorer. MODEL may also be the folder of an earlier build, or its .pte."""
+    """Show a build's graphs in Model Explorer, as one HTML file. MODEL may also be an earlier build's folder."""
     given = Path(args.model or "").expanduser()
     is_a_build = given.is_dir() or given == program_in(given.parent)
     if as_spelt(args.model, _BUILT_IN) not in (None, *_BUILT_IN) and is_a_build:
@@ -134,7 +136,14 @@ def explore(args: Namespace) -> None:
             raise LabError(f"`{folder}` holds no model.pte. Give the folder of one build, inside artifacts/.")
     else:
         folder = folder_of(_build(args))
-    explorer.explore(folder.resolve(), args.port, not args.no_browser, lambda line: print(line, flush=True))
+    page = explorer.write_page(folder.resolve(), lambda line: print(line, file=sys.stderr, flush=True))
+    output.show(
+        f"Model Explorer is in {page}\nOpen it in a browser; or in JupyterLab, and press Trust HTML. Then double-click "
+        "`forward`."
+    )
+    has_a_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    if has_a_screen and not args.no_browser:
+        webbrowser.open(page.as_uri())
 
 
 def bundle(args: Namespace) -> int:

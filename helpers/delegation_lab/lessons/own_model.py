@@ -6,6 +6,7 @@ import zlib
 
 from ..analysis import timing
 from ..analysis.explanations import cpu_rows
+from ..models.recipe import Model, recipe_of
 from ..predictions.questions import Option, Question, Quiz
 from ..results.evaluation import Evaluation
 from ..results.repair import Repair
@@ -20,13 +21,19 @@ def explain_cpu_work(report: Report) -> str:
     return " ".join([placement(report), *reasons])
 
 
-def _quiz_id(name: str) -> str:
-    return f"own.{slug(name)}-{zlib.crc32(name.encode()):08x}"
+def _name_and_id(model: Model | str) -> tuple[str, str]:
+    """Another network under the same name gets another id. New weights alone do not."""
+    if isinstance(model, str):
+        name, network = model, ""
+    else:
+        recipe = recipe_of(model)
+        name, network = recipe.name, f"_{recipe.structure()[:8]}"
+    return name, f"own.{slug(name)}{network}-{zlib.crc32(name.encode()):08x}"
 
 
-def about(name: str) -> Quiz:
-    """Predictions for a model of your own. Each `name` has its own place in the journal."""
-    quiz = _quiz_id(name)
+def about(name: Model | str) -> Quiz:
+    """Predictions for a model of your own. Give the model, so that each network has its own place in the journal."""
+    name, quiz = _name_and_id(name)
     return Quiz(
         quiz,
         {"the build": Report},
@@ -62,10 +69,11 @@ def _paid(repair: Repair) -> str:
     return "much" if 2 * after < before else "little" if after < before else "errors"
 
 
-def about_repair(name: str) -> Quiz:
+def about_repair(name: Model | str) -> Quiz:
     """Whether `lab.repair` will pay, for a model of your own."""
+    name, quiz = _name_and_id(name)
     question = Question(
-        f"{_quiz_id(name)}.q3",
+        f"{quiz}.q3",
         f"Will exact rewrites pay for {name}, in total time?",
         options=(
             Option("much", "Yes: it will take under half the time", "The NPU has to do the work that it takes over."),
@@ -82,7 +90,7 @@ def about_repair(name: str) -> Quiz:
         ),
         why="A rewrite pays if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
     )
-    return Quiz(f"{_quiz_id(name)}.repair", {"the repair": Repair}, (question,), timed=True)
+    return Quiz(f"{quiz}.repair", {"the repair": Repair}, (question,), timed=True)
 
 
 def _costs(original: Evaluation, repaired: Evaluation) -> dict[str, float]:
@@ -104,10 +112,11 @@ def _dearest(original: Evaluation, repaired: Evaluation) -> str:
     return max(costs, key=costs.__getitem__) if max(costs.values()) >= 1 else "neither"
 
 
-def about_accuracy(name: str) -> Quiz:
+def about_accuracy(name: Model | str) -> Quiz:
     """What costs a model of your own more accuracy: your repair, or making a program of it."""
+    name, quiz = _name_and_id(name)
     question = Question(
-        f"{_quiz_id(name)}.q4",
+        f"{quiz}.q4",
         f"What will cost {name} more of its top-1 accuracy?",
         options=(
             Option("repair", "My repair", "An exact rewrite costs nothing, and a near one may cost little."),
@@ -123,7 +132,7 @@ def about_accuracy(name: str) -> Quiz:
         why="A relative error says how far the scores moved. Only labelled samples say whether the answers got worse.",
     )
     needs = {"the original's evaluation": Evaluation, "the repaired model's": Evaluation}
-    return Quiz(f"{_quiz_id(name)}.accuracy", needs, (question,))
+    return Quiz(f"{quiz}.accuracy", needs, (question,))
 
 
 LESSON = Lesson("Lab 3: Your own model", "labs/03_your_own_model.ipynb")

@@ -157,6 +157,11 @@ def tensor_digest(values: Iterable[Any]) -> str:
     return digest.hexdigest()
 
 
+def structure(program: ExportedProgram) -> str:
+    shapes = [tuple(value.shape) for value in tensors([node.meta.get("val") for node in program.graph.nodes])]
+    return tensor_digest([program.graph_module.code, shapes])
+
+
 def fingerprint(program: ExportedProgram) -> str:
     """A digest of the graph, the names and lines that a report quotes, and every weight and constant."""
     graphs = [m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule)]

@@ -48,6 +48,12 @@ class Recipe:
     def preprocessing(self) -> Preprocessing | None:
         return self.image.stated if self.image else None
 
+    def structure(self) -> str:
+        """A digest of the network's operators and shapes, without its weights."""
+        from . import exporting
+
+        return exporting.structure(self.export())
+
 
 class Model(Protocol):
     """What the functions of `delegation_lab.models` return."""

@@ -26,6 +26,7 @@ from .questions import Answer, Question
 from .records import Attempt, Contents, Entry, from_data
 
 MAX_TEXT = 5000
+_REPLACED = "-replaced"
 
 
 def checked_text(text: str, what: str) -> str:
@@ -34,6 +35,11 @@ def checked_text(text: str, what: str) -> str:
     if len(text) > MAX_TEXT:
         raise LabError(f"The {what} has {len(text):,} characters. Shorten it to {MAX_TEXT:,} or fewer.")
     return text.strip().encode(errors="replace").decode()  # half an emoji cannot be saved
+
+
+def was_replaced(kept: Path) -> bool:
+    """Whether this copy is of a journal that was replaced, and not merged into."""
+    return kept.stem.endswith(_REPLACED)
 
 
 class Journal:
@@ -89,36 +95,53 @@ class Journal:
             if contents == before:
                 return "Everything in it was here already."
             said = merging.changes(before, contents)
-            kept = self._keep_copy("load", self.path.read_bytes() if self.path.exists() else before.to_json())
+            kept = self._keep_for_undo(before, "")
             if before.answers:
                 said.append(f"What was here is kept beside the journal, as {kept.name}.")
         return " ".join(said)
 
+    def replace(self, other: Contents | None) -> str:
+        """Put another student's journal, or a new one, in this one's place. Nothing of this one is carried over."""
+        with self._editing() as contents:
+            kept = self._keep_for_undo(contents, _REPLACED)
+            contents.become(other or Contents(student_id=str(uuid.uuid4())))
+        return f"What was here is kept beside the journal, as {kept.name}."
+
     def last_load(self) -> Path | None:
-        """The copy that the latest load kept, unless that load has been undone."""
-        return next(reversed(list(itertools.takewhile(Path.is_file, self._copies("load")))), None)
+        """The copy that the latest load or replacement kept, unless that has been undone."""
+        return next(reversed(self._copies_for_undo()), None)
 
     def undo_load(self, kept: str) -> str:
-        """Go back to that copy. Questions that were first answered since then stay answered."""
+        """Go back to that copy. After a merge, whatever was answered since then stays answered."""
         with self._editing() as contents:
             if (file := self.last_load()) is None or file.name != kept:
                 return "That load has been undone already."
-            restored, loaded_at = from_data(read_json(file, "journal"), str(file)), file.stat().st_mtime
-            since = {name: entry for name, entry in contents.answers.items() if entry.first.at.timestamp() > loaded_at}
-            aside = self._keep_copy("undo", contents.to_json())
-            for name in contents.__struct_fields__:
-                setattr(contents, name, getattr(restored, name))
-            contents.answers |= since
+            restored = from_data(read_json(file, "journal"), str(file))
+            if not was_replaced(file):  # or those answers would be another student's
+                merging.carry_over(contents, restored, since=datetime.fromtimestamp(file.stat().st_mtime, UTC))
+            names = (self._copy_name(f"undo-{n}") for n in itertools.count(1))
+            aside = next(path for path in names if not os.path.lexists(path))
+            write_atomically(aside, contents.to_json())
+            contents.become(restored)
         file.unlink()
         return f"The load is undone. The journal as it was just now is kept beside it, as {aside.name}."
 
-    def _copies(self, before: str) -> Iterator[Path]:
-        return (self.path.with_name(f"{self.path.stem}-before-{before}-{n}.json") for n in itertools.count(1))
+    def _copy_name(self, before: str) -> Path:
+        return self.path.with_name(f"{self.path.stem}-before-{before}.json")
 
-    def _keep_copy(self, before: str, data: bytes) -> Path:
-        free = next(path for path in self._copies(before) if not os.path.lexists(path))
-        write_atomically(free, data)
-        return free
+    def _copies_for_undo(self) -> list[Path]:
+        """The oldest first."""
+        copies: list[Path] = []
+        while True:
+            names = (self._copy_name(f"load-{len(copies) + 1}{kind}") for kind in ("", _REPLACED))
+            if (found := next(filter(os.path.lexists, names), None)) is None:
+                return copies
+            copies.append(found)
+
+    def _keep_for_undo(self, contents: Contents, kind: str) -> Path:
+        path = self._copy_name(f"load-{len(self._copies_for_undo()) + 1}{kind}")
+        write_atomically(path, self.path.read_bytes() if self.path.exists() else contents.to_json())
+        return path
 
     @contextmanager
     def _editing(self) -> Iterator[Contents]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import unicodedata
+from datetime import datetime
 
 from ..support.errors import LabError
 from ..support.words import counted
@@ -15,7 +16,8 @@ class OtherStudent(LabError):
 
     def __init__(self, doubt: str) -> None:
         super().__init__(
-            f"{doubt} Nothing was changed. If it is yours, add `merge=True`, as in lab.journal(load=..., merge=True)."
+            f"{doubt} Nothing was changed. If the answers here are somebody else's, add `replace=True`, as in "
+            "lab.journal(load=..., replace=True). If both journals are yours, add `merge=True`."
         )
         self.doubt = doubt
 
@@ -65,6 +67,21 @@ def _joined(ours: Entry, theirs: Entry) -> Entry:
         next((entry.result for entry in newer if entry.result is not None), None),
     )
     return joined
+
+
+def carry_over(now: Contents, restored: Contents, since: datetime) -> None:
+    """When a merge is undone, give `restored` every answer that was locked after it."""
+    for question_id, entry in now.answers.items():
+        if entry.latest.at <= since:
+            continue
+        kept = copy.copy(entry)
+        if (earlier := restored.answers.get(question_id)) is not None:
+            kept.first = earlier.first
+            kept.set_results(earlier.earliest_result, entry.result)
+        elif entry.first.at <= since:  # that attempt came with the file
+            kept.first = entry.latest
+            kept.set_results(None, entry.result)
+        restored.answers[question_id] = kept
 
 
 def changes(before: Contents, after: Contents) -> list[str]:

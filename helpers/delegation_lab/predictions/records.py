@@ -64,6 +64,10 @@ class Contents(msgspec.Struct, kw_only=True):
     seen: list[str] = []  # quiz ids
     opened: dict[str, bool] | UnsetType = UNSET  # for each of those: whether its result has been unfolded
 
+    def become(self, other: Contents) -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(other, name))
+
     def was_opened(self, quiz_id: str) -> bool | None:
         """None if a release that kept no such record displayed the result."""
         return (self.opened or {}).get(quiz_id, None if quiz_id in self.seen else False)

@@ -14,7 +14,8 @@ RUNTIME = "ExecuTorch's runtime"
 TOSA = "The TOSA reference model"
 C_COMPILER = "The C compiler"
 WEIGHT_DECODER = "Vela's weight decoder"
-_SECONDS = {WEIGHT_DECODER: 600, VELA: 1800, RUNTIME: 600, TOSA: 3600, C_COMPILER: 600}
+EXPLORER = "Model Explorer's converter"
+_SECONDS = {EXPLORER: 600, WEIGHT_DECODER: 600, VELA: 1800, RUNTIME: 600, TOSA: 3600, C_COMPILER: 600}
 _SETTING = "TIME_LIMIT_SECONDS"
 
 

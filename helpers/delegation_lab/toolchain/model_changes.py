@@ -41,7 +41,9 @@ class Reference:
         for sample, before, after in zip(self.samples, self.results, results, strict=False):
             for index, (expected, actual) in enumerate(zip(before, after, strict=True)):
                 if _differ(actual, expected) and not self._is_random(sample, index):
-                    yield _finding(self._culprit(prepared, sample, index), relative_error(actual.ravel(), expected.ravel()))
+                    yield _finding(
+                        self._culprit(prepared, sample, index), relative_error(actual.ravel(), expected.ravel())
+                    )
                     return
 
     def _is_random(self, sample: Sample, index: int) -> bool:

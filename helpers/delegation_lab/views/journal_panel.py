@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..predictions.journal import Journal, checked_text
+from ..predictions.journal import Journal, checked_text, was_replaced
 from ..predictions.merging import OtherStudent
 from ..predictions.records import from_data
 from ..predictions.watching import announce
@@ -16,16 +16,26 @@ from .widget import Reply, Widget, front
 MAX_UPLOAD_MB = 5  # Jupyter's server drops the connection at a message of 10 MB
 
 
-def journal(*, load: StrPath | None = None, name: str | None = None, merge: bool = False) -> None:
+def journal(
+    *, load: StrPath | None = None, name: str | None = None, merge: bool = False, replace: bool = False
+) -> None:
     """Show the panel. `load` merges in a downloaded journal, and `name` puts your name on yours.
 
-    A journal that may be another student's is refused, unless `merge` is True.
+    If the two journals may be different students', say what to do: `replace` the one here, or `merge` them.
     """
     book, said = Journal(), ""
+    if merge and replace:
+        raise LabError("Give `merge=True` or `replace=True`, and not both.")
     if name is not None:
         checked_text(name, "name")
     if load is not None:
-        said = f"Loaded. {book.merge(from_data(read_json(load, 'journal'), str(load)), confirmed=merge)}"
+        other = from_data(read_json(load, "journal"), str(load))
+        try:
+            said = f"Loaded. {book.merge(other, confirmed=merge)}"
+        except OtherStudent:
+            if not replace:
+                raise
+            said = f"Loaded. {book.replace(other)}"
     if name is not None:
         book.set_name(name)
     announce(book.path)
@@ -42,7 +52,7 @@ class Panel(Widget):
     _css = front("form.css")
 
     def __init__(self, book: Journal, said: str = "") -> None:
-        super().__init__(markup.render("journal.html", said=said, limit_mb=MAX_UPLOAD_MB))
+        super().__init__(markup.render("journal.html", said=said, limit_mb=MAX_UPLOAD_MB, draft=f"{book.path}/name"))
         self.book = book
         self.refresh()
 
@@ -54,7 +64,9 @@ class Panel(Widget):
             self.state = {
                 "name": contents.name or "",
                 "summary": summary if contents.answers else "None locked yet.",
+                "student": contents.student_id if self.book.path.exists() else "",
                 "undo": kept.name if kept else "",
+                "replaced": bool(kept and was_replaced(kept)),
             }
         except LabError as error:
             self.state = {"name": "", "summary": str(error)}
@@ -77,13 +89,22 @@ class Panel(Widget):
         message = f"Downloaded {file}, with {counted(len(contents.answers), 'answer')} and {whose}."
         return {"file": file, "text": contents.to_json().decode(), "message": message}
 
-    def on_load(self, file: str, data: bytes = b"", merge: bool = False) -> Reply:
+    def on_load(self, file: str, data: bytes = b"", merge: bool = False, replace: bool = False) -> Reply:
+        other = from_data(parse_json(data, f"file `{file}`"), file)
         try:
-            said = self.book.merge(from_data(parse_json(data, f"file `{file}`"), file), confirmed=merge)
+            said = self.book.merge(other, confirmed=merge)
         except OtherStudent as error:
-            return {"question": f"{error.doubt} Is {file} yours?"}
+            if not replace:
+                return {"question": f"{error.doubt} Are the answers here yours too?"}
+            said = self.book.replace(other)
         self._changed()
         return {"message": f"Loaded. {said}"}
+
+    def on_start(self, student: str) -> Reply:
+        """`student` is the id of the journal to leave, so that a request which is repeated does no harm."""
+        said = self.book.replace(None) if student == self.book.read().student_id else ""
+        self._changed()
+        return {"message": f"This is a new journal. {said}".strip()}
 
     def on_undo(self, kept: str) -> Reply:
         said = self.book.undo_load(kept)

@@ -181,6 +181,7 @@ def files(report: Report) -> View:
         "model.pte": "The program that the device loads",
         "uncalibrated.pte": "The program. It had no calibration data, so it is for study, and not to ship.",
         "repaired.pt2": "The repaired model, in floating point",
+        "explorer.html": "The program's graphs, in Model Explorer",
         "report.json": "This report",
         "region.tosa": "Vela's input: the region as a TOSA graph",
         "summary.csv": "Vela's totals",

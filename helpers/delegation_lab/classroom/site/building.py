@@ -80,9 +80,8 @@ def _body(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[Markup]:
                 continue
             html = cells.output(output).replace(Markup("<style>{}</style>").format(markup.CSS), "")
             quiz_id = output.get("metadata", {}).get(stand_ins.QUIZ_KEY, quiz_id)
-            # In a notebook, a cell's value is unseen until the student gets there and runs it. Here it needs a fold.
-            is_result = output.output_type == "execute_result" and not cell.source.startswith("views.source(")
-            yield pieces.folded(html, quiz_id) if quiz_id and is_result else html
+            # In a notebook, a cell's value is unseen until the student gets there and runs it. Here it may need a fold.
+            yield pieces.folded(html, quiz_id) if quiz_id and "spoiler" in tags else html
         if "needs-notebook" in tags:
             yield pieces.needs_notebook()
 

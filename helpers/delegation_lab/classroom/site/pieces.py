@@ -22,7 +22,7 @@ def form(quiz: Quiz) -> Markup:
 
 
 def journal() -> Markup:
-    return widget("journal", markup.render("journal.html", said="", limit_mb=MAX_UPLOAD_MB), {})
+    return widget("journal", markup.render("journal.html", said="", limit_mb=MAX_UPLOAD_MB, draft="name"), {})
 
 
 def comparison(quiz: Quiz, results: Sequence[object]) -> Markup:

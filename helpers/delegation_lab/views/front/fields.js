@@ -17,7 +17,7 @@ function formWidget(setUp) {
         const form = el.querySelector("form");
         form.addEventListener("submit", (event) => event.preventDefault());
         form.addEventListener("keydown", keepKey);
-        const draw = setUp(form, link, model);
+        const draw = setUp(form, link, model, signal);
         link.addEventListener("change", draw, { signal });
         draw();
       },
@@ -60,11 +60,28 @@ function fill(form, values) {
   }
 }
 
-/** Kept in the browser, so that it outlasts the cell, the kernel and the page. */
+const DRAFTS_DROPPED = "delegation-lab:drafts-dropped";
+
+function draftPrefix() {
+  const page = location.pathname.split(/\/(?:lab|doc|notebooks)(?:\/|$)/)[0]; // on a hub, it names the student
+  return `delegation-lab:draft:${page.replace(/\/[^/]*\.html$/, "")}:`;
+}
+
+/** When the journal becomes another student's. */
+function dropDrafts() {
+  const keys = (stored(Object.keys) ?? []).filter((key) => key.startsWith(draftPrefix()));
+  for (const key of keys) stored((storage) => storage.removeItem(key));
+  dispatchEvent(new Event(DRAFTS_DROPPED));
+}
+
+/** Kept in the browser, so that it outlasts the cell, the kernel and the page. Every tab shares it. */
 function draftOf(form) {
-  const server = location.pathname.split(/\/(?:lab|doc|notebooks)(?:\/|$)/)[0]; // on a hub, it names the student
-  const key = `delegation-lab:draft:${server}:${form.dataset.draft}`;
+  const key = draftPrefix() + form.dataset.draft;
   return {
+    onChangeElsewhere(action, signal) {
+      addEventListener("storage", (event) => event.key === key && action(), { signal });
+      addEventListener(DRAFTS_DROPPED, action, { signal });
+    },
     read: () => stored((storage) => JSON.parse(storage.getItem(key))),
     write: (draft) => stored((storage) => storage.setItem(key, JSON.stringify(draft))),
     clear: () => stored((storage) => storage.removeItem(key)),

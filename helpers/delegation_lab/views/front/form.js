@@ -1,6 +1,6 @@
 // The prediction form of views/form.py. `link.state` is what the journal holds; a draft lies over it.
 
-export default formWidget((form, link) => {
+export default formWidget((form, link, _model, signal) => {
   const { lock, change, keep } = form.elements;
   const drafts = draftOf(form);
   let basis; // the journal's answers when the fields were filled. A draft made over others is out of date.
@@ -14,8 +14,18 @@ export default formWidget((form, link) => {
     const differs = ([name, value]) => value !== (link.state.values[name] ?? "");
     editing = draft?.basis === basis && Object.entries(draft.values).some(differs);
     problem = "";
-    if (!editing && !link.state.problem) drafts.clear();
     fill(form, editing ? draft.values : link.state.values);
+  }
+
+  function dropDraft() {
+    drafts.clear();
+    restore();
+  }
+
+  /** The journal's answers have changed. Another tab may have a draft over the new ones already. */
+  function catchUp() {
+    if (basis !== undefined && drafts.read()?.basis === basis) drafts.clear();
+    restore(drafts.read());
   }
 
   function message(locked) {
@@ -34,7 +44,7 @@ export default formWidget((form, link) => {
   }
 
   function draw() {
-    if (!link.state.problem && basis !== JSON.stringify(link.state.values)) restore(drafts.read());
+    if (!link.state.problem && basis !== JSON.stringify(link.state.values)) catchUp();
     const locked = link.state.locked && !editing;
     const frozen = locked || saving || link.gone;
     for (const field of fieldsOf(form)) field.disabled = frozen;
@@ -46,7 +56,10 @@ export default formWidget((form, link) => {
     say(form, ...message(locked));
   }
 
-  function edit() {
+  /** Only `field` has changed here. The rest of the draft may be newer than what this form shows. */
+  function edit(field) {
+    const draft = drafts.read();
+    if (draft?.basis === basis) fill(form, { ...draft.values, ...(field && { [field]: valuesOf(form)[field] }) });
     editing = true;
     problem = "";
     drafts.write({ basis, values: valuesOf(form) });
@@ -73,7 +86,7 @@ export default formWidget((form, link) => {
     saving = false;
     unsaved = Boolean(reply.lost);
     problem = reply.error ?? "";
-    if (!reply.error && !reply.lost) restore();
+    if (!reply.error && !reply.lost) dropDraft();
     draw();
   });
   onPress(change, () => {
@@ -82,11 +95,16 @@ export default formWidget((form, link) => {
   });
   onPress(keep, ({ detail: clicks }) => {
     if (clicks > 1) return; // the end of a double click on "Change", whose place this takes
-    restore();
+    dropDraft();
     draw();
     lock.focus();
   });
-  form.addEventListener("input", edit);
+  form.addEventListener("input", ({ target }) => edit(target.name));
+  drafts.onChangeElsewhere(() => {
+    if (saving || link.state.problem) return;
+    restore(drafts.read());
+    draw();
+  }, signal);
   form.addEventListener("dl-run", () => {
     if (!saving) problem = link.words.skipping;
     draw();

@@ -1,7 +1,11 @@
 // The panel of views/journal_panel.py. The kernel reads the journal for each download, so none is stale.
 
+const START_QUESTION =
+  "Start a new journal, for another student? The answers here will no longer be shown. A copy of them is kept.";
+
 export default formWidget((form, link) => {
-  const { student, download, load, undo, file, merge, cancel } = form.elements;
+  const { student, download, load, start, undo, file, replace, merge, fresh, cancel } = form.elements;
+  const drafts = draftOf(form);
   let last = { message: form.querySelector("[role=status]").textContent };
   let typed = false; // the field holds a name that the journal may not have yet
   let working = ""; // what is waiting for the kernel
@@ -10,8 +14,12 @@ export default formWidget((form, link) => {
   function draw() {
     if (!typed) student.value = link.state.name;
     student.disabled = link.gone;
-    for (const button of [download, load, undo]) allow(button, !link.gone && !working);
+    for (const button of [download, load, start, undo]) allow(button, !link.gone && !working);
+    start.hidden = !link.state.student;
     undo.hidden = !link.state.undo;
+    undo.textContent = link.state.replaced ? "Go back to the previous journal" : "Undo the last load";
+    fresh.hidden = last.question !== START_QUESTION;
+    replace.hidden = merge.hidden = !fresh.hidden;
     form.classList.toggle("dl-done", !typed && !working);
     form.querySelector(".dl-summary").textContent = link.gone || link.offline ? "" : link.state.summary;
     form.querySelector(".dl-confirm").hidden = !last.question || Boolean(working) || link.gone;
@@ -39,22 +47,37 @@ export default formWidget((form, link) => {
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
-  async function send(confirmed) {
-    await request("It will be loaded", "load", { file: chosen.name, merge: confirmed }, [chosen.data]);
+  function send(choice = {}) {
+    return request("It will be loaded", "load", { file: chosen.name, ...choice }, [chosen.data]);
+  }
+
+  /** What the previous student typed, and did not lock, is not offered to the next. */
+  function changeStudent(reply) {
+    if (!reply.message) return;
+    save(reply);
+    typed = false;
+    dropDrafts();
+    draw();
+  }
+
+  async function saveName() {
+    const name = student.value;
+    const reply = await link.ask("name", { name });
+    if (name === student.value && reply.message) {
+      typed = false;
+      drafts.clear();
+    }
+    if (!working && !last.question) last = reply;
+    draw();
   }
 
   student.addEventListener("input", () => {
     typed = true;
     last = {};
+    drafts.write({ basis: link.state.name, name: student.value });
     draw();
   });
-  student.addEventListener("change", async () => {
-    const name = student.value;
-    const reply = await link.ask("name", { name });
-    if (name === student.value && reply.message) typed = false;
-    if (!working && !last.question) last = reply;
-    draw();
-  });
+  student.addEventListener("change", saveName);
 
   onPress(download, async ({ detail: clicks }) => {
     if (clicks > 1) return;
@@ -70,7 +93,7 @@ export default formWidget((form, link) => {
     file.value = ""; // so that the same file can be chosen again
     if (data) {
       chosen = { name: picked.name, data };
-      return send(false);
+      return send();
     }
     const fault = data === null ? "cannot be read" : `is over this panel's limit of ${limit} MB`;
     last = { error: `${picked.name} ${fault}. ${link.words.otherWayToLoad}` };
@@ -78,15 +101,34 @@ export default formWidget((form, link) => {
   });
   onPress(undo, async ({ detail: clicks }) => {
     if (clicks > 1) return;
-    save(await request("It will be undone", "undo", { kept: link.state.undo }));
+    const then = link.state.replaced ? changeStudent : save;
+    then(await request("It will be undone", "undo", { kept: link.state.undo }));
     load.focus();
   });
 
-  onPress(merge, () => !working && send(true));
+  onPress(start, () => {
+    last = { question: START_QUESTION };
+    draw();
+  });
+  onPress(fresh, async () => {
+    if (working) return;
+    changeStudent(await request("It will be started", "start", { student: link.state.student }));
+    student.focus();
+  });
+  onPress(replace, async () => !working && changeStudent(await send({ replace: true })));
+  onPress(merge, () => !working && send({ merge: true }));
   onPress(cancel, () => {
     last = { message: "Nothing was changed." };
     draw();
     load.focus();
   });
+
+  // A name that was typed just before the page was reloaded.
+  const draft = drafts.read();
+  if (draft && draft.basis === link.state.name && !link.gone) {
+    typed = true;
+    student.value = draft.name;
+    saveName();
+  }
   return draw;
 });

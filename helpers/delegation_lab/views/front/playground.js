@@ -1,6 +1,6 @@
 // The menus of exercises/playground.py.
 
-export default formWidget((form, link, model) => {
+export default formWidget((form, link, model, signal) => {
   const { play } = form.elements;
   const drafts = draftOf(form);
   let playing = false;
@@ -41,6 +41,8 @@ export default formWidget((form, link, model) => {
     draw();
   });
 
-  fill(form, drafts.read() ?? valuesOf(form));
+  const restore = () => playing || fill(form, drafts.read() ?? valuesOf(form));
+  drafts.onChangeElsewhere(restore, signal);
+  restore();
   return draw;
 });

@@ -4,7 +4,7 @@
 const JOURNAL_KEY = "delegation-lab:journal";
 const COPIES_KEY = "delegation-lab:before-loads";
 const MAX_TEXT = 5000;
-const MAX_COPIES = 5;
+const MAX_COPIES = 20;
 
 function checkedText(text, what) {
   const { length } = [...text];
@@ -99,27 +99,39 @@ class Book extends EventTarget {
       journal.name = other.name || journal.name;
       absorb(journal, other);
       if (journalText(journal) === before) return "Everything in it was here already.";
-      const copies = [...this.#copies(), { at: new Date().toISOString(), text: before }];
-      this.#set(COPIES_KEY, JSON.stringify(copies.slice(-MAX_COPIES)));
+      this.#keepCopy(before, false);
       return changes(parsedJournal(before, ""), journal).join(" ");
     });
   }
 
-  /** When the latest load was, unless it has been undone. */
-  get lastLoad() {
-    return this.#copies().at(-1)?.at ?? "";
+  /** Put another student's journal, or a new one, in this one's place. Nothing of this one is carried over. */
+  replace(other = emptyJournal()) {
+    this.#edit((journal) => {
+      this.#keepCopy(journalText(journal), true);
+      Object.assign(journal, { opened: undefined }, other);
+    });
   }
 
-  /** Questions that were first answered since then stay answered. */
+  /** The copy that the latest load or replacement kept, unless that has been undone. */
+  get lastLoad() {
+    return this.#copies().at(-1);
+  }
+
+  /** After a merge, whatever was answered since then stays answered. */
   undoLoad() {
     this.#edit((journal) => {
       const copies = this.#copies();
-      const { at, text } = copies.pop();
-      const since = Object.entries(journal.answers).filter(([, { first }]) => microseconds(first.at) > microseconds(at));
-      Object.assign(journal, parsedJournal(text, "the copy from before the load"));
-      Object.assign(journal.answers, dictionary(since));
+      const { at, text, replaced } = copies.pop();
+      const restored = parsedJournal(text, "the copy from before the load");
+      if (!replaced) carryOver(journal, restored, at); // or those answers would be another student's
+      Object.assign(journal, restored);
       this.#set(COPIES_KEY, JSON.stringify(copies));
     });
+  }
+
+  #keepCopy(text, replaced) {
+    const copies = [...this.#copies(), { at: new Date().toISOString(), text, replaced }];
+    this.#set(COPIES_KEY, JSON.stringify(copies.slice(-MAX_COPIES)));
   }
 
   #copies() {

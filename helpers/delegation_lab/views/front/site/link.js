@@ -83,6 +83,14 @@ function decoded(data, file) {
   }
 }
 
+/** A browser's storage may be cleared, so what was here is downloaded too. */
+function replaced(news, other) {
+  const [before, text] = [book.read(), book.text];
+  book.replace(other);
+  if (!answerCount(before)) return { message: news };
+  return { file: fileName(before), text, message: `${news} What was here was downloaded, as ${fileName(before)}.` };
+}
+
 /** The twin of Panel, in views/journal_panel.py. */
 function journalModel() {
   return {
@@ -91,7 +99,8 @@ function journalModel() {
         const journal = book.read();
         const count = answerCount(journal);
         const summary = count ? `Locked so far: ${counted(count, "answer")}.` : "None locked yet.";
-        return { name: journal.name ?? "", summary, undo: book.lastLoad };
+        const student = book.text === null ? "" : journal.student_id;
+        return { name: journal.name ?? "", summary, student, undo: book.lastLoad?.at ?? "", replaced: book.lastLoad?.replaced };
       } catch (error) {
         return { name: "", summary: error.message };
       }
@@ -115,13 +124,15 @@ function journalModel() {
         const message = `Downloaded ${file}, with ${counted(answerCount(journal), "answer")} and ${whose}.`;
         return { file, text: journalText(journal), message };
       },
-      load({ file, merge }, data) {
+      load({ file, merge, replace }, data) {
         const other = parsedJournal(decoded(data, file), file);
         const doubt = merge ? "" : doubtAbout(book.read(), other);
-        return doubt ? { question: `${doubt} Is ${file} yours?` } : { message: `Loaded. ${book.merge(other)}` };
+        if (!doubt) return { message: `Loaded. ${book.merge(other)}` };
+        return replace ? replaced("Loaded.", other) : { question: `${doubt} Are the answers here yours too?` };
       },
+      start: () => replaced("This is a new journal."),
       undo({ kept }) {
-        if (kept !== book.lastLoad) return { message: "That load has been undone already." };
+        if (kept !== book.lastLoad?.at) return { message: "That load has been undone already." };
         const [file, text] = ["predictions-before-undo.json", book.text];
         book.undoLoad();
         return { file, text, message: `The load is undone. The journal as it was just now was downloaded, as ${file}.` };

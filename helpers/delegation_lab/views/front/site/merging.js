@@ -43,6 +43,23 @@ function joined(ours, theirs) {
   return entry;
 }
 
+/** When a merge is undone, give `restored` every answer that was locked after it. */
+function carryOver(now, restored, since) {
+  const isLater = (attempt) => microseconds(attempt.at) > microseconds(since);
+  for (const [id, entry] of Object.entries(now.answers)) {
+    if (!isLater(entry.latest)) continue;
+    const [kept, earlier] = [{ ...entry }, restored.answers[id]];
+    if (earlier) {
+      kept.first = earlier.first;
+      setResults(kept, earliestResult(earlier), entry.result);
+    } else if (!isLater(entry.first)) {
+      kept.first = entry.latest; // the first attempt came with the file
+      setResults(kept, null, entry.result);
+    }
+    restored.answers[id] = kept;
+  }
+}
+
 /** What a merge did, in sentences for the student. */
 function changes(before, after) {
   const moved = (attempt) =>
