@@ -114,8 +114,8 @@ def test_a_second_bundle_keeps_an_edited_one():
 
 
 def test_a_second_class_report_keeps_an_edited_sheet(command, tmp_path):
-    write_class(tmp_path / "class")
-    arguments = ("class-report", tmp_path / "class", "--out", tmp_path / "out")
+    write_class(tmp_path / "class.zip")
+    arguments = ("class-report", tmp_path / "class.zip", "--out", tmp_path / "out")
     command(*arguments)
     (sheet := tmp_path / "out/class-report.csv").write_text("my marks")
     status, out, err = command(*arguments)

@@ -37,7 +37,7 @@ class Student:
 def students(journals: list[HandIn]) -> list[Student]:
     """By name, and those without one last."""
     newest_first = sorted(journals, key=lambda item: (_recency(item[1]), item[0]), reverse=True)
-    names = defaultdict(set)
+    names: dict[str, set[str]] = defaultdict(set)
     for _, journal in journals:
         names[journal.student_id] |= {name_key(journal.name)} - {""}
     by_student = defaultdict(list)
