@@ -44,6 +44,7 @@ def test_the_limit_is_a_third_for_one_value_too():
 
 def test_a_score_of_almost_zero_is_neither_a_pass_nor_an_error():
     assert found([0.0], [0.001], PROBABILITY) == [("not-checked", "warning")]
+    assert found([0.004] * 20, [0.0] * 20) == [("not-checked", "warning")]
     assert found([0.0], [0.2], PROBABILITY) == [("poor-quantization", "error")]
 
 

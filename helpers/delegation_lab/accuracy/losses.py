@@ -63,11 +63,12 @@ def _of_integers(name: str, actual: np.ndarray, fp32: np.ndarray, of_the_input: 
 
 def _is_too_near_zero(actual: np.ndarray, fp32: np.ndarray, ending: Ending) -> bool:
     """A detector that sees nothing gives 0.001, and INT8 gives 0. That is 100% off, and nothing is wrong."""
-    if ending.limits is None:
-        return False
-    least, greatest = ending.limits
-    may_be_zero = fp32.size < parts.MANY_VALUES or ending.operator == "sigmoid"
-    return may_be_zero and bool(np.abs(actual - fp32).max() <= _ROUNDING * (greatest - least))
+    largest_error = float(np.abs(actual - fp32).max())
+    if not fp32.any() and largest_error <= parts.VISIBLE:
+        return True
+    least, greatest = ending.limits or (0, 0)
+    may_be_zero = fp32.size < parts.MANY_VALUES or ending.operator == "sigmoid" or not fp32.any()
+    return may_be_zero and largest_error <= _ROUNDING * (greatest - least)
 
 
 def _cause(actual: np.ndarray, fp32: np.ndarray, ending: Ending) -> str:

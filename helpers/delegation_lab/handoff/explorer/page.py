@@ -21,9 +21,10 @@ def html(title: str, graphs: Mapping[str, Any], app: Path) -> str:
     def text(pattern: str) -> str:
         return next(app.glob(pattern)).read_text(encoding="utf-8")
 
-    # The app reads which models to open from its address, and finds its worker beside its own file.
+    # The app reads its route, and which models to open, from its address. It finds its worker beside its own file.
     models = [{"url": f"graphs://{name}/{index}"} for index, name in enumerate(graphs)]
     main = text("main-*.js").replace("document.location.search", "window.EXPLORER_QUERY")
+    main = main.replace("get pathname(){return this._location.pathname}", 'get pathname(){return "/"}')
     main = re.sub(r'new URL\("worker-\w+\.js",import\.meta\.url\)', "window.EXPLORER_WORKER", main)
     style = re.sub(r"@font-face\{[^}]*https://[^}]*\}", "", text("styles-*.css"))
     style = re.sub(r"url\(/(static_files/[\w.-]+)\)", lambda found: f"url({_data_url(app / found[1])})", style)
