@@ -5,8 +5,8 @@ PY := .venv/bin/python
 unexport PYTHONDONTWRITEBYTECODE
 # Tests keep a cache of their own, so they neither trust nor evict a student's builds.
 TEST_ENV := DELEGATION_LAB_CACHE="$(CURDIR)/.cache/tests" DELEGATION_LAB_SHARED_CACHE=
-# Two workers of one thread each. More would need more memory, and the large builds run in turn anyway.
-PYTEST := $(TEST_ENV) OMP_NUM_THREADS=1 $(PY) -m pytest -n 2 --dist loadgroup
+# Two workers of one thread each. More would need more memory.
+PYTEST := $(TEST_ENV) OMP_NUM_THREADS=1 $(PY) -m pytest -n 2 --dist load --maxschedchunk 4
 # Containers often run as root, where Jupyter will not start unless told to.
 IN_CONTAINER := $(if $(filter 0,$(shell id -u)),--allow-root)
 CONDA ?= micromamba

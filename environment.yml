@@ -19,6 +19,8 @@ dependencies:
   - pillow=12.3.0
   - scikit-image=0.26.0
   - scikit-learn=1.9.1
+  - scipy=1.17.1
+  - tqdm=4.70.1
   - filelock=4.2.0
   - msgspec=0.21.1
   - platformdirs=4.13.0

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import measure
 
-from delegation_lab.results.agreement import percent
+from delegation_lab.core.words import percent
 
 NAMES = (
     "alexnet",

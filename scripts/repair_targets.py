@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 import delegation_lab as lab
-from delegation_lab.analysis import repairs
-from delegation_lab.results.repair import Repair
+from delegation_lab.core.results.repair import Repair
+from delegation_lab.views import repairs
 
 U55 = "ethos-u55-128"
 
@@ -43,7 +43,7 @@ def keyword_spotter() -> tuple[nn.Module, tuple[Tensor]]:
 
 
 def column(result: Repair) -> dict[str, str]:
-    cells = {row[""]: f"{row['Before']} → {row['After']}" for row in repairs.rows(result)}
+    cells = {row[""]: f"{row['Before']} → {row['After']}" for row in repairs.before_and_after(result)}
     if "NPU cycles (estimate)" in cells:  # a model whose cycles need no correction has one row of them
         cells["NPU cycles (Vela's estimate)"] = cells["NPU cycles (estimate)"]
         cells["NPU cycles (corrected by us)"] = "as Vela's"

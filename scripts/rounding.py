@@ -15,11 +15,11 @@ from architectures import MODEL_FILE
 
 import delegation_lab as lab
 from delegation_lab.accuracy.comparing import forward
+from delegation_lab.core.progress import silent
+from delegation_lab.core.request import Request
+from delegation_lab.core.results.agreement import cosine
 from delegation_lab.models.recipe import Model
-from delegation_lab.results.agreement import cosine
-from delegation_lab.settings.request import Request
-from delegation_lab.support.progress import silent
-from delegation_lab.workflows.job import with_job
+from delegation_lab.workflows.job import Job
 
 NAMES = ("mobilenet_v3_small", "efficientnet_b0", "regnet_x_400mf", "mnasnet0_5", "trained")
 
@@ -41,7 +41,8 @@ class OneFlip(torch.fx.Interpreter):
 
 def row(name: str, model: Model, out: str) -> str:
     run = lab.run(model, out=out, progress=silent)
-    graph = with_job(model, Request.of({}), True, silent, lambda job: job.converted(lab.Target()))
+    with Job.of(model, Request.of({}), True, silent) as job:
+        graph = job.converted(lab.Target())
     module = graph.program.module(check_guards=False)
     flipped = cosine(forward(OneFlip(module).run, run.inputs)[0], forward(module, run.inputs)[0])
     return f"| {name} | {run.cosine_vs_int8:.4f} | {flipped:.4f} | {run.outcome.nudged_cosine:.4f} | {run.verdict} |"

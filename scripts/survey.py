@@ -27,13 +27,15 @@ import torch
 
 import delegation_lab as lab
 from delegation_lab.accuracy import losses
+from delegation_lab.core.process import quietly
+from delegation_lab.core.progress import silent
+from delegation_lab.core.results.agreement import compare
+from delegation_lab.core.results.findings import errors, ids_of
+from delegation_lab.core.results.report import Report
+from delegation_lab.core.results.run import Run
+from delegation_lab.core.words import percent
 from delegation_lab.models import exporting
-from delegation_lab.results.agreement import compare, percent
-from delegation_lab.results.findings import errors, ids_of
-from delegation_lab.results.inspection import Inspection
-from delegation_lab.results.run import Run
-from delegation_lab.support.progress import silent
-from delegation_lab.support.quiet import quietly
+from delegation_lab.views.runs import verdict_in_words
 
 OPS, TINY = "executorch.backends.arm.test.ops", "executorch.examples.models.mlperf_tiny"
 TINY_MODELS = ("DeepAutoEncoderModel", "DSCNNKWSModel", "MobileNetV1025Model", "ResNet8Model")
@@ -110,7 +112,7 @@ def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) 
     return Outcome(*judged(run, checked, module, inputs, disagrees), compared if run.report.regions else NO_REGION)
 
 
-def judged(run: Run, checked: Inspection, module: torch.nn.Module, inputs: Any, disagrees: bool) -> tuple[str, str]:
+def judged(run: Run, checked: Report, module: torch.nn.Module, inputs: Any, disagrees: bool) -> tuple[str, str]:
     ids = {finding.id for finding in run.findings}
     facts = [
         ({f.id for f in errors(r.findings)} & _OF_THE_PROGRAM, r.delegate_call_sites, r.cpu_instructions)
@@ -121,7 +123,7 @@ def judged(run: Run, checked: Inspection, module: torch.nn.Module, inputs: Any, 
     if not run.outputs:
         return RIGHT, f"it cannot run: {', '.join(ids_of(errors(run.findings)))}"
     if ("disagrees" in ids) != disagrees and not ids & _OF_THE_PROGRAM:
-        return WRONG, f"Arm's own test finds otherwise. {run.conclusion()}"
+        return WRONG, f"Arm's own test finds otherwise. {verdict_in_words(run)}"
     with torch.no_grad(), quietly():
         eager = [y.numpy() for y in exporting.tensors(exporting.for_inference(module)(*exporting.as_inputs(inputs)))]
     if [np.shape(y) for y in run.outputs] != [y.shape for y in eager]:

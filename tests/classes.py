@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from delegation_lab import lessons
 from delegation_lab.lessons import catalogue, playground
-from delegation_lab.predictions.records import Attempt, Contents, Entry
+from delegation_lab.lessons.predictions.records import Attempt, Contents, Entry
 
 NAMES = [
     "Ada Lovelace",

@@ -14,13 +14,11 @@ from delegation_lab import cli, models
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes the large builds, after the test that warms a cache with most of them."""
+    """One test warms a cache with the course's builds. The other large tests use those, so they come last."""
     for item in items:
         if {"baseline", "variant"} & set(item.fixturenames):
             item.add_marker("large")
-        if item.get_closest_marker("large"):
-            item.add_marker(pytest.mark.xdist_group("large"))
-    items.sort(key=lambda item: not item.get_closest_marker("first"))
+    items.sort(key=lambda item: (not item.get_closest_marker("first"), bool(item.get_closest_marker("large"))))
 
 
 def pytest_collection_finish(session):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from delegation_lab import models
@@ -83,3 +84,18 @@ def contains(whole, part):
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(contains, whole, part))
     return whole == part
+
+
+class Pool2dLRN(nn.Module):
+    """LocalResponseNorm, with the average over neighbouring channels taken by avg_pool2d."""
+
+    def __init__(self, size, alpha=1e-4, beta=0.75, k=1.0):
+        super().__init__()
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def forward(self, x):
+        n, c, h, w = x.shape
+        squares = (x * x).view(n, 1, c, h * w)  # one "image": a row per channel, a column per pixel
+        padded = F.pad(squares, (0, 0, self.size // 2, (self.size - 1) // 2))
+        mean = F.avg_pool2d(padded, (self.size, 1), stride=1).view(n, c, h, w)
+        return x / (self.k + self.alpha * mean) ** self.beta

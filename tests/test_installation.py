@@ -41,12 +41,11 @@ def test_repo2docker_builds_the_conda_environment_and_runs_postbuild():
         pack = next(pack for pack in (kind(base_image=app.base_image) for kind in app.buildpacks) if pack.detect())
         pack.platform = "linux/amd64"
         dockerfile = pack.render()
-        assert type(pack) is CondaBuildPack and pack.python_version == "3.12"
-        assert (
-            "environment.yml" in dockerfile
-            and "./postBuild" in dockerfile
-            and "requirements.txt" not in dockerfile.replace("/tmp/env/requirements.txt", "")
-        )
+        assert type(pack) is CondaBuildPack
+        assert pack.python_version == "3.12"
+        assert "environment.yml" in dockerfile
+        assert "./postBuild" in dockerfile
+        assert "requirements.txt" not in dockerfile.replace("/tmp/env/requirements.txt", "")
     assert os.access(ROOT / "postBuild", os.X_OK)
 
 
@@ -63,7 +62,8 @@ def test_cpu_wheels_are_taken_first_where_their_index_answers(monkeypatch, index
     monkeypatch.setattr(setup_env, "answers", lambda _: index_answers)
     monkeypatch.setattr(setup_env, "pip_install", lambda *arguments: calls.append(arguments) or True)
     assert setup_env.install_course()
-    assert (setup_env.CPU_INDEX in calls[0]) == index_answers and calls[-2] == ("-r", "requirements.txt")
+    assert (setup_env.CPU_INDEX in calls[0]) == index_answers
+    assert calls[-2] == ("-r", "requirements.txt")
 
 
 @pytest.mark.slow
@@ -74,10 +74,11 @@ def test_an_interrupted_set_up_is_mended(tmp_path, monkeypatch):
     setup_env.create_venv()
     (half := next(tmp_path.glob("lib/*/site-packages")) / "half-1.0.dist-info").mkdir()
     setup_env.create_venv()
-    assert (tmp_path / "bin/pip").exists() and not half.exists()
+    assert (tmp_path / "bin/pip").exists()
+    assert not half.exists()
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
 def test_installed_elsewhere_the_lrn_lesson_runs(route, tmp_path, baseline, variant):
     source, env, work = tmp_path / "source", tmp_path / "env", tmp_path / "mon cours"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".venv", ".conda", ".*cache", ".git", "*-ethos-*"))
@@ -105,12 +106,12 @@ def test_installed_elsewhere_the_lrn_lesson_runs(route, tmp_path, baseline, vari
     shutil.rmtree(source)
     assert run("-c", "import delegation_lab; print(delegation_lab.__file__)").startswith(str(env))
     run(env / "bin/delegation-lab", "init", work)
-    assert len(list(work.rglob("*.ipynb"))) == len(catalogue.LESSONS) + 1 and not (work / "labs/solutions").exists()
+    assert len(list(work.rglob("*.ipynb"))) == len(catalogue.LESSONS) + 1
+    assert not (work / "labs/solutions").exists()
     (mine := work / "labs/02_repair_lrn.ipynb").write_text("my work")
     run(env / "bin/delegation-lab", "init", work, "--solutions")
-    assert mine.read_text() == "my work" and len(list(work.glob("labs/solutions/*.ipynb"))) == len(
-        list(ROOT.glob("labs/*.ipynb"))
-    )
+    assert mine.read_text() == "my work"
+    assert len(list(work.glob("labs/solutions/*.ipynb"))) == len(list(ROOT.glob("labs/*.ipynb")))
     assert " passed" in run("-m", "pytest", "--nbval", "--nbval-current-env", work / "notebooks/03_adding_lrn.ipynb")
 
 
@@ -120,10 +121,14 @@ def test_doctor(command, monkeypatch):
 
     monkeypatch.setattr(doctor, "PRETRAINED", {"resnet18": doctor.PRETRAINED["resnet18"]})
     status, out, _ = command("doctor")
-    assert status == 0 and "executorch 1.5.1" in out and "compiled to one region" in out and "timm/resnet18" in out
+    assert status == 0
+    assert "executorch 1.5.1" in out
+    assert "compiled to one region" in out
+    assert "timm/resnet18" in out
     monkeypatch.setenv("MEM_LIMIT", "500000000")
     status, out, _ = command("doctor")
-    assert status == 1 and "FAIL  Memory: 0.5 GB" in out
+    assert status == 1
+    assert "FAIL  Memory: 0.5 GB" in out
 
 
 @pytest.mark.slow
@@ -131,5 +136,7 @@ def test_an_editor_sees_the_real_types_of_the_public_names(tmp_path):
     lines = ["import delegation_lab as lab", *(f"reveal_type(lab.{name})" for name in lab.__all__)]
     (tmp_path / "use.py").write_text("\n".join([*lines, "lab.build(lab.models.small()).cycels"]))
     out = python("-m", "mypy", tmp_path / "use.py", cwd=ROOT).stdout
-    assert out.count("Revealed type") == len(lab.__all__) and 'Revealed type is "Any"' not in out
-    assert '"Report" has no attribute "cycels"' in out and dir(lab) == lab.__all__
+    assert out.count("Revealed type") == len(lab.__all__)
+    assert 'Revealed type is "Any"' not in out
+    assert '"Report" has no attribute "cycels"' in out
+    assert dir(lab) == lab.__all__

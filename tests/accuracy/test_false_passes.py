@@ -12,9 +12,11 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
 from delegation_lab.accuracy import locating
-from delegation_lab.analysis import timing
-from delegation_lab.results.causes import Cause
+from delegation_lab.core.results.causes import Cause
+from delegation_lab.core.words import milliseconds
 from delegation_lab.toolchain import view_writes
+from delegation_lab.views import studies
+from delegation_lab.views.timelines import conversions_advice
 
 U55 = "ethos-u55-128"
 
@@ -43,14 +45,17 @@ def stale_view(m, x):
 @pytest.mark.parametrize("wiring", [scaled_slice, filled_buffer, stale_view])
 def test_a_write_through_a_view_is_kept(wiring):
     run = lab.run(wired(wiring), None, U55)
-    assert run.verdict == "pass" and run.cosine_vs_fp32 > 0.999 and run.commands_match_tosa
+    assert run.verdict == "pass"
+    assert run.cosine_vs_fp32 > 0.999
+    assert run.commands_match_tosa
 
 
 @pytest.mark.slow
 def test_commands_that_write_among_the_constants_are_an_error_until_the_constant_is_channels_last():
     constant = torch.randn(1, 8, 8, 8)
     run = lab.run(wired(lambda m, x: m.b(m.a(x) + constant)), None, U55)
-    assert run.verdict == "fail" and run.commands_match_tosa
+    assert run.verdict == "fail"
+    assert run.commands_match_tosa
     assert "channels-last" in said(lab.check(run.report.pte_path), "writes-constants")
     last = constant.permute(0, 2, 3, 1).contiguous()
     mended = lab.build(wired(lambda m, x: m.b((m.a(x).permute(0, 2, 3, 1) + last).permute(0, 3, 1, 2))), U55)
@@ -99,16 +104,17 @@ def test_16_bits_that_are_coarser_than_8_are_explained():
     quiet = lab.run(models.custom(layer, x), None, U55, activations="int16")
     factor = int(re.search(r"by about ([\d,]+)", said(quiet, "poor-quantization"))[1].replace(",", ""))
     louder = lab.run(models.custom(layer, x * factor), None, U55, activations="int16")
-    assert not said(louder, "poor-quantization") and 1 - louder.cosine_vs_fp32 < (1 - quiet.cosine_vs_fp32) / 10
+    assert not said(louder, "poor-quantization")
+    assert 1 - louder.cosine_vs_fp32 < (1 - quiet.cosine_vs_fp32) / 10
 
 
 @pytest.mark.slow
 def test_an_input_far_outside_its_calibration_is_named(split):
     pixels = np.random.default_rng(0).uniform(0, 255, (1, 3, 16, 16)).astype(np.float32)
-    for subject in (models.small("lrn"), split.pte_path):
+    for subject, images in ((models.small("lrn"), {}), (split.pte_path, {"preprocess": "imagenet"})):
         message = said(lab.run(subject, pixels), "outside-calibration")
         assert re.search(r"Input 1 runs from 0\.\d+ to 25\d.*calibrated for -[12]\.\d+ to 2\.\d+", message)
-        assert not said(lab.run(subject, "coffee"), "outside-calibration")
+        assert not said(lab.run(subject, "coffee", **images), "outside-calibration")
 
 
 @pytest.mark.slow
@@ -129,9 +135,10 @@ def test_the_suggested_16_bit_flags_give_the_gain_that_they_promise():
     network[4].weight.data[:, :9] = 0
     model = calibrated(network, image())
     before = lab.run(model, layers=True)
-    flags, promised = re.search(r"Try `(.*)`.* to ([\d.]+)\.$", before.layers.advice()).groups()
+    flags, promised = re.search(r"Try `(.*)`.* to ([\d.]+)\.$", studies.advice(before.layers)).groups()
     after = lab.run(model, int16_module=shlex.split(flags)[1::2])
-    assert after.cosine_vs_fp32 == pytest.approx(float(promised), abs=2e-4) and after.verdict == "pass"
+    assert after.cosine_vs_fp32 == pytest.approx(float(promised), abs=2e-4)
+    assert after.verdict == "pass"
     assert 1 - after.cosine_vs_fp32 < (1 - before.cosine_vs_fp32) / 10
 
 
@@ -140,8 +147,9 @@ def test_where_16_bits_do_not_help_that_is_said():
     layer = nn.Linear(16, 4)
     layer.weight.data[:, 0] = 100  # so the other weights are rounded away
     x = torch.randn(8, 16) * (torch.arange(16) > 0)
-    advice = lab.study_layers(models.custom(nn.Sequential(layer), x)).advice()
-    assert "do not help here" in advice and "--" not in advice
+    advice = studies.advice(lab.study_layers(models.custom(nn.Sequential(layer), x)))
+    assert "do not help here" in advice
+    assert "--" not in advice
 
 
 class Shift(nn.Module):
@@ -165,7 +173,8 @@ class Counting(nn.Module):
 def test_a_disagreement_names_the_first_module_to_differ():
     run = lab.run(models.custom(Counting(), torch.randint(0, 50, (1, 4, 4, 4), dtype=torch.int32)), None, U55)
     (finding,) = (finding for finding in run.findings if finding.id == "disagrees")
-    assert finding.module == "shift (Shift)" and "first module to differ" in finding.message
+    assert finding.module == "shift (Shift)"
+    assert "first module to differ" in finding.message
 
 
 @pytest.mark.slow
@@ -178,9 +187,11 @@ def test_failing_that_it_names_the_first_region(monkeypatch):
 @pytest.mark.slow
 def test_int8_io_is_suggested_with_the_time_that_it_saves():
     report, integers = lab.build(models.small()), lab.build(models.small(), int8_io=True)
-    saved = timing.milliseconds(report.total_ms - integers.total_ms)
-    assert f"saves those {saved} ms" in timing.conversions_advice(report) and not timing.conversions_advice(integers)
-    assert "int8-io" in views.timeline(report).html and "int8-io" not in views.summary(report).html
+    saved = milliseconds(report.total_ms - integers.total_ms)
+    assert f"saves those {saved} ms" in conversions_advice(report)
+    assert not conversions_advice(integers)
+    assert "int8-io" in views.timeline(report).html
+    assert "int8-io" not in views.summary(report).html
 
 
 @pytest.mark.slow
@@ -190,7 +201,8 @@ def test_a_cameras_bytes_get_advice_that_takes_the_cpu_out():
     report = lab.build(wired(lambda m, x: m.a(x.permute(0, 3, 1, 2).float() / 255), pixels), U55, int8_io=True)
     assert [advice.rule for advice in report.advice] == ["integer-input"]
     followed = lab.build(wired(lambda m, x: m.a(x.permute(0, 3, 1, 2)), pixels / 255), U55, int8_io=True)
-    assert followed.cpu_instructions == 0 and followed.inputs[0].zero_point == -128
+    assert followed.cpu_instructions == 0
+    assert followed.inputs[0].zero_point == -128
     assert followed.inputs[0].scale == pytest.approx(1 / 255, rel=0.005)
 
 
@@ -205,7 +217,8 @@ def test_a_model_quantized_for_another_backend():
     observed(*x)
     report = lab.build(models.custom(convert_pt2e(observed), x), U55)
     assert {op.cause for op in report.cpu_ops} == {Cause.OTHER_BACKEND}
-    assert "Never quantized" not in views.reasons(report).html and not lab.build(models.custom(network, x), U55).cpu_ops
+    assert "Never quantized" not in views.reasons(report).html
+    assert not lab.build(models.custom(network, x), U55).cpu_ops
 
 
 MISTAKES = {

@@ -14,7 +14,7 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import models
 from delegation_lab.accuracy.host import Host
-from delegation_lab.results import agreement
+from delegation_lab.core.results import agreement
 
 
 def sort(x):
@@ -31,8 +31,8 @@ GRAPHS = {
     "parallel CPU branches": (lambda m, x: m.b(sort(y := m.a(x)) + F.local_response_norm(y, 3, alpha=5.0)), 2, 2),
     "channels-last inside": (lambda m, x: m.b(sort(m.a(x)).contiguous(memory_format=torch.channels_last)), 2, 2),
     "integer and scalar outputs": (lambda m, x: {"best": (y := m.a(x)).argmax(1), "mean": y.mean()}, 1, 1),
-    "a boolean from the NPU": (lambda m, x: (x > 0, m.a(x)), 1, None),
-    "control flow": (lambda m, x: torch.cond(x.sum() > 0, torch.relu, torch.neg, (m.a(x),)), 1, None),
+    "a boolean from the NPU": (lambda m, x: (x > 0, m.a(x)), 1, 0),
+    "control flow": (lambda m, x: torch.cond(x.sum() > 0, torch.relu, torch.neg, (m.a(x),)), 1, 3),
 }
 
 
@@ -41,10 +41,12 @@ GRAPHS = {
 def test_graph(wiring, regions, cpu_ops):
     run = lab.run(wired(wiring))
     assert run.report.delegate_call_sites == regions
-    assert cpu_ops in (None, len(run.report.cpu_ops))
-    assert not run.outcome.findings and set(run.outcome.stood_in) <= set(run.report.missing_kernels)
+    assert len(run.report.cpu_ops) == cpu_ops
+    assert not run.outcome.findings
+    assert set(run.outcome.stood_in) <= set(run.report.missing_kernels)
     assert run.outcome.vs_int8.integer_mismatches == 0
-    assert run.cosine_vs_int8 >= 0.999 and run.cosine_vs_fp32 >= 0.99
+    assert run.cosine_vs_int8 >= 0.999
+    assert run.cosine_vs_fp32 >= 0.99
     assert lab.save_html(run).read_text().count("<svg") >= 1 + regions
 
 
@@ -54,7 +56,8 @@ def test_several_inputs_and_outputs_keep_their_order():
         return m.a(y) * scale, sort(m.a(x)), m.b(sort(m.a(x + y)))
 
     run = lab.run(wired(wiring, image(), 2.0, image() * 3))
-    assert len(run.inputs) == 2 and len(run.outputs) == 3
+    assert len(run.inputs) == 2
+    assert len(run.outputs) == 3
     assert run.cosine_vs_int8 >= 0.999
     assert [step.label for step in run.report.steps if step.kind == "output"] == ["output 1", "output 2", "output 3"]
 
@@ -66,7 +69,8 @@ def test_a_channels_last_input_gives_the_same_program_and_answer():
     last = x.contiguous(memory_format=torch.channels_last)
     run = lab.run(models.custom(network.to(memory_format=torch.channels_last), (last,)), last, use_cache=False)
     assert Path(run.report.pte_path).read_bytes() == Path(plain.report.pte_path).read_bytes()
-    assert np.array_equal(run.outputs[0], plain.outputs[0]) and run.cosine_vs_int8 >= 0.999
+    assert np.array_equal(run.outputs[0], plain.outputs[0])
+    assert run.cosine_vs_int8 >= 0.999
 
 
 @pytest.mark.slow
@@ -76,13 +80,15 @@ def test_a_wrong_cpu_step_is_caught(monkeypatch):
     real = Host._in_pytorch
     monkeypatch.setattr(Host, "_in_pytorch", lambda *call: {i: np.flip(y, 2) for i, y in real(*call).items()})
     wrong = lab.run(model, use_cache=False)
-    assert wrong.cosine_vs_int8 < 0.99 and "disagrees" in [finding.id for finding in wrong.findings]
+    assert wrong.cosine_vs_int8 < 0.99
+    assert "disagrees" in [finding.id for finding in wrong.findings]
 
 
 @pytest.mark.slow
 def test_a_region_that_only_makes_indices():
     run = lab.run(models.small("upsample_bicubic", "first"))
-    assert run.cosine_vs_int8 >= 0.999 and "computes it as int32" in lab.views.reasons(run.report).html
+    assert run.cosine_vs_int8 >= 0.999
+    assert "computes it as int32" in lab.views.reasons(run.report).html
 
 
 @pytest.mark.slow
@@ -104,17 +110,23 @@ def test_runs_do_not_pile_up_copies_of_the_weights():
 @pytest.mark.slow
 def test_fp32_runs_exactly_and_has_no_int8_to_compare():
     run = lab.run(models.small("lrn"), fp32=True)
-    assert run.cosine_vs_int8 is None and run.outcome.vs_fp32.largest_error < 1e-5
+    assert run.cosine_vs_int8 is None
+    assert run.outcome.vs_fp32.largest_error < 1e-5
 
 
 @pytest.mark.large
 def test_pretrained_resnet_with_lrn_sees_a_cat(command):
     status, out, _ = command("run", "resnet18", "--insert-lrn", "--weights", "pretrained", "--json")
     result = json.loads(out)
-    assert status == 3 and result["delegate_call_sites"] == 2 and not result["provenance"]["untrained"]
-    assert result["cosine_vs_int8"] >= 0.999 and result["cosine_vs_fp32"] >= 0.99
+    assert status == 3
+    assert result["delegate_call_sites"] == 2
+    assert not result["provenance"]["untrained"]
+    assert result["cosine_vs_int8"] >= 0.999
+    assert result["cosine_vs_fp32"] >= 0.99
     assert [finding["id"] for finding in result["findings"] if finding["severity"] == "error"] == ["missing-kernel"]
-    assert len(result["top5"]) == 5 and "cat" in result["top5"][0]["label"] and result["top5"][0]["probability"] > 0.5
+    assert len(result["top5"]) == 5
+    assert "cat" in result["top5"][0]["label"]
+    assert result["top5"][0]["probability"] > 0.5
 
 
 @pytest.mark.large

@@ -12,7 +12,7 @@ import delegation_lab as lab
 from delegation_lab import models
 from delegation_lab.accuracy import losses, score_limits
 from delegation_lab.accuracy.endings import Ending
-from delegation_lab.results.agreement import relative_error
+from delegation_lab.core.results.agreement import relative_error
 
 U55 = "ethos-u55-128"
 PROBABILITY = Ending("sigmoid", (0, 1))

@@ -7,7 +7,7 @@ from random_networks import RandomNetwork
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.results.findings import errors, ids_of
+from delegation_lab.core.results.findings import errors, ids_of
 
 TARGETS = ("ethos-u55-128", "ethos-u65-256", "ethos-u85-256", "ethos-u55-32", "ethos-u65-512", "ethos-u85-128")
 CLOSE = 0.15

@@ -8,8 +8,8 @@ from support import DATA
 
 from delegation_lab import lessons
 from delegation_lab.classroom.class_sheets import as_text
-from delegation_lab.predictions.journal import Journal
-from delegation_lab.predictions.records import Contents
+from delegation_lab.lessons.predictions.journal import Journal
+from delegation_lab.lessons.predictions.records import Contents
 
 TEMPLATE = json.loads((DATA / "journal-v1.json").read_text())
 
@@ -51,7 +51,9 @@ def test_a_thousand_journals_as_people_hand_them_in(command, tmp_path):
         ("0", "no", "no"),
         ("300", "yes", "no"),
     ]
-    assert "1,000 journals" in out and not err and "It reports 100% for every region" in html
+    assert "1,000 journals" in out
+    assert not err
+    assert "It reports 100% for every region" in html
     assert not report(command, tmp_path)[3], "its own output is not a stray file"
 
 
@@ -72,9 +74,8 @@ def test_other_files_are_named_and_skipped(command, tmp_path):
         (tmp_path / name).write_text(text)
     rows, html, out, err = report(command, tmp_path)
     skipped = set(files) - {"a-early.json", "b-later.json"}
-    assert {line.split()[1].rstrip(":") for line in err.splitlines()} == skipped and all(
-        name in html for name in skipped
-    )
+    assert {line.split()[1].rstrip(":") for line in err.splitlines()} == skipped
+    assert all(name in html for name in skipped)
     assert [row["students"] for row in rows if row["question_id"] == "03.q3"] == ["1", "0", "0", "0"]
 
 
@@ -85,10 +86,12 @@ def test_students_text_stays_text(command, tmp_path):
     data["answers"][f"@{nasty}"] = data["answers"]["03.q3"]
     (tmp_path / "one.json").write_text(json.dumps(data))
     rows, html, _, _ = report(command, tmp_path)
-    assert "<script" not in html and html.count("&lt;script&gt;") >= 4
+    assert "<script" not in html
+    assert html.count("&lt;script&gt;") >= 4
     cells = [cell for row in rows + answer_rows(tmp_path) for cell in row.values()]
     assert "<script" not in (tmp_path / "class-report-anonymous.html").read_text(encoding="utf-8")
-    assert f"'{nasty}" in cells and not any(cell.startswith(("=", "@")) for cell in cells)
+    assert f"'{nasty}" in cells
+    assert not any(cell.startswith(("=", "@")) for cell in cells)
     assert [as_text(text) for text in ["+1", "-1", " =1", "\tx", "plain", ""]] == [
         "'+1",
         "'-1",
@@ -134,7 +137,8 @@ def test_one_students_files_are_merged_and_doubtful_names_are_pointed_out(comman
         *[("id-2", ""), ("id-3", "03.q2"), ("id-3", "03.q2")],
     ]
     assert (rows[0]["reason"], rows[0]["correct"]) == ("Unsupported,\nso it stops", "no")
-    assert rows[0]["files"] == "week1.json; week2.json; week3.json" and rows[0]["latest_answer"].startswith("Yes")
+    assert rows[0]["files"] == "week1.json; week2.json; week3.json"
+    assert rows[0]["latest_answer"].startswith("Yes")
     assert [(row["name"], row["first_answer"]) for row in rows[-2:]] == [("Bo", "1"), ("Cy", "2")]
     assert "6 journals from 4 students" in out
     assert all("the name under 2 ids" in text and "id-3 has 2 names" in text for text in (html, err))
@@ -144,7 +148,8 @@ def test_an_answer_is_late_if_the_result_was_opened_or_for_an_older_journal_seen
     for name, fields in {"folded": {"opened": False}, "opened": {"opened": True}, "older": {}}.items():
         hand_in(tmp_path, name, name, {"03.q2": entry(2, seen=True, **fields)}, name)
     rows, html, _, _ = report(command, tmp_path)
-    assert (rows[0]["students"], rows[0]["after_seeing_result"]) == ("3", "2") and "For 1 answer among those" in html
+    assert (rows[0]["students"], rows[0]["after_seeing_result"]) == ("3", "2")
+    assert "For 1 answer among those" in html
     assert {row["name"]: row["result_opened"] for row in answer_rows(tmp_path)} == {
         "folded": "no",
         "opened": "yes",
@@ -158,7 +163,9 @@ def test_the_summary_names_the_questions_that_most_got_wrong(command, tmp_path):
         hand_in(tmp_path, number, str(number), answers)
     summary = report(command, tmp_path)[1].split("What to teach again")[1].split("Who handed in")[0]
     first, second, _, fourth, _ = (question.prompt[:25] for question in lessons.LRN.questions)
-    assert first not in summary and summary.index(fourth) < summary.index(second) and "Lesson 3" in summary
+    assert first not in summary
+    assert summary.index(fourth) < summary.index(second)
+    assert "Lesson 3" in summary
 
 
 def test_questions_that_this_release_lacks_keep_their_text_and_the_projector_gets_no_name(command, tmp_path):
@@ -173,11 +180,14 @@ def test_questions_that_this_release_lacks_keep_their_text_and_the_projector_get
     assert ("Where will Grace's net spend its time?", "On the CPU") in {
         (r["question"], r["first_answer"]) for r in rows
     }
-    assert "Question 99.q1 (its text was not recorded)" in html and html.count("<th>Result</th>") == 1
+    assert "Question 99.q1 (its text was not recorded)" in html
+    assert html.count("<th>Result</th>") == 1
     page = (tmp_path / "class-report-anonymous.html").read_text(encoding="utf-8")
-    assert "Where will their model spend its time?" in page and "It has no weights" in page
+    assert "Where will their model spend its time?" in page
+    assert "It has no weights" in page
     for private in ("grace", "lovelace", "zoë", "李雷", "feedface", "c1cb08d", "class.zip"):
-        assert private in html.lower() + str(answer_rows(tmp_path)) and private not in page.lower()
+        assert private in html.lower() + str(answer_rows(tmp_path))
+        assert private not in page.lower()
 
 
 def test_the_pages_have_the_reason_given_with_a_later_answer(command, tmp_path):

@@ -9,4 +9,6 @@ def test_doctor_says_when_the_shortcuts_are_off(monkeypatch):
     assert shortcuts()[0] == "ok"
     monkeypatch.setitem(versions.TESTED_ON, "torch", ("2.0.0",))
     state, _, detail = shortcuts()
-    assert state == "warn" and "twice as long" in detail and "torch==2.0.0" in detail
+    assert state == "warn"
+    assert "twice as long" in detail
+    assert "torch==2.0.0" in detail

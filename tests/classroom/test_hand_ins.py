@@ -9,7 +9,7 @@ from classes import zipped
 
 from delegation_lab import LabError
 from delegation_lab.classroom import hand_ins
-from delegation_lab.predictions.records import Contents
+from delegation_lab.lessons.predictions.records import Contents
 
 
 def journal(student):
@@ -48,7 +48,8 @@ def test_a_damaged_zip_is_named_and_the_rest_is_read(tmp_path):
     for _ in range(500):
         at = rng.randrange(len(whole))
         students, skipped = read(tmp_path, whole[:at] + rng.randbytes(2) + whole[at + rng.choice([2, 2, 30]) :])
-        assert "good" in students and set(students) <= {"a", "b", "good"}
+        assert "good" in students
+        assert set(students) <= {"a", "b", "good"}
         named += bool(skipped)
     assert named > 250
 
@@ -56,10 +57,13 @@ def test_a_damaged_zip_is_named_and_the_rest_is_read(tmp_path):
 def test_a_zip_that_expands_too_far_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(hand_ins, "MAX_EXPANDED_BYTES", 3_000_000)
     students, skipped = read(tmp_path, zipped({"a.json": journal("a"), "zeros": bytes(4_000_000)}))
-    assert not students and "expands to 4 MB" in skipped["all.zip"] and "may expand to 3 MB" in skipped["all.zip"]
+    assert not students
+    assert "expands to 4 MB" in skipped["all.zip"]
+    assert "may expand to 3 MB" in skipped["all.zip"]
     inner = {f"{n}.zip": zipped({"p.json": journal(n) + b" " * 2_000_000}) for n in (1, 2)}
     students, skipped = read(tmp_path, zipped({**inner, "3.json": journal(3)}))
-    assert students == ["1", "3"] and list(skipped) == ["all.zip/2.zip"]
+    assert students == ["1", "3"]
+    assert list(skipped) == ["all.zip/2.zip"]
 
 
 def test_too_deep_and_too_many_are_refused(tmp_path, monkeypatch):
@@ -82,7 +86,8 @@ def test_what_cannot_be_read_is_named_with_the_reason(tmp_path):
         "essay.docx": zipped({"word/document.xml": "<w/>"}),
     }
     students, skipped = read(tmp_path, zipped(files))
-    assert not students and {name: why.split(".")[0] for name, why in skipped.items()} == {
+    assert not students
+    assert {name: why.split(".")[0] for name, why in skipped.items()} == {
         "all.zip/essay.docx": "It is neither a journal nor a zip",
         "all.zip/locked.zip/p.json": "It is locked with a password",
         "all.zip/odd.zip/p.json": "It is compressed in an unusual way",

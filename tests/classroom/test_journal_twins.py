@@ -11,10 +11,10 @@ from support import DATA
 
 from delegation_lab import LabError
 from delegation_lab.classroom.site import building
-from delegation_lab.predictions.journal import Journal
-from delegation_lab.predictions.merging import OtherStudent
-from delegation_lab.predictions.questions import Question
-from delegation_lab.predictions.records import from_data
+from delegation_lab.lessons.predictions.journal import Journal
+from delegation_lab.lessons.predictions.merging import OtherStudent
+from delegation_lab.lessons.predictions.questions import Question
+from delegation_lab.lessons.predictions.records import from_data
 
 pytestmark = pytest.mark.browser
 SAVED = [json.loads(path.read_bytes()) for path in sorted(DATA.rglob("journal*.json"))]
@@ -160,7 +160,7 @@ def test_both_refuse_the_same_damage(page, tmp_path):
             journal.merge(from_data(data, "f"), confirmed=True)
         except LabError:
             refused += 1
-            assert "error" in reply and "That failed" not in reply["error"], (key, holder)
+            assert "That failed" not in reply["error"], (key, holder)
         assert in_browser(page) == journal.read(), (key, holder, reply)
     assert 100 < refused < 300
 

@@ -15,9 +15,9 @@ import delegation_lab as lab
 from delegation_lab import cli, lessons
 from delegation_lab.classroom import course
 from delegation_lab.classroom.site import playground, stand_ins
-from delegation_lab.predictions.guess import Guess
-from delegation_lab.predictions.journal import Journal
-from delegation_lab.support import places
+from delegation_lab.core import places
+from delegation_lab.lessons.predictions.guess import Guess
+from delegation_lab.lessons.predictions.journal import Journal
 from delegation_lab.views import markup, reveal
 
 pytestmark = pytest.mark.browser
@@ -96,7 +96,8 @@ def load(page, file):
 
 def test_it_is_small_and_holds_no_solution_path_or_broken_link(site):
     files = {path.name: path.read_text(encoding="utf-8") for path in site.iterdir()}
-    assert len(files) == 14 and sum(len(text.encode()) for text in files.values()) < 15e6
+    assert len(files) == 14
+    assert sum(len(text.encode()) for text in files.values()) < 15e6
     for name, text in files.items():
         assert len(text.encode()) < 1e6, name
         private = (ROOT, Path.home(), places.cache(), tempfile.gettempdir(), sys.prefix)
@@ -106,7 +107,9 @@ def test_it_is_small_and_holds_no_solution_path_or_broken_link(site):
             assert not re.search("&lt;(div|table|span|p)\\b|from the cache", text), name
             links = re.findall(r'(?<![:\w])(?:href|src)="(?!data:|#)([^"?#]+)', text)
             assert set(links) <= {*files, "https://hub.example/"}, name
-            assert "Vela 5.1.0" in text and "do not run" in text and "index.html#notebook" in text
+            assert "Vela 5.1.0" in text
+            assert "do not run" in text
+            assert "index.html#notebook" in text
     assert "needs a real notebook" in files["lab_02_repair_lrn.html"]
     assert "That needs" in files["lesson_07_price_of_fallback.html"]
 
@@ -127,17 +130,21 @@ def test_a_whole_lesson_by_mouse_says_what_jupyter_says(phone, address, baseline
     answer(form(page, 1), "9")
     page.reload()
     expect(form(page, 1).get_by_text("Locked and saved")).to_be_visible()
-    assert "Folded until" not in page.locator("main").inner_text() and not page.locator("main img").count()
+    assert "Folded until" not in page.locator("main").inner_text()
+    assert not page.locator("main img").count()
 
     download(page).save_as(tmp_path / "saved.json")
     guess = Guess(lessons.LRN, Journal(tmp_path / "saved.json"))
     before = guess.journal.read()
-    assert before.answers["03.q2"].first.answer == 1 and before.answers["03.q2"].result == 2
-    assert not before.answers["03.q2"].first.late and before.answers["03.q2"].latest.late
+    assert before.answers["03.q2"].first.answer == 1
+    assert before.answers["03.q2"].result == 2
+    assert not before.answers["03.q2"].first.late
+    assert before.answers["03.q2"].latest.late
     in_jupyter = phone.new_page()
     in_jupyter.set_content(markup.styled(reveal.comparison(guess, baseline, variant)))
     shown = page.locator("[data-gate] > details").first.inner_text()
-    assert shown.split() == in_jupyter.locator("body").inner_text().split() and TYPED in shown
+    assert shown.split() == in_jupyter.locator("body").inner_text().split()
+    assert TYPED in shown
     assert guess.journal.read() == before
 
 
@@ -183,7 +190,9 @@ def test_two_tabs_a_draft_and_a_look(phone, address):
     expect(form(two, 1).get_by_placeholder("a whole number").first).to_have_value("5")
     answer(form(two, 1))
     saved = json.loads(Path(download(two).path()).read_bytes())["answers"]
-    assert len(saved) == 7 and saved["03.q1"]["first"]["result_opened"] and not saved["03.q6"]["first"]["result_opened"]
+    assert len(saved) == 7
+    assert saved["03.q1"]["first"]["result_opened"]
+    assert not saved["03.q6"]["first"]["result_opened"]
 
 
 def test_two_tabs_share_one_draft_and_a_typed_name_outlasts_a_reload(phone, address):
@@ -223,7 +232,8 @@ def test_what_gives_no_answer_away_is_not_folded(phone, address):
 
 def test_a_cells_value_gives_no_answer_away(phone, address):
     page = visit(phone, address + "lesson_04_where_cycles_go.html")
-    assert "183" not in page.locator("main").inner_text() and "183" in page.locator("main").text_content()
+    assert "183" not in page.locator("main").inner_text()
+    assert "183" in page.locator("main").text_content()
 
 
 def test_a_browser_that_stores_nothing_says_so_first(phone, address):
@@ -234,7 +244,8 @@ def test_a_browser_that_stores_nothing_says_so_first(phone, address):
     expect(form(page).get_by_text("Locked, but not saved")).to_be_visible()
     would_ask = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
     assert page.evaluate(would_ask)
-    assert len(json.loads(Path(download(page).path()).read_bytes())["answers"]) == 5 and not page.evaluate(would_ask)
+    assert len(json.loads(Path(download(page).path()).read_bytes())["answers"]) == 5
+    assert not page.evaluate(would_ask)
 
 
 def test_a_damaged_journal_is_never_overwritten(phone, address):

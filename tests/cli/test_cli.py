@@ -19,7 +19,8 @@ def test_json_is_alone_on_stdout_with_spaces_and_accents_everywhere(tmp_path):
     report = json.loads(done.stdout)
     assert all(line.startswith(("[", "mon modèle.py:make")) for line in done.stderr.splitlines()[:-1]), done.stderr
     assert (report["format"], report["delegate_call_sites"], report["fallback_total"]) == (1, 2, 13)
-    assert report["pte_path"].startswith(str(tmp_path / "mes résultats")) and report["pte_bytes"] > 0
+    assert report["pte_path"].startswith(str(tmp_path / "mes résultats"))
+    assert report["pte_bytes"] > 0
     assert set(REGION_KEYS.split()) <= set(report["regions"][0])
     assert {"op", "cycles"} <= set(report["regions"][0]["layers"][0])
     assert {"op", "module", "reason", "kernel_available"} <= set(report["cpu_ops"][0])
@@ -49,7 +50,9 @@ def test_lower_prints_the_summary(command, variant):
 def test_checks_set_the_exit_status(command, tmp_path, flags, status):
     flags = [*flags, "--allow", "missing-kernel"]
     result, out, err = command("lower", write_model_file(tmp_path), "--json", "--html", tmp_path / "r.html", *flags)
-    assert result == status and json.loads(out) and ("check failed" in err) == bool(status)
+    assert result == status
+    assert json.loads(out)
+    assert ("check failed" in err) == bool(status)
     assert not re.search(r"<script|<link|(src|href)=\"(?!data:|#)", (tmp_path / "r.html").read_text())
 
 
@@ -68,7 +71,9 @@ def test_a_healthy_model_passes_both_checks(command, baseline):
 
 def test_run_says_what_it_does_not_check(command, tmp_path):
     status, out, _ = command("run", write_model_file(tmp_path))
-    assert status == 3 and "the example inputs" in out and "gave exactly what its TOSA gives" in out
+    assert status == 3
+    assert "the example inputs" in out
+    assert "gave exactly what its TOSA gives" in out
 
 
 def test_sweep_and_compare(command, baseline, variant):
@@ -110,7 +115,8 @@ def test_bad_input_is_reported_before_torch_loads(tmp_path, arguments, message):
     )
     done = python("-c", script, *arguments.split(), cwd=tmp_path)
     assert (done.returncode, done.stdout) == (1, "")
-    assert message in done.stderr and "Traceback" not in done.stderr
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_debug_shows_the_traceback(command):

@@ -96,8 +96,10 @@ def test_tosa_stands_in_for_an_unknown_operation_and_without_tosa_it_is_an_error
     with lowered.of_build(split, folder) as program:
         assert (program(fed.inputs)[0] == fed.outputs[0]).all()
     (finding,) = program.host.findings
-    assert (finding.id, finding.severity) == ("not-checked", "warning") and "the opcode 0x00f0" in finding.message
-    assert program.host.from_tosa == (1,) and program.host.commands_match_tosa is None
+    assert (finding.id, finding.severity) == ("not-checked", "warning")
+    assert "the opcode 0x00f0" in finding.message
+    assert program.host.from_tosa == (1,)
+    assert program.host.commands_match_tosa is None
     with pytest.raises(UnknownOperation, match="In region 1, .* the opcode 0x00f0"):
         lab.run(folder / "model.pte")
 

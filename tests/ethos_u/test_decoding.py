@@ -26,7 +26,8 @@ def test_every_command_reads_as_in_velas_listing(npu, tmp_path):
     (region,) = payloads(report)
     chip, commands = stream.read(region.commands, "region 1")
     listed = [match.groups() for match in map(COMMAND.match, lines) if match]
-    assert str(chip) == npu and len(listed) > 200
+    assert str(chip) == npu
+    assert len(listed) > 200
     assert [(int(offset, 16), name) for offset, name, _ in listed] == [(c.offset, c.name) for c in commands]
 
     compared = 0
@@ -44,7 +45,8 @@ def test_every_command_reads_as_in_velas_listing(npu, tmp_path):
     headings = [match.groups() for match in map(HEADING.match, lines) if match]
     operations = [op for op in region.decoded("region 1").operations if isinstance(op, Computation)]
     windows = [(op.window.size, op.window.stride, op.output.block) for op in operations if op.kind == "convolution"]
-    assert len(windows) >= 2 and windows == [
+    assert len(windows) >= 2
+    assert windows == [
         ((int(height), int(width)), (int(down), int(across)), tuple(map(int, block.split(",")))[-3:])
         for kind, width, height, across, down, block in headings
         if kind == "Conv2D"

@@ -12,10 +12,10 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models
+from delegation_lab.core.targets import NPUS, OPTIMISE
 from delegation_lab.ethos_u import weights
 from delegation_lab.ethos_u.copies import is_plain_copy
 from delegation_lab.ethos_u.operations import CONSTANTS, Convolution, Scaling
-from delegation_lab.settings.targets import NPUS, OPTIMISE
 
 FAMILIES = ("u55", "u65", "u85")
 MODES = ("Shared_Sram", "Sram_Only", "Dedicated_Sram_384KB", "Dedicated_Sram_256KB", "Dedicated_Sram_512KB")
@@ -61,7 +61,8 @@ def test_a_drawn_network_on_every_target(family, seed, activations):
     model = models.small("sigmoid") if activations == "int16" and family != "u85" else drawn(seed)
     report = lab.build(model, f"ethos-{family}-256", activations=activations)
     inputs, expected = example(report, seed)
-    assert len(report.regions) == 1 and len(set(expected[0])) > 8
+    assert len(report.regions) == 1
+    assert len(set(expected[0])) > 8
     for target in targets(family, seed):
         assert compiled(report, target).npu("region 1").run(inputs) == expected, target
 
@@ -98,7 +99,8 @@ def test_argmax(axis):
     scores = torch.randint(-9, 9, (1, 5, 6, 40), dtype=torch.int8)
     run = lab.run(wired(lambda m, x: x.argmax(axis).int(), scores))
     assert any("argmax" in listed for listed in lab.views.commands(run.report).frame["kind"])
-    assert run.commands_match_tosa is True and run.outcome.vs_fp32.integer_mismatches == 0
+    assert run.commands_match_tosa is True
+    assert run.outcome.vs_fp32.integer_mismatches == 0
 
 
 @pytest.mark.slow
@@ -149,4 +151,5 @@ def test_the_weights_are_decoded_once(split, monkeypatch):
     npu = payloads(split)[0].npu("region 1")
     for seed in range(2):
         inputs, expected = example(split, seed)
-        assert npu.run(inputs) == expected and len(calls) == 1
+        assert npu.run(inputs) == expected
+        assert len(calls) == 1

@@ -1,12 +1,12 @@
 import nbformat
 import pytest
 import torch
-from support import ROOT
+from support import ROOT, Pool2dLRN
 from torch import nn
 
 import delegation_lab as lab
 from delegation_lab.models.builtin.descriptions import ImageClassifier
-from delegation_lab.models.builtin.layers import Function, Pool2dLRN
+from delegation_lab.models.builtin.layers import Function
 
 
 def answer(notebook, name):
@@ -28,7 +28,8 @@ def results(verdict):
 
 def test_a_blank_answer_is_not_an_error():
     verdict = lab.check_lrn(answer("labs/02_repair_lrn.ipynb", "MyLRN"))
-    assert results(verdict) == (None, None, None) and not verdict.passed
+    assert results(verdict) == (None, None, None)
+    assert not verdict.passed
     assert "Nothing to check yet" in verdict._repr_html_()
 
 
@@ -38,27 +39,32 @@ def test_a_blank_answer_is_not_an_error():
 )
 def test_a_broken_answer_is_explained_without_a_build(function, finding):
     verdict = lab.check_lrn(Function(function))
-    assert results(verdict) == (False, None, None) and finding in verdict.numbers.finding
+    assert results(verdict) == (False, None, None)
+    assert finding in verdict.numbers.finding
 
 
 @pytest.mark.large
 def test_the_identity_fails_on_numbers_alone(monkeypatch):
     keyed_as(None, monkeypatch)
     verdict = lab.check_lrn(nn.Identity())
-    assert results(verdict) == (False, True, True) and "returns its input" in verdict._repr_html_()
+    assert results(verdict) == (False, True, True)
+    assert "returns its input" in verdict._repr_html_()
 
 
-def test_a_pool_that_vela_overestimates_passes(baseline, monkeypatch):
-    keyed_as("lrn_pool2d", monkeypatch)
+@pytest.mark.large
+def test_a_pool_that_vela_overestimates_passes(baseline):
     verdict = lab.check_lrn(Pool2dLRN(5))
-    assert verdict.passed and not verdict.meets_stretch_goal and "Vela's own figure is 27" in verdict.cycles.finding
+    assert verdict.passed
+    assert not verdict.meets_stretch_goal
+    assert "Vela's own figure is 27" in verdict.cycles.finding
     assert verdict.slowdown == pytest.approx(1.22, rel=0.02)
 
 
 @pytest.mark.parametrize(("name", "slowdown"), [("MyLRN", 1.20), ("ShiftedLRN", 1.07)])
 def test_both_solutions_pass(name, slowdown, baseline):
     verdict = lab.check_lrn(answer("labs/solutions/02_repair_lrn.ipynb", name))
-    assert verdict.passed and verdict.slowdown == pytest.approx(slowdown, rel=0.02)
+    assert verdict.passed
+    assert verdict.slowdown == pytest.approx(slowdown, rel=0.02)
     assert verdict.meets_stretch_goal == (name == "ShiftedLRN")
 
 

@@ -20,7 +20,9 @@ def states(verdict):
 @pytest.mark.slow
 def test_the_good_answer_passes_as_saved_on_windows_and_the_naive_one_is_only_slow():
     good, naive = lab.check_kernel("\ufeff" + GOOD.replace("\n", "\r\n")), lab.check_kernel(NAIVE)
-    assert good.passed and states(naive) == (True, True, False) and naive.instructions > 1.8 * good.instructions
+    assert good.passed
+    assert states(naive) == (True, True, False)
+    assert naive.instructions > 1.8 * good.instructions
     assert list(good.scores.values()) == [naive.instructions, good.instructions, good.instructions]
 
 
@@ -46,8 +48,10 @@ def test_an_empty_body_is_not_an_error():
 )
 def test_code_that_does_not_compile_or_run(source, said):
     verdict = lab.check_kernel(source)
-    assert states(verdict) == (False, None, None) and said in verdict.runs.finding + verdict.runs.listing
-    assert len(verdict.runs.listing) < 1000 and "1 <b>" not in verdict._repr_html_()
+    assert states(verdict) == (False, None, None)
+    assert said in verdict.runs.finding + verdict.runs.listing
+    assert len(verdict.runs.listing) < 1000
+    assert "1 <b>" not in verdict._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -69,7 +73,9 @@ def test_code_that_does_not_compile_or_run(source, said):
 @pytest.mark.slow
 def test_wrong_numbers_get_the_hint_for_their_mistake(edit, hint):
     verdict = lab.check_kernel(NAIVE.replace(*edit))
-    assert states(verdict) == (True, False, None) and hint in verdict.numbers.hint and verdict.instructions is None
+    assert states(verdict) == (True, False, None)
+    assert hint in verdict.numbers.hint
+    assert verdict.instructions is None
 
 
 HINT_3 = with_body("""
@@ -88,13 +94,15 @@ def test_hint_3_passes_and_double_is_blamed_only_where_it_is_used():
     assert lab.check_kernel(HINT_3).passed
     assert "`double`" in lab.check_kernel(NAIVE.replace("sum / 5", "sum * 0.2")).speed.hint
     wasteful = lab.check_kernel(NAIVE.replace("float sum", "volatile float sum").replace("int k", "volatile int k"))
-    assert wasteful.instructions > 1.5 * wasteful.scores["A naive answer"] and "double" not in wasteful.speed.hint
+    assert wasteful.instructions > 1.5 * wasteful.scores["A naive answer"]
+    assert "double" not in wasteful.speed.hint
 
 
 def test_the_timeline_shows_the_students_own_count(variant, split):
     verdict = lab.check_kernel(GOOD)
     (row,) = verdict.timeline(variant).frame.query("Step == 'aten.avg_pool3d.out'").to_dict("records")
     assert (row["CPU instructions"], row["Remark"]) == (verdict.instructions, "")
-    assert "your kernel</b>" in verdict.timeline(variant).html and row["ms"] == verdict.instructions / 1e6
+    assert "your kernel</b>" in verdict.timeline(variant).html
+    assert row["ms"] == verdict.instructions / 1e6
     with pytest.raises(LabError, match="MobileNetV2"):
         verdict.timeline(split)

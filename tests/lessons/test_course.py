@@ -13,8 +13,8 @@ from support import ROOT, python, write_model_file
 import delegation_lab as lab
 from delegation_lab import cli
 from delegation_lab.classroom import course
+from delegation_lab.core import places
 from delegation_lab.lessons import catalogue
-from delegation_lab.support import places
 from delegation_lab.workflows import cache
 
 NOTEBOOKS = [ROOT / name for name in course.files(solutions=True) if name.suffix == ".ipynb"]
@@ -74,7 +74,8 @@ def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_pat
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, allow_errors=True).execute()
     failed = [n for n, cell in enumerate(notebook.cells, -len(code)) if any("evalue" in out for out in cell.outputs)]
-    assert failed == [-5, -4, -3, -2, -1] and all("fail" in cell.outputs[-1].evalue for cell in notebook.cells[-2:])
+    assert failed == [-5, -4, -3, -2, -1]
+    assert all("fail" in cell.outputs[-1].evalue for cell in notebook.cells[-2:])
     assert notebook.cells[-6].outputs[0].text == "mon modèle.py:make, by hand (INT8) float32 1×3×8×8\n"
 
 
@@ -103,22 +104,17 @@ def test_lesson_3_shows_no_answer_before_the_reveal(variant):
 
 
 @pytest.mark.large
-def test_swapping_lrn_for_supported_operators_fails_nbval_by_name(tmp_path):
-    lesson = (ROOT / "notebooks/03_adding_lrn.ipynb").read_text(encoding="utf-8")
-    (tmp_path / "swapped.ipynb").write_text(lesson.replace("lrn=True", "insert='lrn_pool2d'"), encoding="utf-8")
-    done = python("-m", "pytest", "--nbval", "swapped.ipynb", cwd=tmp_path)
-    assert done.returncode == 1 and "1 failed" in done.stdout
-    assert re.search(r"03\.q2: .*The lesson says “2”, but the result is “1”", done.stdout)
-    assert "03.c1: " in done.stdout and "03.q1: " not in done.stdout
-
-
-@pytest.mark.large
-def test_wrong_predictions_pass_nbval_and_never_reach_the_real_journal(tmp_path):
+def test_nbval_fails_a_broken_lesson_by_name_but_not_a_wrong_prediction(tmp_path):
     lesson = (ROOT / "notebooks/03_adding_lrn.ipynb").read_text(encoding="utf-8")
     wrong = lesson.replace("predict(lessons.LRN)", "predict(lessons.LRN, ['A', 7, 'A', 'A', 'A'])")
-    (tmp_path / "wrong.ipynb").write_text(wrong, encoding="utf-8")
-    done = python("-m", "pytest", "--nbval", "wrong.ipynb", cwd=tmp_path)
-    assert wrong != lesson and done.returncode == 0, done.stdout
+    assert wrong != lesson
+    (tmp_path / "swapped.ipynb").write_text(wrong.replace("lrn=True", "insert='relu'"), encoding="utf-8")
+    done = python("-m", "pytest", "--nbval", "swapped.ipynb", cwd=tmp_path)
+    assert done.returncode == 1
+    assert "1 failed" in done.stdout
+    assert re.search(r"03\.q2: .*The lesson says “2”, but the result is “1”", done.stdout)
+    assert "03.c1: " in done.stdout
+    assert "03.q1: " not in done.stdout
     assert not places.journal().exists()
 
 
@@ -143,7 +139,7 @@ def test_after_warm_a_first_visit_passes_nbval_and_builds_nothing(tmp_path, monk
     assert 0 < sum(warmed.values()) < cache.limit_bytes()
 
 
-@pytest.mark.large
+@pytest.mark.thorough
 def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journal(tmp_path, monkeypatch):
     lab.Playground().play("mish", "middle", "ethos-u85-256", "A")  # a wrong guess, which a solution must not meet
     before, execute = places.journal().read_bytes(), NotebookClient.execute
@@ -161,7 +157,9 @@ def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journ
         assert not re.search(r"<script|<link|src=\"(?!data:)", html)
         assert set(re.findall(r'href="(?!data:|#)([^"]+)"', html)) <= set(pages)
         if re.match("lesson_0[1-9]", name):
-            assert "from the cache" in html and "done in" not in html and "Predict first" not in html
+            assert "from the cache" in html
+            assert "done in" not in html
+            assert "Predict first" not in html
     for name in (
         "lesson_01_first_delegate",
         "lesson_02_mobilenet_baseline",

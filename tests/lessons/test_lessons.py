@@ -9,12 +9,12 @@ from support import ROOT, python
 import delegation_lab as lab
 from delegation_lab import LabError, Report, models
 from delegation_lab.classroom import course
+from delegation_lab.core.errors import ClaimError
 from delegation_lab.lessons import catalogue
 from delegation_lab.lessons.lesson import Claim
-from delegation_lab.support.errors import ClaimError
 
 NEW_LESSON = """
-from ..predictions.questions import Question, Quiz
+from .predictions.questions import Question, Quiz
 from ..results.report import Report
 from .lesson import Claim, Lesson
 

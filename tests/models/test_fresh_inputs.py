@@ -36,7 +36,8 @@ def test_a_sibling_that_the_caller_imported_is_neither_used_nor_lost(tmp_path, m
     monkeypatch.delitem(sys.modules, "parts")
     monkeypatch.syspath_prepend(tmp_path)
     mine = __import__("parts")
-    assert project(tmp_path, 2) == 2 and sys.modules.pop("parts") is mine
+    assert project(tmp_path, 2) == 2
+    assert sys.modules.pop("parts") is mine
 
 
 @pytest.mark.parametrize("imports", ["from .parts import WIDTH", "from zoo.nets.parts import WIDTH"])
@@ -78,8 +79,10 @@ def test_npz_arrays_are_matched_by_name_or_else_by_order_with_a_note(tmp_path):
         return [float(x.mean()) for x in data.load()[0]], " ".join(data.notes)
 
     assert read(gain=2, signal=1) == read(signal=1, gain=2) == read(GAIN=2, Signal=1) == ([1, 2], "")
-    assert read(b=1, a=2)[0] == [1, 2] and "by order: `b` for `signal`, `a` for `gain`" in read(b=1, a=2)[1]
-    assert read(gain=2, other=1)[0] == [1, 2] and "left out: labels" in read(labels=9, gain=2, signal=1)[1]
+    assert read(b=1, a=2)[0] == [1, 2]
+    assert "by order: `b` for `signal`, `a` for `gain`" in read(b=1, a=2)[1]
+    assert read(gain=2, other=1)[0] == [1, 2]
+    assert "left out: labels" in read(labels=9, gain=2, signal=1)[1]
     with pytest.raises(LabError, match="under that input's name"):
         read(a=1, b=2, c=3)
 
@@ -132,11 +135,14 @@ def test_a_reader_that_stops_early_changes_neither_the_status_nor_the_page(tmp_p
     os.close(reader)
     command = [sys.executable, "-m", "delegation_lab", "lower", write_model_file(tmp_path), *flags]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
-    assert done.returncode == 3 and (tmp_path / "page.html").exists() and "Error" not in done.stderr
+    assert done.returncode == 3
+    assert (tmp_path / "page.html").exists()
+    assert "Error" not in done.stderr
 
 
 @pytest.mark.slow
 def test_a_factor_that_the_quantizer_folds_in_does_not_reach_the_float_model():
     model = wired(lambda m, x: m.a(x) * 3)
     run = lab.run(model, use_cache=False)
-    assert run.outcome.vs_fp32.largest_error < 0.2 and run.verdict == "pass"
+    assert run.outcome.vs_fp32.largest_error < 0.2
+    assert run.verdict == "pass"

@@ -31,7 +31,8 @@ def test_preprocessing_equals_torchvisions_for_any_size(cat):
     for _ in range(25):
         photo = cat.resize((rng.randint(20, 700), rng.randint(20, 700)))
         array = steps.array(steps.crop(photo))
-        assert array.flags.c_contiguous and array.dtype == np.float32
+        assert array.flags.c_contiguous
+        assert array.dtype == np.float32
         np.testing.assert_allclose(array[0], oracle(photo).numpy(), atol=1e-5)
 
 
@@ -87,7 +88,8 @@ def test_a_damaged_image_is_an_image_or_a_plain_error(cat, tmp_path):
 
 def test_default_calibration_is_seeded_and_apart_from_the_test_photos():
     first, second = ([x for (x,) in calibration.from_photos(Preprocessing(), 7).load()] for _ in range(2))
-    assert np.array_equal(first, second) and len({x.tobytes() for x in first}) == 7
+    assert np.array_equal(first, second)
+    assert len({x.tobytes() for x in first}) == 7
     assert not set(photos.FOR_CALIBRATION.values()) & set(photos.HELD_OUT.values())
 
 

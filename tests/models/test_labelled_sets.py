@@ -7,13 +7,13 @@ import pytest
 from PIL import Image
 
 from delegation_lab import LabError
+from delegation_lab.core.results.evaluation import interval
+from delegation_lab.core.results.program import Port
 from delegation_lab.models.data import class_folders, classes, labelled_arrays, tensor_files
 from delegation_lab.models.data.image_inputs import ImageInput
 from delegation_lab.models.data.images import Preprocessing
 from delegation_lab.models.data.labelled import LabelledSet, Takes
 from delegation_lab.models.data.labels import Labels
-from delegation_lab.results.evaluation import interval
-from delegation_lab.results.program import Port
 
 
 def takes(*shape):
@@ -93,9 +93,11 @@ def test_a_folder_with_strays_and_a_damaged_image(tmp_path):
     for name in ("README.txt", "cat/Thumbs.db", "cat/._1.png", "cat/cut.jpg"):
         (tmp_path / name).write_text("no image")
     data = class_folders.read(tmp_path, Takes([], (), ImageInput.of(Preprocessing((1, 3, 8, 8)))))
-    assert data.class_names == ("cat", "dog") and data.labels.tolist() == [0, 1, 0, 1]
+    assert data.class_names == ("cat", "dog")
+    assert data.labels.tolist() == [0, 1, 0, 1]
     assert [sample.name for sample in data.read() if sample.damage] == ["cat/cut.jpg"]
-    assert "2 files" in data.notes[0] and "notes" in data.notes[1]
+    assert "2 files" in data.notes[0]
+    assert "notes" in data.notes[1]
     with pytest.raises(LabError, match="not one image"):
         class_folders.read(tmp_path, takes(1, 4))
     with pytest.raises(LabError, match="a folder of its own"):
@@ -143,7 +145,9 @@ def named(*names):
 )
 def test_classes_go_by_name_or_else_by_order_with_a_note(folders, labels, count, indices, note):
     found = classes.match(named(*folders), [scores(count)], labels)
-    assert found.labels.tolist() == indices and bool(found.notes) == bool(note) and note in "".join(found.notes)
+    assert found.labels.tolist() == indices
+    assert bool(found.notes) == bool(note)
+    assert note in "".join(found.notes)
 
 
 @pytest.mark.parametrize(
@@ -167,13 +171,14 @@ def test_classes_that_do_not_fit(data, output, labels, message):
 
 def test_the_scores_are_found_among_several_outputs():
     found = classes.match(named("a", "b"), [scores(64), scores(2), scores(5)], None)
-    assert found.chosen([np.zeros(64), np.array([[0.0, 1.0]]), np.zeros(5)]) == 1 and "Output 2 of 3" in found.notes[0]
+    assert found.chosen([np.zeros(64), np.array([[0.0, 1.0]]), np.zeros(5)]) == 1
+    assert "Output 2 of 3" in found.notes[0]
     index = classes.match(named("a", "b"), [Port("int64", (1,), ())], None)
     assert index.chosen([np.array([1])]) == 1
 
 
-@pytest.mark.parametrize(("right", "samples"), [(0, 10), (584, 600), (7, 7), (1, 2)])
-def test_the_interval_is_scipys(right, samples):
-    from scipy.stats import binomtest
-
-    assert interval(right, samples) == pytest.approx(binomtest(right, samples).proportion_ci(method="wilson"), abs=1e-4)
+@pytest.mark.parametrize(
+    ("right", "samples", "expected"), [(0, 10, (0, 0.2775)), (7, 7, (0.6457, 1)), (1, 2, (0.0945, 0.9055))]
+)
+def test_the_interval_is_wilsons(right, samples, expected):
+    assert interval(right, samples) == pytest.approx(expected, abs=1e-4)

@@ -12,7 +12,7 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models
-from delegation_lab.support import quiet
+from delegation_lab.core import process
 from delegation_lab.workflows import cache
 
 
@@ -22,7 +22,8 @@ def test_a_pt2_file_with_a_dynamic_batch(tmp_path):
     program = torch.export.export(network, (torch.randn(2, 3, 8, 8),), dynamic_shapes=({0: torch.export.Dim.AUTO},))
     torch.export.save(program, tmp_path / "net.pt2")
     run = lab.run(models.from_file((tmp_path / "net.pt2").rename(tmp_path / "mon réseau.PT2")))
-    assert run.report.delegate_call_sites == 2 and run.cosine_vs_int8 >= 0.999
+    assert run.report.delegate_call_sites == 2
+    assert run.cosine_vs_int8 >= 0.999
     assert run.report.cpu_ops[0].module == "1 (LocalResponseNorm)"
 
 
@@ -33,7 +34,8 @@ def test_calibration_tensors_in_any_container(tmp_path):
     torch.save(samples, tmp_path / "c.pt")
     forms = [samples, [(x[None],) for x in samples], iter(samples), *tmp_path.glob("[abc].*")]
     found = [models.custom(layer, (image(),), calibration=form)._recipe().calibration for form in forms]
-    assert len(found) == 6 and len({data.identity for data in found}) == 1
+    assert len(found) == 6
+    assert len({data.identity for data in found}) == 1
     assert found[0].description == "5 samples of your own"
 
 
@@ -43,7 +45,8 @@ def test_images_calibrate_an_own_model(tmp_path):
     Image.new("RGB", (20, 30), (51, 51, 51)).save(tmp_path / "grey.png")
     data = models.custom(nn.Conv2d(1, 4, 1), torch.randn(2, 1, 8, 6), calibration=tmp_path, mean=0, std=1)
     ((sample,),) = data._recipe().calibration.load()
-    assert sample.shape == (2, 1, 8, 6) and np.allclose(sample, 0.2)
+    assert sample.shape == (2, 1, 8, 6)
+    assert np.allclose(sample, 0.2)
 
 
 class Counter(nn.Module):
@@ -98,7 +101,8 @@ def test_a_bad_model_names_the_cause_and_leaves_no_trace(model, message, empty_c
     streams = sys.stdout, sys.stderr
     with pytest.raises(LabError, match=message):
         lab.build(model())
-    assert (sys.stdout, sys.stderr) == streams and not list(empty_cache.glob("entries/*/*.pt[e2]"))
+    assert (sys.stdout, sys.stderr) == streams
+    assert not list(empty_cache.glob("entries/*/*.pt[e2]"))
 
 
 def test_the_size_limit_follows_a_hubs_memory_cap(monkeypatch):
@@ -143,14 +147,15 @@ def test_an_interrupt_while_lowering_loses_nothing(empty_cache, monkeypatch):
         patch.setattr(vela, "compile_region", interrupted)
         lab.build(models.small("lrn"))
     built = [folder.name for folder in cache.sizes() if (folder / "model.pte").exists()]
-    assert (sys.stdout, sys.stderr) == streams and built == [earlier.provenance.key]
+    assert (sys.stdout, sys.stderr) == streams
+    assert built == [earlier.provenance.key]
     assert all((folder / "manifest.json").exists() for folder in cache.sizes())
     assert lab.build(models.small("lrn")).delegate_call_sites == 2
 
 
 def test_an_interrupt_waits_for_an_import_to_end():
     finished = []
-    with pytest.raises(KeyboardInterrupt), quiet.importing():
+    with pytest.raises(KeyboardInterrupt), process.importing():
         os.kill(os.getpid(), signal.SIGINT)
         finished.append(True)
     assert finished

@@ -115,8 +115,10 @@ def test_a_weights_file_cannot_run_code(tmp_path):
 def test_a_spec_builds_and_runs_with_its_own_labels(spec, command):
     status, out, _ = command("run", "--spec", spec, "--insert-lrn", "--fp32", "--json")
     result = json.loads(out)
-    assert status == 3 and result["steps"][-1]["inputs"][0]["tensor"]["shape"] == [1, 6]
-    assert {entry["label"] for entry in result["top5"]} < set("abcdef") and len(result["top5"]) == 5
+    assert status == 3
+    assert result["steps"][-1]["inputs"][0]["tensor"]["shape"] == [1, 6]
+    assert {entry["label"] for entry in result["top5"]} < set("abcdef")
+    assert len(result["top5"]) == 5
     assert "lrn (LocalResponseNorm)" in {op["module"] for op in result["cpu_ops"]}
 
 

@@ -15,10 +15,10 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import models
+from delegation_lab.core.errors import MachineError
+from delegation_lab.core.results.findings import errors
 from delegation_lab.ethos_u import stream
 from delegation_lab.pte import command_findings
-from delegation_lab.results.findings import errors
-from delegation_lab.support.errors import MachineError
 from delegation_lab.toolchain import vela
 
 HEADER_BYTES = 32

@@ -30,16 +30,21 @@ def test_check_tells_what_the_build_told_without_torch(split, tmp_path):
     script = "import sys; from delegation_lab.cli import main; sys.exit(main() + 10 * ('torch' in sys.modules))"
     done = python("-c", script, "check", copy, "--json")
     found = json.loads(done.stdout)
-    assert done.returncode == 3 and [(f["id"], f["module"]) for f in found["findings"]] == [("missing-kernel", None)]
+    assert done.returncode == 3
+    assert [(f["id"], f["module"]) for f in found["findings"]] == [("missing-kernel", None)]
     assert (found["target"], found["memory_mode"], found["delegate_call_sites"]) == ("ethos-u85-256", "Shared_Sram", 2)
     assert [r["scratch_bytes"] for r in found["regions"]] == [r.scratch_bytes for r in split.regions]
-    assert found["planned_bytes"] == split.planned_bytes and "Without the source" in found["unknown"]
+    assert found["planned_bytes"] == split.planned_bytes
+    assert "Without the source" in found["unknown"]
     assert found["inputs"][0]["shape"] == [1, 3, 16, 16]
 
 
 def test_a_healthy_program_passes(command):
     status, out, _ = command("check", lab.build(lab.models.small()).pte_path)
-    assert status == 0 and out.startswith("Findings: none") and "ethos-u85-256" in out and "Without the source" in out
+    assert status == 0
+    assert out.startswith("Findings: none")
+    assert "ethos-u85-256" in out
+    assert "Without the source" in out
 
 
 @pytest.mark.slow
@@ -48,7 +53,8 @@ def test_delegates_in_segments_as_executorch_packs_them_by_default(monkeypatch):
     inline = plain_recipe.to_pte(network, inputs, [inputs], plain_recipe.compile_spec())
     monkeypatch.setattr(plain_recipe, "ExecutorchBackendConfig", lambda **_: None)
     apart = plain_recipe.to_pte(network, inputs, [inputs], plain_recipe.compile_spec())
-    assert apart != inline and program.read(apart).calls == program.read(inline).calls
+    assert apart != inline
+    assert program.read(apart).calls == program.read(inline).calls
 
 
 def test_a_program_with_dynamic_shapes_and_two_methods(tmp_path):
@@ -76,7 +82,8 @@ def test_files_that_are_not_for_an_ethos_u(pte, tmp_path, command):
     for data, message in files.items():
         (tmp_path / "a.pte").write_bytes(data)
         status, out, err = command("check", tmp_path / "a.pte")
-        assert (status, out) == (1, "") and message in err
+        assert (status, out) == (1, "")
+        assert message in err
     with (tmp_path / "a.pte").open("wb") as file:
         file.truncate(501_000_000)
     assert "over the limit of 500 MB" in command("check", tmp_path / "a.pte")[2]
@@ -124,13 +131,18 @@ def test_any_damage_to_a_program_gives_a_program_or_a_plain_error(pte):
     for _ in range(400):
         try:
             found = program.read(mangled(pte, rng))
-            assert all(program.resolved(found.values, index) is not ... for call in found.calls for index in call.args)
         except LabError:
             errors += 1
+            continue
+        arguments = [index for call in found.calls for index in call.args]
+        assert all(0 <= index < len(found.values) for index in arguments)
+        for index in arguments:
+            program.resolved(found.values, index)  # raises if a list points outside the values
     assert 150 < errors < 400
 
 
 def test_an_older_report_is_not_called_fine(command):
     report = Report.load(DATA / "report-v1.json")
-    assert report.findings is None and json.loads(report.to_json())["findings"] is None
+    assert report.findings is None
+    assert json.loads(report.to_json())["findings"] is None
     assert all("not checked" in view(report).html for view in (views.summary, views.findings, views.runtime))

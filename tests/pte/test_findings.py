@@ -16,6 +16,7 @@ from delegation_lab import models, views
 from delegation_lab.accuracy import verdict
 from delegation_lab.pte import judging, program
 from delegation_lab.pte.runtime import Runtime
+from delegation_lab.views import runs
 
 U55 = "ethos-u55-128"
 
@@ -38,9 +39,8 @@ def conv3d_file(folder):
 def test_a_healthy_model_has_no_finding_and_runs_in_the_real_runtime():
     run = lab.run(models.small("mish"))
     assert (run.findings, run.verdict, run.outcome.stood_in) == ((), "pass", ())
-    assert {trial.state for trial in run.report.runtime_trials} == {"ran"} and "Findings: none" in views.summary(
-        run.report
-    ).html
+    assert {trial.state for trial in run.report.runtime_trials} == {"ran"}
+    assert "Findings: none" in views.summary(run.report).html
 
 
 @pytest.mark.slow
@@ -48,8 +48,11 @@ def test_an_output_that_vela_drops_fails_although_the_numbers_agree():
     run = lab.run(wired(lambda m, x: (y := m.a(x), m.b(y))), None, U55)
     (finding,) = run.findings
     assert (finding.id, finding.severity, finding.module) == ("interface-mismatch", "error", "a (Conv2d)")
-    assert "expects 2 outputs" in finding.message and "test_findings.py line" in finding.message
-    assert run.cosine_vs_int8 > 0.9999 and run.verdict == "fail" and "numbers agree here" in run.conclusion()
+    assert "expects 2 outputs" in finding.message
+    assert "test_findings.py line" in finding.message
+    assert run.cosine_vs_int8 > 0.9999
+    assert run.verdict == "fail"
+    assert "numbers agree here" in runs.verdict_in_words(run)
     assert ids(lab.check(run.report.pte_path)) == ["interface-mismatch"]
     assert lab.run(wired(lambda m, x: ((y := m.a(x)) * 1.0, m.b(y))), None, U55).findings == ()
 
@@ -61,7 +64,8 @@ def test_int8_written_where_float32_is_read():
         return left.topk(2)[0], right.reshape(1, -1)
 
     run = lab.run(wired(wiring))
-    assert ids(run)[:2] == ["interface-mismatch", "disagrees"] and "slices" in run.findings[0].message
+    assert ids(run)[:2] == ["interface-mismatch", "disagrees"]
+    assert "slices" in run.findings[0].message
 
 
 @pytest.mark.slow
@@ -79,7 +83,8 @@ def test_a_missing_kernel_is_one_error_in_the_runtimes_own_words(split):
     assert "Missing operator: [0] aten::avg_pool3d.out" in finding.message
     assert [trial.state for trial in split.runtime_trials] == ["ran", "ran", "refused", "ran", "ran"]
     run = lab.run(models.small("lrn"))
-    assert run.verdict == "fail" and "PyTorch stood in for `aten.avg_pool3d.out`" in run.where_it_ran()
+    assert run.verdict == "fail"
+    assert "PyTorch stood in for `aten.avg_pool3d.out`" in runs.where_it_ran(run)
 
 
 @pytest.mark.slow
@@ -87,7 +92,9 @@ def test_a_kernel_that_exists_and_refuses(command, tmp_path):
     arguments = ["lower", conv3d_file(tmp_path), "--target", U55, "--json"]
     status, out, _ = command(*arguments)
     (error,) = (finding for finding in json.loads(out)["findings"] if finding["severity"] == "error")
-    assert status == 3 and error["id"] == "kernel-refused" and "3-D or 4-D" in error["message"]
+    assert status == 3
+    assert error["id"] == "kernel-refused"
+    assert "3-D or 4-D" in error["message"]
     allowed = [*arguments, "--allow", "kernel-refused"]
     assert [command(*allowed)[0], command(*allowed, "--require-kernels")[0]] == [0, 3]
 
@@ -103,8 +110,8 @@ def test_a_divisor_of_zero_is_no_refusal():
 def test_a_crash_of_the_runtime_is_reported_and_the_next_step_runs(split, how, state):
     with Runtime() as runtime:
         runtime.has("aten.add.out")
-        os.kill(runtime._child.pid, how)
-        os.waitid(os.P_PID, runtime._child.pid, os.WEXITED | os.WNOWAIT)
+        os.kill(runtime._worker.process.pid, how)
+        os.waitid(os.P_PID, runtime._worker.process.pid, os.WEXITED | os.WNOWAIT)
         first = read(split).calls[0]
         slots = {i: held for i in first.args if isinstance(held := read(split).values[i], program.Slot)}
         with pytest.raises(judging.Refused if state == "refused" else judging.Unavailable, match="crashed|memory"):
@@ -116,13 +123,16 @@ def test_a_runtime_that_cannot_start_never_shows_as_a_pass(split, monkeypatch):
     monkeypatch.setenv("PYTHONHOME", "/nowhere")
     with Runtime() as runtime:
         judgement = judging.judge(read(split), runtime)
-    assert {trial.state for trial in judgement.trials} == {"not-run"} and "not-checked" in ids(judgement)
+    assert {trial.state for trial in judgement.trials} == {"not-run"}
+    assert "not-checked" in ids(judgement)
 
 
 @pytest.mark.slow
 def test_scores_that_collapse_beside_boxes():
     run = lab.run(wired(lambda m, x: torch.cat([(y := m.a(x)).sigmoid() * 640, m.b(y).sigmoid()], 1).flatten(2)))
-    assert run.cosine_vs_fp32 > 0.9999 and ids(run) == ["collapsed-output"] and "8 to 15" in run.findings[0].message
+    assert run.cosine_vs_fp32 > 0.9999
+    assert ids(run) == ["collapsed-output"]
+    assert "8 to 15" in run.findings[0].message
 
 
 def test_the_verdict_sees_what_the_cosine_cannot():
@@ -144,8 +154,9 @@ def test_a_deep_untrained_network_amplifies_rounding_and_still_passes():
     )
     network(x)
     run = lab.run(calibrated(network, (x,)))
-    assert run.outcome.nudged_cosine < run.cosine_vs_int8 < 0.999 and run.verdict == "pass"
-    assert "the verdict allows for that" in run.where_it_ran()
+    assert run.outcome.nudged_cosine < run.cosine_vs_int8 < 0.999
+    assert run.verdict == "pass"
+    assert "the verdict allows for that" in runs.where_it_ran(run)
 
 
 @pytest.mark.slow
@@ -164,7 +175,8 @@ def test_a_model_exported_in_training_mode(layer, tmp_path):
     network = nn.Sequential(nn.Conv2d(3, 4, 1), layer)
     torch.export.save(torch.export.export(network.train(), (image(),)), tmp_path / "net.pt2")
     (finding,) = (f for f in lab.build(models.from_file(tmp_path / "net.pt2")).findings if f.id == "training-mode")
-    assert finding.module.startswith("1 (") and "model.eval()" in finding.message
+    assert finding.module.startswith("1 (")
+    assert "model.eval()" in finding.message
     assert finding.severity == "error"
     assert lab.build(calibrated(network, (image(),))).findings == ()
 
@@ -176,14 +188,17 @@ def test_a_changed_layout_is_said_even_from_the_cache_and_so_are_its_transposes(
     assert ids(lab.build(calibrated(network, x), U55)) == []
     assert ids(lab.build(calibrated(network, x))) == ["slow-transposes"]
     last = lab.build(calibrated(network, x.contiguous(memory_format=torch.channels_last)), U55)
-    assert last.cached and ids(last) == ["layout-changed", "slow-transposes"] and "44%" in last.findings[1].message
+    assert last.cached
+    assert ids(last) == ["layout-changed", "slow-transposes"]
+    assert "44%" in last.findings[1].message
 
 
 @pytest.mark.slow
 def test_working_memory_beyond_any_usual_board():
     model = wired(lambda m, x: m.b((y := m.a(x)) * y.mean((2, 3), keepdim=True)), torch.randn(1, 3, 600, 600))
     report = lab.build(model, U55)
-    assert "large-memory" in ids(report) and "large-memory" in ids(lab.check(report.pte_path))
+    assert "large-memory" in ids(report)
+    assert "large-memory" in ids(lab.check(report.pte_path))
     assert "large-memory" in ids(lab.sweep(model, U55)[0])
 
 
@@ -191,7 +206,8 @@ def test_findings_lead_every_report(command, tmp_path):
     file = write_model_file(tmp_path)
     for name in ("lower", "run"):
         status, out, _ = command(name, file, "--html", tmp_path / "page.html")
-        assert status == 3 and out.startswith("Findings: 1 error, 1 warning.\n  Error (missing-kernel)")
+        assert status == 3
+        assert out.startswith("Findings: 1 error, 1 warning.\n  Error (missing-kernel)")
         page = (tmp_path / "page.html").read_text()
         assert page.index("missing-kernel") < page.index("<table")
     assert out.splitlines()[-1].startswith("Verdict: fail (missing-kernel)")

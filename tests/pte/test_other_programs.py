@@ -13,9 +13,9 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models
+from delegation_lab.core.options import BuildOptions
 from delegation_lab.pte import containers, interfaces
 from delegation_lab.pte.program import Slot
-from delegation_lab.settings.options import BuildOptions
 from delegation_lab.toolchain import internals, quantize
 
 
@@ -43,7 +43,8 @@ def ids(result):
 @pytest.mark.slow
 def test_every_method_is_checked_and_memory_is_the_largest(tmp_path):
     found = lab.check(plain(tmp_path / "two.pte", sizes=(8, 40)))
-    assert found.findings == () and {region.method for region in found.regions} == {"of_8", "of_40"}
+    assert found.findings == ()
+    assert {region.method for region in found.regions} == {"of_8", "of_40"}
     assert (
         found.scratch_bytes == max(region.scratch_bytes for region in found.regions) > 3 * 40 * 40 < found.planned_bytes
     )
@@ -60,7 +61,8 @@ BUILDS = {
 @pytest.mark.parametrize(("finding", "options"), BUILDS.items())
 def test_what_a_device_would_refuse_or_was_not_planned_for(finding, options, tmp_path):
     found = lab.check(plain(tmp_path / "a.pte", **options))
-    assert ids(found) == [finding] and bool(found.fast_scratch_bytes) == (finding == "fast-scratch")
+    assert ids(found) == [finding]
+    assert bool(found.fast_scratch_bytes) == (finding == "fast-scratch")
 
 
 @pytest.mark.slow
@@ -110,7 +112,8 @@ def test_a_program_in_a_c_array_however_it_is_written(seed, split, tmp_path, com
     text = f"#include <stdint.h>\nint shape[] = {{1, 3}};\n__attribute__((aligned(16))) char pte[] = {{\n{body}}};\n"
     file = tmp_path / f"model_pte{draw.choice(['.h', '.C', '.cpp'])}"
     file.write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert containers.program_in(file) == data and command("commands", file)[0] == 0
+    assert containers.program_in(file) == data
+    assert command("commands", file)[0] == 0
 
 
 def test_a_pointer_and_a_cut_file_are_called_what_they_are(tmp_path):

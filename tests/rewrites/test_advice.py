@@ -10,8 +10,8 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
-from delegation_lab.cli import repair_text, text
-from delegation_lab.support.keywords import as_keywords
+from delegation_lab.core.keywords import as_keywords
+from delegation_lab.views import page
 
 U55 = "ethos-u55-128"
 
@@ -47,8 +47,9 @@ MODELS = {
 def test_pasted_advice_changes_no_output_at_any_batch_size(wiring, layers, drop_ins):
     network = with_layers(wiring, **layers)
     report = lab.build(models.custom(network, torch.randn(1, 3, 8, 8)), U55)
-    changed, pasted = followed(network, text.report(report, brief=False))
-    assert pasted == drop_ins and all(item.module in item.use for item in report.advice if "To use" not in item.use)
+    changed, pasted = followed(network, page.as_text(report, brief=False))
+    assert pasted == drop_ins
+    assert all(item.module in item.use for item in report.advice if "To use" not in item.use)
     x = 3 * torch.randn(5, 3, 8, 8)
     torch.testing.assert_close(changed(x), network(x), rtol=1e-3, atol=1e-4)
 
@@ -57,12 +58,16 @@ def test_pasted_advice_changes_no_output_at_any_batch_size(wiring, layers, drop_
 def test_a_repairs_text_can_be_pasted_too_and_a_graph_has_no_layers():
     network = with_layers(lambda m, x: m.b(m.p(m.a(x))), p=nn.AdaptiveMaxPool2d(2))
     model = models.custom(network, x := torch.randn(1, 3, 8, 8))
-    printed = repair_text.as_text(lab.repair(model, U55))
+    printed = page.as_text(lab.repair(model, U55))
     changed, pasted = followed(network, printed)
-    assert pasted == 1 and torch.equal(changed(x), network(x)) and "Only for inputs of size 8×8" in printed
+    assert pasted == 1
+    assert torch.equal(changed(x), network(x))
+    assert "Only for inputs of size 8×8" in printed
     graph = models.custom(torch.export.export(network, (x,)).module(), x)
     (advice,) = lab.build(graph, U55).advice
-    assert "no layers to replace" in advice.use and "`repair`" in advice.use and lab.repair(graph, U55).changed
+    assert "no layers to replace" in advice.use
+    assert "`repair`" in advice.use
+    assert lab.repair(graph, U55).changed
 
 
 def test_a_repair_by_hand_is_compared_with_the_original():
@@ -86,7 +91,8 @@ def test_a_repair_by_hand_is_compared_with_the_original():
     ],
 )
 def test_a_notebook_names_keywords(flags, keywords):
-    assert as_keywords(flags) == keywords and keywords in LabError(flags)._render_traceback_()[0]
+    assert as_keywords(flags) == keywords
+    assert keywords in LabError(flags)._render_traceback_()[0]
 
 
 def test_a_finding_in_a_notebook_names_keywords(split, monkeypatch):

@@ -10,8 +10,8 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import models
+from delegation_lab.core.results.findings import code_listing
 from delegation_lab.models.builtin.layers import Function
-from delegation_lab.results.advice import listing
 from delegation_lab.rewrites import applying, matching, proving
 from delegation_lab.rewrites.rule import form
 from delegation_lab.workflows.repair.repaired_model import RepairedModel
@@ -212,7 +212,8 @@ def test_the_proof_catches_wrong_forms_of_the_default_lrn():
     wrong += [type(right)(right.name, right.code.replace(*edit)) for edit in (("2, 2)", "1, 3)"), ("0.75", "0.74"))]
     assert proving.error(x, F.local_response_norm(x, 5)) < proving.TOLERANCE  # the data alone would pass it
     first, *others = proving.of_layers(graph, [(match, one) for one in (right, *wrong)], [(x,)])
-    assert first < 1e-6 and min(others) > 10 * proving.TOLERANCE
+    assert first < 1e-6
+    assert min(others) > 10 * proving.TOLERANCE
 
 
 def test_the_proof_of_the_whole_model_catches_a_change_made_through_a_view():
@@ -263,7 +264,7 @@ def test_every_form_is_advised_runs_when_pasted_and_delegates(rules):
 
     scope = {"model": copy.deepcopy(network)}
     for item in advice:
-        exec(listing([item]) + "\n" + item.use.partition("To use it: ")[2], scope)
+        exec(code_listing([item]) + "\n" + item.use.partition("To use it: ")[2], scope)
     torch.testing.assert_close(scope["model"](*inputs), network(*inputs), rtol=1e-3, atol=1e-4)
 
     found = [c for c in matching.matches(model._recipe().export().module()) if c.rule in rules.split()]

@@ -4,9 +4,8 @@ import dataclasses
 
 import pytest
 
-from delegation_lab.results.agreement import Agreement
-from delegation_lab.results.program import Source
-from delegation_lab.results.timeline import TimedStep
+from delegation_lab.core.results.agreement import Agreement
+from delegation_lab.core.results.program import Source, TimedStep
 from delegation_lab.rewrites import search
 from delegation_lab.rewrites.candidates import Candidate, Form
 
@@ -43,7 +42,8 @@ def test_neighbours_that_pay_only_jointly_are_kept(choose):
 
 def test_one_that_does_not_pay_is_turned_down_with_its_figures(choose):
     kept, reasons = choose("a b", {"": 10, "a": 4, "b": 12, "ab": 6})
-    assert kept == "a" and reasons["b"] == "It raises the total time from 4.00 ms to 6.00 ms."
+    assert kept == "a"
+    assert reasons["b"] == "It raises the total time from 4.00 ms to 6.00 ms."
     assert reasons["a"] == "It cuts the total time from 10.00 ms to 4.00 ms."
 
 
@@ -60,4 +60,6 @@ def test_the_quickest_form_that_builds_and_stays_accurate_wins(choose):
 
 def test_one_that_fails_or_loses_accuracy_does_not_stop_the_rest(choose):
     kept, reasons = choose("a b c", {"": 10, "b": 5, "c": 5, "bc": 1}, inaccurate=["c", "bc"])
-    assert kept == "b" and reasons["a"] == "Vela failed." and "10.0% to 25.0%" in reasons["c"]
+    assert kept == "b"
+    assert reasons["a"] == "Vela failed."
+    assert "10.0% to 25.0%" in reasons["c"]

@@ -14,7 +14,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 import delegation_lab as lab
 from delegation_lab import Target, models
-from delegation_lab.settings.options import BuildOptions
+from delegation_lab.core.options import BuildOptions
 from delegation_lab.toolchain import norm_folds, quantize
 
 U55 = Target("ethos-u55-128")

@@ -11,9 +11,9 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import Report, models, views
-from delegation_lab.analysis import gates
-from delegation_lab.settings import vela_ini
-from delegation_lab.settings.request import Gates
+from delegation_lab.core import vela_ini
+from delegation_lab.core.request import Gates
+from delegation_lab.workflows import gates
 
 MODES = ("Shared_Sram", "Sram_Only", "Dedicated_Sram_384KB")
 U85S = [f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048)]
@@ -34,7 +34,8 @@ def test_vela_still_miscounts_a_transposed_convolution(tmp_path):
     script = (ROOT / "docs/estimates.md").read_text(encoding="utf-8").split("```python\n")[1].split("```")[0]
     done = python("-c", script, cwd=tmp_path)
     (transposed, plain) = (list(map(int, line.split()[1:])) for line in done.stdout.splitlines())
-    assert transposed == [37 * plain[0], plain[1]] and plain[0] == plain[1]
+    assert transposed == [37 * plain[0], plain[1]]
+    assert plain[0] == plain[1]
 
 
 @pytest.mark.slow
@@ -43,7 +44,8 @@ def test_the_correction_against_channels_last_on_every_u85_and_in_every_mode():
     pairs = zip(lab.sweep(wide_head(), targets), lab.sweep(wide_head(), targets, channels_last=True), strict=True)
     for target, (transposed, plain) in zip(targets, pairs, strict=True):
         ours, reference = convolution(transposed), convolution(plain)
-        assert plain.corrected_cycles == plain.cycles and ours.cycles > 3 * reference.cycles, target
+        assert plain.corrected_cycles == plain.cycles, target
+        assert ours.cycles > 3 * reference.cycles, target
         assert 1 / 5 < ours.corrected_cycles / reference.cycles < 5, target
         if (target.npu, target.memory_mode) == ("ethos-u85-256", "Shared_Sram"):
             assert ours.corrected_cycles == approx(reference.cycles, abs=1)
@@ -62,8 +64,10 @@ def test_mobilenet_reads_its_weights_once_with_or_without_lrn(baseline, variant)
     assert baseline.corrected_cycles == baseline.cycles
     read = [region.constant_bytes_read for region in variant.regions]
     assert read == [region.constant_bytes_read for region in lab.check(variant.pte_path).regions]
-    assert sum(read) == approx(3.6e6, rel=0.01) and variant.cycles == approx(26.8e6, rel=0.01)
-    assert variant.corrected_cycles == approx(5.2e6, rel=0.02) and variant.total_ms == approx(11.3, rel=0.02)
+    assert sum(read) == approx(3.6e6, rel=0.01)
+    assert variant.cycles == approx(26.8e6, rel=0.01)
+    assert variant.corrected_cycles == approx(5.2e6, rel=0.02)
+    assert variant.total_ms == approx(11.3, rel=0.02)
 
 
 def test_an_older_baseline_is_compared_on_velas_cycles(variant, command):
@@ -72,7 +76,8 @@ def test_an_older_baseline_is_compared_on_velas_cycles(variant, command):
     assert older.corrected_cycles is None
     for baseline, report in ((older, variant), (variant, older)):
         outcome = gates.applied(Gates(baseline=baseline, max_slowdown=1), report, ())
-        assert not outcome.failures and "compared on Vela's own" in outcome.notes[0]
+        assert not outcome.failures
+        assert "compared on Vela's own" in outcome.notes[0]
     assert "1.00× the total time" in command("compare", file, Path(variant.pte_path).parent)[1]
 
 
@@ -81,12 +86,15 @@ def test_both_figures_are_shown_unless_brief(command):
     report = lab.build(models.small("wide_head", "last"))
     assert json.loads(report.to_json())["corrected_cycles"] < report.cycles / 50
     for view in (views.regions, views.layers, views.region_chart, views.summary):
-        assert "corrected" in view(report).html and "corrected" not in view(report, brief=True).html.lower()
+        assert "corrected" in view(report).html
+        assert "corrected" not in view(report, brief=True).html.lower()
     for view in (views.compare, views.timeline):
-        assert f"{report.cycles:,}" in view(report).html and f"{report.corrected_cycles:,}" in view(report).html
-    from delegation_lab.cli import text
+        assert f"{report.cycles:,}" in view(report).html
+        assert f"{report.corrected_cycles:,}" in view(report).html
+    from delegation_lab.views import page
 
-    assert "Corrected cycles" in text.report(report, False) and "orrected" not in text.report(report, True)
+    assert "Corrected cycles" in page.as_text(report, False)
+    assert "orrected" not in page.as_text(report, True)
 
 
 @pytest.mark.slow

@@ -7,9 +7,11 @@ from pytest import approx
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.analysis import comparison, correction, explanations
+from delegation_lab.core.results.causes import Cause
+from delegation_lab.core.words import CAUSES, cause_in_words
 from delegation_lab.models.builtin.operators import OPERATORS
-from delegation_lab.results.causes import Cause
+from delegation_lab.views import tables
+from delegation_lab.workflows import comparison
 
 MIB = 2**20
 
@@ -20,9 +22,7 @@ def test_fp32_mobilenet_has_no_delegate():
     assert (report.delegate_call_sites, report.fallback_total) == (0, 461)
     assert report.fallback_ops["aten.convolution.out"] == 52
     assert report.pte_bytes == approx(14.13e6, rel=0.05)
-    assert {row["In plain words"] for row in explanations.cpu_rows(report)} == {
-        explanations.in_words(Cause.NEVER_QUANTIZED)
-    }
+    assert set(tables.reasons(report).frame["In plain words"]) == {cause_in_words(Cause.NEVER_QUANTIZED)}
 
 
 def test_delegates_and_fallback_nodes(baseline, variant):
@@ -82,7 +82,7 @@ def test_the_split_is_explained(variant):
 
 def test_by_velas_figures_the_comparison_names_the_last_convolution(baseline, variant):
     assert comparison.changes(baseline, variant)[0].after.layer.path != "features.18.0"
-    variant = correction.velas_alone(variant)
+    variant = comparison.velas_alone(variant)
     worst = comparison.changes(baseline, variant)[0]
     assert worst.before.layer.module == worst.after.layer.module == "features.18.0 (Conv2d)"
     assert worst.after.layer.bound == "DRAM"
@@ -108,7 +108,8 @@ def test_every_playground_operator(operator):
     report = lab.build(models.small(operator))
     assert report.delegate_call_sites == (2 if operator in SPLIT else 1)
     assert bool(report.cpu_ops) == (operator in SPLIT)
-    assert all(op.module.startswith("op (") for op in report.cpu_ops) and report.unpriced_ops == ()
+    assert all(op.module.startswith("op (") for op in report.cpu_ops)
+    assert report.unpriced_ops == ()
     assert bool(report.advice) == (operator in SPLIT - {"sort", "topk"})
 
 
@@ -117,7 +118,8 @@ def test_every_playground_operator(operator):
 def test_operators_outside_the_limits_of_a_u55(operator, cause):
     report = lab.build(models.small(operator), "ethos-u55-128")
     assert report.delegate_call_sites == 2
-    assert {op.cause for op in report.cpu_ops} == {cause} and report.unpriced_ops == ()
+    assert {op.cause for op in report.cpu_ops} == {cause}
+    assert report.unpriced_ops == ()
 
 
 def test_a_cpu_operator_is_data(split):
@@ -129,7 +131,8 @@ def test_a_cpu_operator_is_data(split):
 
 def test_a_reason_that_is_new_to_us_is_not_called_a_limit():
     assert Cause.of("Mercury is in retrograde.") == Cause.UNKNOWN
-    assert "limit" not in explanations.in_words(Cause.UNKNOWN) and set(explanations.CAUSES) == set(Cause)
+    assert "limit" not in cause_in_words(Cause.UNKNOWN)
+    assert set(CAUSES) == set(Cause)
 
 
 def test_an_operator_that_the_quantizer_does_not_know():

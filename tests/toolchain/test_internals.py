@@ -67,12 +67,14 @@ def test__ExportPassBase__fx():
 
 def test_GraphModule__code_and_Graph__codegen():
     module = torch.fx.symbolic_trace(torch.nn.Sequential(torch.nn.ReLU()))
-    assert internals.has_plain_code(module) and all(hasattr(module, name) for name in internals.GENERATED)
+    assert internals.has_plain_code(module)
+    assert all(hasattr(module, name) for name in internals.GENERATED)
     assert not internals.has_plain_code(torch.export.export(module, (torch.ones(1),)).module())
 
 
 def test_OpOverload__schema():
-    assert internals.schema_of(torch.ops.aten.add.Tensor).name == "aten::add" and internals.schema_of(len) is None
+    assert internals.schema_of(torch.ops.aten.add.Tensor).name == "aten::add"
+    assert internals.schema_of(len) is None
 
 
 def test_EdgeOpOverload__op():

@@ -166,8 +166,10 @@ def test_on_every_family_and_from_a_cached_converted_graph(name, target, empty_c
     assert Path(first.pte_path).read_bytes() == expected
     (empty_cache / "entries" / first.provenance.key / "manifest.json").unlink()
     second = lab.build(model, target, progress=stages.append)
-    assert Path(second.pte_path).read_bytes() == expected and second == first
-    assert any("Lowering" in stage for stage in stages) and not any("Calibrating" in stage for stage in stages)
+    assert Path(second.pte_path).read_bytes() == expected
+    assert second == first
+    assert any("Lowering" in stage for stage in stages)
+    assert not any("Calibrating" in stage for stage in stages)
 
 
 @pytest.mark.slow
@@ -189,10 +191,12 @@ def test_shortcuts_end_with_the_build_even_a_failed_one():
         assert all(now != then for now, then in zip(stock(), before, strict=True))
         module = torch.fx.symbolic_trace(nn.Sequential(nn.ReLU()))
         raise KeyboardInterrupt
-    assert stock() == before and not gc.get_freeze_count()
+    assert stock() == before
+    assert not gc.get_freeze_count()
     gc.collect()
     gc.freeze()  # as conftest.py left it
-    assert "def forward" in module.code and module(torch.tensor(-1.0)) == 0
+    assert "def forward" in module.code
+    assert module(torch.tensor(-1.0)) == 0
 
 
 @pytest.mark.parametrize("tool", versions.TESTED_ON)

@@ -14,8 +14,8 @@ from support import DATA, ROOT
 
 import delegation_lab as lab
 from delegation_lab.classroom import course
-from delegation_lab.predictions.journal import Journal
-from delegation_lab.support import places
+from delegation_lab.core import places
+from delegation_lab.lessons.predictions.journal import Journal
 
 LESSON = "notebooks/03_adding_lrn.ipynb"
 SMALL = "notebooks/small.ipynb"
@@ -269,7 +269,9 @@ def test_results_unfold_after_a_reload_and_are_saved_so(student, quiz):
     expect(quiz.text("Secret 14.")).to_be_visible()
     quiz.save()
     saved = (student.folder / SMALL).read_text(encoding="utf-8")
-    assert "2 of your 2" in saved and "Predict first" not in saved and "None made" not in saved
+    assert "2 of your 2" in saved
+    assert "Predict first" not in saved
+    assert "None made" not in saved
 
 
 @pytest.mark.browser
@@ -312,7 +314,8 @@ def test_a_download_has_what_other_notebooks_locked_and_the_name_just_typed(stud
     quiz.panel.get_by_label("Your name").press_sequentially("Zoë <b>")
     Journal(student.journal).lock("other", {"other.q2": 1})
     downloaded = json.loads(quiz.download().read_bytes())
-    assert (downloaded["name"], len(downloaded["answers"])) == ("Zoë <b>", 4) and downloaded == student.saved()
+    assert (downloaded["name"], len(downloaded["answers"])) == ("Zoë <b>", 4)
+    assert downloaded == student.saved()
     expect(quiz.text("with 4 answers and the name “Zoë <b>”")).to_be_visible()
 
     Journal(student.journal).lock("t", {"t.q1": "red", "t.q2": 9})
@@ -342,7 +345,8 @@ def test_loading_a_journal_that_may_be_another_students_asks_first(student, quiz
     expect(quiz.text("Loaded. 5 answers added, making 7.")).to_be_visible()
     expect(quiz.text("predictions-before-load-1.json")).to_be_visible()
     assert student.journal.with_name("predictions-before-load-1.json").read_bytes() == mine
-    assert student.journal.is_symlink() and len(student.saved()["answers"]) == 7
+    assert student.journal.is_symlink()
+    assert len(student.saved()["answers"]) == 7
     quiz.button("Undo the last load").dblclick()
     expect(quiz.text("The load is undone")).to_be_visible()
     assert student.journal.read_bytes() == mine
@@ -398,7 +402,8 @@ def test_the_class_report_reads_on_a_phone(browser, command, tmp_path):
             page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
             text = page.locator("body").inner_text()
-            assert ("Ada" in text) == has_names and "How many NPU regions will their model have?" in text
+            assert ("Ada" in text) == has_names
+            assert "How many NPU regions will their model have?" in text
             assert text.index("What to teach again") < text.index("Lesson 3") < text.index("Lab 1")
 
 

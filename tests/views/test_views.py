@@ -32,8 +32,11 @@ def test_tables_hold_the_reports_figures(baseline, variant):
 
 def test_charts_have_alt_text_a_table_and_the_pages_colour(baseline, variant):
     for view in (views.region_chart(baseline, variant), views.node_chart(baseline, variant), views.layers(variant)):
-        assert all(len(svg.get("aria-label")) > 60 for svg in drawings(view)) and drawings(view)
-        assert "<table" in view.html and "currentColor" in view.html and "#000000" not in view.html
+        assert all(len(svg.get("aria-label")) > 60 for svg in drawings(view))
+        assert drawings(view)
+        assert "<table" in view.html
+        assert "currentColor" in view.html
+        assert "#000000" not in view.html
 
 
 def test_the_diagram_shows_the_tensor_that_bypasses_the_cpu(baseline, variant):
@@ -57,7 +60,7 @@ def test_every_view_takes_any_report_and_keeps_names_as_text(split):
     name = '<img src=x onerror="1"> $x^$ & co'
     reports = [split, lab.build(models.small("upsample_bicubic")), lab.build(models.small(), fp32=True)]
     for report in [*reports, *lab.sweep(models.small("lrn"), ["ethos-u55-32"])]:
-        named = dataclasses.replace(report, provenance=dataclasses.replace(report.provenance, model=name))
+        named = report.with_source(provenance=dataclasses.replace(report.provenance, model=name))
         one = [
             views.reasons,
             views.boundaries,
@@ -73,7 +76,8 @@ def test_every_view_takes_any_report_and_keeps_names_as_text(split):
             + [make(named, split, named) for make in many]
             + [make(named) for make in many]
         ):
-            assert view.html and "<img" not in view.html
+            assert view.html
+            assert "<img" not in view.html
             assert all(svg.get("role") == "img" for svg in drawings(view))
 
 

@@ -16,11 +16,10 @@ from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, Target, models
-from delegation_lab.settings import vela_ini
-from delegation_lab.settings.options import BuildOptions
-from delegation_lab.settings.request import Request
-from delegation_lab.support import places
-from delegation_lab.support.progress import silent
+from delegation_lab.core import places, vela_ini
+from delegation_lab.core.options import BuildOptions
+from delegation_lab.core.progress import silent
+from delegation_lab.core.request import Request
 from delegation_lab.workflows import cache, keys
 from delegation_lab.workflows.job import Job
 
@@ -53,7 +52,8 @@ def test_a_weight_changed_in_place_is_rebuilt(empty_cache):
     first = lab.build(model)
     layer.weight.data[0, 0] += 1
     second = lab.build(model)
-    assert not second.cached and Path(first.pte_path).read_bytes() != Path(second.pte_path).read_bytes()
+    assert not second.cached
+    assert Path(first.pte_path).read_bytes() != Path(second.pte_path).read_bytes()
     assert layer.training, "building must not change the user's module"
 
 
@@ -143,7 +143,8 @@ def test_a_hit_and_its_views_need_no_torch(variant):
         "assert report.cached and not {'torch', 'executorch.exir'} & set(sys.modules)"
     )
     done = python("-c", script)
-    assert done.returncode == 0 and "from the cache" in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "from the cache" in done.stderr, done.stderr
 
 
 @pytest.mark.slow
@@ -153,7 +154,8 @@ def test_a_damaged_entry_is_rebuilt(empty_cache, victim):
     file = empty_cache / "entries" / first.provenance.key / victim
     file.write_bytes(file.read_bytes()[:-9])
     second = lab.build(models.small())
-    assert not second.cached and second.regions == first.regions
+    assert not second.cached
+    assert second.regions == first.regions
 
 
 @pytest.mark.slow
@@ -172,12 +174,14 @@ def test_two_processes_build_one_entry_once(empty_cache):
     script = "import delegation_lab as lab; print(lab.build(lab.models.small()).to_json())"
     both = [subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) for _ in range(2)]
     first, second = (json.loads(process.communicate(timeout=600)[0]) for process in both)
-    assert {first["cached"], second["cached"]} == {True, False} and first["regions"] == second["regions"]
+    assert {first["cached"], second["cached"]} == {True, False}
+    assert first["regions"] == second["regions"]
 
 
 @pytest.mark.slow
 def test_no_cache_neither_reads_nor_writes(empty_cache):
-    assert not lab.build(models.small(), use_cache=False).cached and not empty_cache.exists()
+    assert not lab.build(models.small(), use_cache=False).cached
+    assert not empty_cache.exists()
     lab.build(models.small())
     assert not lab.build(models.small(), use_cache=False).cached
 
@@ -192,10 +196,13 @@ def test_the_least_recently_used_entry_goes_first(empty_cache, monkeypatch, comm
     for age, name in enumerate("ab"):
         store(name)
         os.utime(empty_cache / "entries" / (name * 64), (age, age))
-    assert store("a") and not store("c")
+    assert store("a")
+    assert not store("c")
     assert {folder.name[0] for folder in cache.sizes()} == {"a", "c"}
     (mine := empty_cache / "entries" / "mine.txt").write_text("not an entry")
-    assert command("cache", "clear")[0] == 0 and not cache.sizes() and mine.exists()
+    assert command("cache", "clear")[0] == 0
+    assert not cache.sizes()
+    assert mine.exists()
 
 
 def test_an_entry_larger_than_the_limit_is_still_returned(empty_cache, monkeypatch):

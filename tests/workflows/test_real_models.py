@@ -14,6 +14,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, 
 
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
+from delegation_lab.views import studies
 
 U55 = "ethos-u55-128"
 OUTLIER = """
@@ -64,8 +65,11 @@ def test_a_hugging_face_transformer():
     bert = BertModel(BertConfig(vocab_size=50, max_position_embeddings=8, **sizes)).eval()
     inputs = {"input_ids": torch.randint(0, 50, (1, 8)), "attention_mask": torch.tensor([[1] * 6 + [0] * 2])}
     run = lab.run(models.custom(bert, inputs), layers=True)
-    assert run.report.regions and run.cosine_vs_int8 > 0.999 and run.verdict == "pass", run.findings
-    assert [y.shape for y in run.outputs] == [(1, 8, 16), (1, 16)] and run.worst_module
+    assert run.report.regions
+    assert run.cosine_vs_int8 > 0.999
+    assert run.verdict == "pass", run.findings
+    assert [y.shape for y in run.outputs] == [(1, 8, 16), (1, 16)]
+    assert run.worst_module
 
 
 @pytest.mark.parametrize("way", ["int8", "int16", "qat"])
@@ -86,7 +90,8 @@ def test_a_model_that_came_quantized_is_lowered_as_it_is(way, tmp_path):
     model = models.from_file(tmp_path / "net.pt2") if way == "int16" else models.custom(converted, inputs)
     run = lab.run(model)
     assert (run.report.delegate_call_sites, run.report.cpu_ops, run.verdict) == (1, (), "pass")
-    assert "already quantized" in run.report.name and run.cosine_vs_fp32 is None
+    assert "already quantized" in run.report.name
+    assert run.cosine_vs_fp32 is None
     if way == "int8":
         with open(run.report.pte_path, "rb") as file:  # noqa: PTH123
             assert file.read() == plain_recipe.to_pte(converted, inputs, None, chip)
@@ -97,9 +102,12 @@ def test_a_model_that_came_quantized_is_lowered_as_it_is(way, tmp_path):
 @pytest.mark.slow
 def test_16_bit_activations_are_built_run_and_priced():
     narrow, wide = lab.run(models.small()), lab.run(models.small(), activations="int16")
-    assert wide.outcome.vs_fp32.largest_error < narrow.outcome.vs_fp32.largest_error and wide.verdict == "pass"
-    assert {crossing.tensor.dtype for crossing in wide.report.boundaries} == {"int16"} and not wide.report.cpu_ops
-    assert wide.report.cpu_instructions > 0 == len(wide.report.unpriced_ops) and "INT16" in wide.report.name
+    assert wide.outcome.vs_fp32.largest_error < narrow.outcome.vs_fp32.largest_error
+    assert wide.verdict == "pass"
+    assert {crossing.tensor.dtype for crossing in wide.report.boundaries} == {"int16"}
+    assert not wide.report.cpu_ops
+    assert wide.report.cpu_instructions > 0 == len(wide.report.unpriced_ops)
+    assert "INT16" in wide.report.name
 
 
 def test_an_unknown_module_lists_the_near_ones():
@@ -112,13 +120,16 @@ def test_a_planted_outlier_is_found_without_lowering_and_the_advice_mends_it(com
     (file := tmp_path / "net.py").write_text(OUTLIER)
     stages = []
     study = lab.study_layers(models.from_file(f"{file}:make"), progress=stages.append)
-    assert study.worst_module == "planted" and not any("Lowering" in stage for stage in stages)
+    assert study.worst_module == "planted"
+    assert not any("Lowering" in stage for stage in stages)
     assert "--int16-module planted" in views.layer_errors(study).html
     before = json.loads(command("run", f"{file}:make", "--layers", "--json")[1])
     assert [error["module"] for error in before["layer_errors"]][1:] == ["first", "planted", "after", "last"]
-    assert before["worst_module"] == "planted" and before["verdict"] is None
-    after = json.loads(command("run", f"{file}:make", "--json", *study.advice().split("`")[-2].split())[1])
-    assert 1 - after["cosine_vs_fp32"] < (1 - before["cosine_vs_fp32"]) / 5 and "layer_errors" not in after
+    assert before["worst_module"] == "planted"
+    assert before["verdict"] is None
+    after = json.loads(command("run", f"{file}:make", "--json", *studies.advice(study).split("`")[-2].split())[1])
+    assert 1 - after["cosine_vs_fp32"] < (1 - before["cosine_vs_fp32"]) / 5
+    assert "layer_errors" not in after
     assert (after["delegate_call_sites"], after["cpu_ops"], after["verdict"]) == (1, [], None)
 
 
@@ -126,7 +137,8 @@ def test_a_planted_outlier_is_found_without_lowering_and_the_advice_mends_it(com
 def test_the_calibration_study_takes_a_model_that_is_not_for_images():
     samples = [{"left": 20 * torch.randn(1, 4), "right": 20 * torch.randn(1, 4)} for _ in range(16)]
     study = lab.study_calibration(models.custom(Named(), samples[0], calibration=samples))
-    assert study.trials["many"].score > study.trials["noise"].score and "4 held-out samples" in study.measure
+    assert study.trials["many"].score > study.trials["noise"].score
+    assert "4 held-out samples" in study.measure
 
 
 @pytest.mark.slow
@@ -135,5 +147,7 @@ def test_channels_last_takes_the_transposes_out_and_computes_the_same():
         return sum(layer.op == "Transpose" for layer in run.report.regions[0].layers)
 
     first, last = lab.run(models.small(), None, U55), lab.run(models.small(), None, U55, channels_last=True)
-    assert transposes(last) == 0 < transposes(first) and last.report.inputs[0].dim_order == (0, 2, 3, 1)
-    assert np.allclose(first.outputs[0], last.outputs[0], atol=0.02) and last.verdict == "pass"
+    assert transposes(last) == 0 < transposes(first)
+    assert last.report.inputs[0].dim_order == (0, 2, 3, 1)
+    assert np.allclose(first.outputs[0], last.outputs[0], atol=0.02)
+    assert last.verdict == "pass"

@@ -10,7 +10,7 @@ from torch.fx import GraphModule
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.support.quiet import quietly
+from delegation_lab.core.process import quietly
 
 
 @pytest.mark.slow

@@ -12,10 +12,11 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import models
 from delegation_lab.accuracy import tosa as tosa_model
+from delegation_lab.core.errors import CheckFailed, MachineError
 from delegation_lab.pte import judging, program
 from delegation_lab.pte.runtime import Runtime
-from delegation_lab.support.errors import CheckFailed, MachineError
 from delegation_lab.toolchain import vela
+from delegation_lab.views import runs
 
 
 def kill_each_runtime(patch, how=signal.SIGKILL):
@@ -23,7 +24,7 @@ def kill_each_runtime(patch, how=signal.SIGKILL):
 
     def started(runtime):
         start(runtime)
-        os.kill(runtime._child.pid, how)
+        os.kill(runtime._worker.process.pid, how)
 
     patch.setattr(Runtime, "_start", started)
 
@@ -54,7 +55,8 @@ def test_a_run_without_the_runtime_is_no_pass_and_is_not_kept(empty_cache):
     with pytest.MonkeyPatch.context() as patch:
         kill_each_runtime(patch)
         run = lab.run(model)
-    assert run.verdict == "fail" and "could not be checked" in run.conclusion()
+    assert run.verdict == "fail"
+    assert "could not be checked" in runs.verdict_in_words(run)
     run = lab.run(model)
     assert (run.verdict, run.cached) == ("pass", False)
 
@@ -63,7 +65,8 @@ def test_check_fails_without_the_runtime(command, monkeypatch):
     report = lab.build(models.small())
     kill_each_runtime(monkeypatch)
     status, out, _ = command("check", report.pte_path)
-    assert status == 3 and "could not be checked" in out
+    assert status == 3
+    assert "could not be checked" in out
 
 
 def test_a_runtime_that_is_stuck_is_stopped(split, monkeypatch):
@@ -71,7 +74,8 @@ def test_a_runtime_that_is_stuck_is_stopped(split, monkeypatch):
     kill_each_runtime(monkeypatch, signal.SIGSTOP)
     with Runtime() as runtime:
         judgement = judging.judge(program.read(Path(split.pte_path).read_bytes()), runtime)
-    assert "not-checked" in error_ids(judgement) and "had not finished after 1 seconds" in str(judgement.findings)
+    assert "not-checked" in error_ids(judgement)
+    assert "had not finished after 1 seconds" in str(judgement.findings)
 
 
 def test_vela_and_the_reference_model_have_time_limits(split, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from support import write_model_file
 import delegation_lab as lab
 from delegation_lab import LabError, models
 from delegation_lab.classroom import executing
-from delegation_lab.support import user_files
+from delegation_lab.core import user_files
 
 
 def edition(number, *names):
@@ -43,7 +43,10 @@ def test_a_fault_while_publishing_leaves_the_last_site(fault, tmp_path, monkeypa
 def test_somebodys_own_page_is_refused_before_any_lesson_runs(command, tmp_path):
     (tmp_path / "index.html").write_text("my home page")
     status, out, err = command("site", tmp_path)
-    assert status == 1 and "would be lost" in err and not out and contents(tmp_path) == {"index.html": "my home page"}
+    assert status == 1
+    assert "would be lost" in err
+    assert not out
+    assert contents(tmp_path) == {"index.html": "my home page"}
     assert "Give the https://" in command("site", tmp_path / "new", "--notebooks", "javascript:alert(1)")[2]
 
 
@@ -60,7 +63,8 @@ def test_a_lesson_that_fails_leaves_the_last_site(command, tmp_path, monkeypatch
 
     monkeypatch.setattr(executing, "read", broken)
     status, _, err = command("site", tmp_path)
-    assert status == 1 and "01_first_delegate.ipynb` failed" in err
+    assert status == 1
+    assert "01_first_delegate.ipynb` failed" in err
     assert contents(tmp_path) == edition(1, "index.html", "site.js")
 
 

@@ -11,6 +11,14 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_map_only
 
+from ..core.errors import LabError
+from ..core.options import BuildOptions
+from ..core.process import release_memory
+from ..core.progress import Progress
+from ..core.results.agreement import compare, cosine
+from ..core.results.study import CalibrationTrial, Study
+from ..core.targets import Target
+from ..core.words import counted
 from ..models import exporting
 from ..models.builtin import digits
 from ..models.data import calibration, photos
@@ -18,14 +26,6 @@ from ..models.data.calibration import Sample
 from ..models.data.images import Preprocessing, open_image
 from ..models.exporting import as_inputs
 from ..models.recipe import Recipe
-from ..results.agreement import compare, cosine
-from ..results.study import CalibrationTrial, Study
-from ..settings.options import BuildOptions
-from ..settings.targets import Target
-from ..support import memory
-from ..support.errors import LabError
-from ..support.progress import Progress
-from ..support.words import counted
 from ..toolchain.quantize import quantize
 from .comparing import forward
 
@@ -117,5 +117,5 @@ def _trials(
         trials[name] = CalibrationTrial(
             description, score(quantize(export(), samples, Target(), BuildOptions()).module)
         )
-        memory.release()
+        release_memory()
     return trials

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from ..core.results.findings import Finding
+from ..core.results.program import Port
 from ..pte import judging
 from ..pte.program import Program, Slot
-from ..results.findings import Finding
-from ..results.program import Port
 
 MARGIN = 0.5  # of the range's width. Fresh data always goes a little beyond the samples.
 FAINT = 1 / 32  # of the range's width: eight steps of INT8

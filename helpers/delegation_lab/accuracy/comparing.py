@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
+from ..core.process import stage
+from ..core.results.agreement import compare
+from ..core.results.findings import Finding
+from ..core.results.run import Outcome, top5
 from ..models.data.calibration import Sample
 from ..models.exporting import call, tensors
-from ..results.agreement import compare
-from ..results.findings import Finding
-from ..results.run import Outcome, top5
-from ..support.quiet import stage
 from . import endings, losses, verdict
 from .host import Host
 
@@ -83,3 +83,9 @@ def _findings(lowered: Outputs, expected: Expected, of_the_input: str | None) ->
 def forward(module: Any, inputs: Sample) -> list[np.ndarray]:
     with stage("Running the model", "Check that the model runs on this input."), torch.no_grad():
         return [tensor.detach().contiguous().numpy() for tensor in tensors(call(module, inputs))]
+
+
+def outputs_over(program: ExportedProgram, samples: Sequence[Sample]) -> list[np.ndarray]:
+    """Each output, over all the samples."""
+    module = program.module(check_guards=False)
+    return [np.stack(results) for results in zip(*(forward(module, sample) for sample in samples), strict=True)]

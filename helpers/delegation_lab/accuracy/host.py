@@ -10,12 +10,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.errors import LabError
+from ..core.process import importing, stage
+from ..core.results.findings import Finding, ranked
 from ..pte import judging
 from ..pte.program import Call, JumpUnless, Move, Program, Slot
 from ..pte.runtime import Refused, Runtime, Unavailable
-from ..results.findings import Finding, ranked
-from ..support.errors import LabError
-from ..support.quiet import importing, stage
 from .regions import HostedRegion, RegionSource
 
 MAX_STEPS = 100_000

@@ -14,10 +14,10 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Interpreter, Node
 
+from ..core.process import stage
+from ..core.results.study import LayerError, LayerStudy
 from ..models import exporting, sources
 from ..models.data.calibration import Sample
-from ..results.study import LayerError, LayerStudy
-from ..support.quiet import stage
 from ..toolchain import nodes
 
 INPUT = "(the input)"

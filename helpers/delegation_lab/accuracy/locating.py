@@ -19,14 +19,14 @@ from torch.fx import GraphModule, Interpreter, Node
 from torch.fx.graph import CodeGen
 from torch.utils._pytree import tree_leaves
 
+from ..core.errors import LabError, MachineError
+from ..core.process import stage
+from ..core.progress import Progress
+from ..core.results.program import Source
+from ..core.targets import Target
 from ..models import exporting, sources
 from ..models.data.calibration import Sample
 from ..pte.program import read
-from ..results.program import Source
-from ..settings.targets import Target
-from ..support.errors import LabError, MachineError
-from ..support.progress import Progress
-from ..support.quiet import stage
 from ..toolchain import stages
 from . import comparing, lowered, verdict
 

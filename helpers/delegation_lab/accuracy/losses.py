@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..results.agreement import percent, relative_error
-from ..results.findings import NOT_CHECKED, Finding
+from ..core.results.agreement import relative_error
+from ..core.results.findings import NOT_CHECKED, Finding
+from ..core.words import percent
 from . import parts
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.errors import LabError, MachineError
+from ..core.process import stage
+from ..core.results.findings import NOT_CHECKED, Finding, errors, ids_of
+from ..core.results.report import Report
 from ..ethos_u.errors import DamagedStream, IndexOutOfRange, UnknownOperation
 from ..pte import judging, program
 from ..pte.runtime import Runtime
-from ..results.findings import NOT_CHECKED, Finding, errors, ids_of
-from ..results.report import Report
-from ..support.errors import LabError, MachineError
-from ..support.quiet import stage
 from . import regions
 from .host import Host
 

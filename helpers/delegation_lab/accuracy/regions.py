@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.errors import LabError, MachineError
+from ..core.results.findings import NOT_CHECKED, Finding
+from ..core.results.report import Report
 from ..ethos_u.errors import UnknownOperation
 from ..ethos_u.execution import Npu
 from ..pte import interfaces, payload
 from ..pte.program import Call, Program, Slot
-from ..results.findings import NOT_CHECKED, Finding
-from ..results.report import Report
-from ..support.errors import LabError, MachineError
 from ..toolchain import regions, vela
 from . import tosa
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..results.evaluation import WAYS, Evaluation, interval
-from ..results.findings import Finding, ids_of
+from ..core.results.evaluation import WAYS, Evaluation, interval
+from ..core.results.findings import Finding, ids_of
 
 # Of the way from chance to a perfect score. A small set has a wide interval, so that alone would fail good models.
 CLEARLY_BETTER = 0.25

@@ -11,15 +11,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import Image
+from tqdm import tqdm
 
+from ..core.errors import LabError
+from ..core.process import quietly
+from ..core.progress import Progress
+from ..core.results.evaluation import ChangedSample, ClassScore, Scores
+from ..core.results.findings import Finding
+from ..core.words import counted
 from ..models.data.classes import Classes
 from ..models.data.labelled import LabelledSample, LabelledSet
-from ..results.evaluation import ChangedSample, ClassScore, Scores
-from ..results.findings import Finding
-from ..support.errors import LabError
-from ..support.progress import Progress
-from ..support.quiet import quietly
-from ..support.words import counted
 from . import clipping, score_limits
 from .lowered import LoweredProgram
 
@@ -169,9 +170,8 @@ def _with_progress(data: LabelledSet, progress: Progress) -> Iterator[LabelledSa
         if done == 1:  # the first is slow, since it loads everything
             started = now
         elif 2 < done < total and now >= next_message:
-            left = (now - started) / (done - 1) * (total - done)
-            amount = f"{left:.0f} s" if left < 100 else f"{left / 60:.0f} min"
-            progress(f"Scored {done:,} of {total:,} samples, with about {amount} left")
+            left = tqdm.format_meter(done, total, now - started, initial=1, bar_format="{remaining}")
+            progress(f"Scored {done:,} of {total:,} samples, with about {left} left")
             next_message = now + SECONDS_BETWEEN_MESSAGES
 
 

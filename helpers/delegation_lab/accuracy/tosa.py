@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import signal
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -11,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..support import time_limits
-from ..support.errors import LabError, MachineError
+from ..core import children
+from ..core.errors import LabError, MachineError
+
+_REFERENCE_MODEL = children.Child("The TOSA reference model", 3600)
 
 
 def run(tosa: Path, number: int, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -20,8 +21,8 @@ def run(tosa: Path, number: int, inputs: Sequence[np.ndarray]) -> list[np.ndarra
         sent, received = Path(work, "in.npz"), Path(work, "out.npz")
         np.savez(sent, *(array.copy(order="C") for array in inputs))
         command = [sys.executable, "-P", Path(__file__).with_name("tosa_worker.py"), tosa, sent, received]
-        done = time_limits.run(time_limits.TOSA, command)
-        if done.returncode == -signal.SIGKILL:
+        done = children.run(_REFERENCE_MODEL, command)
+        if children.was_stopped(done.returncode):
             raise MachineError("The TOSA reference model was stopped, perhaps for lack of memory. Try again.")
         if done.returncode != 0:
             said = re.sub(r"Traceback \(most.*\n(?:\s.*\n)*", "", done.stdout.decode(errors="replace"))

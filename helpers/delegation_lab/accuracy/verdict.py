@@ -15,8 +15,8 @@ import torch
 from torch.fx import GraphModule, Interpreter
 from torch.utils._pytree import tree_leaves
 
-from ..results.agreement import relative_error
-from ..results.findings import Finding
+from ..core.results.agreement import relative_error
+from ..core.results.findings import Finding
 
 NUDGE = 0.1  # of one quantization step, at most
 NUDGED_RUNS = 2

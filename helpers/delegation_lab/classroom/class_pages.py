@@ -7,7 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from ..support.words import counted
+from ..core.words import counted
 from ..views import markup
 from ..views.page import page
 from .class_report import TEACH_AGAIN_BELOW, Response, Score, Tally, sections

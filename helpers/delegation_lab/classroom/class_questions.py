@@ -9,18 +9,13 @@ from dataclasses import dataclass
 
 from ..lessons import own_model, playground
 from ..lessons.catalogue import LESSONS, QUESTIONS
+from ..lessons.old_questions import OLD_QUESTIONS
+from ..lessons.predictions.questions import Answer, Question
+from ..lessons.predictions.records import Entry
 from ..models.builtin.operators import OPERATORS
-from ..predictions.questions import Answer, Question, Quiz
-from ..predictions.records import Entry
 
 OTHER = "Other questions"
-_LESSON_OF = {
-    question.id: lesson.title
-    for lesson in LESSONS
-    for quiz in lesson.parts
-    if isinstance(quiz, Quiz)
-    for question in quiz.questions
-}
+_LESSON_OF = {question.id: lesson.title for lesson in LESSONS for quiz in lesson.quizzes for question in quiz.questions}
 _OWN = re.compile(r"own\.(?P<slug>[^.]*)-(?P<crc>[0-9a-f]{8})(?P<rest>[.-].*)", re.DOTALL)
 _ANY_MODEL = "their model"
 
@@ -31,7 +26,8 @@ class Asked:
     lesson: str  # its title
     prompt: str
     labels: dict[str, str]  # by option id
-    question: Question | None  # None if this release does not have it
+    question: Question | None  # None if this release does not ask it
+    expected: Answer | None = None  # the lesson's own result
 
     @property
     def is_round(self) -> bool:
@@ -50,6 +46,9 @@ def asked(question_id: str, entries: Sequence[Entry]) -> Asked:
     prompt = next((entry.question for entry in entries if entry.question), "")
     labels = next((entry.labels for entry in entries if entry.labels), {})
     question, lesson = QUESTIONS.get(question_id), _LESSON_OF.get(question_id, OTHER)
+    if old := OLD_QUESTIONS.get(question_id):
+        title = next(one.title for one in LESSONS if one.notebook.startswith(f"notebooks/{question_id[:2]}"))
+        return Asked(question_id, title, old.prompt, old.labels, None, old.expected)
     if question:
         prompt = question.prompt
     elif question_id.startswith(playground.PREFIX):
@@ -60,7 +59,8 @@ def asked(question_id: str, entries: Sequence[Entry]) -> Asked:
         prompt = prompt or (question.prompt if question else "")
     if question:
         labels = {option.id: option.label for option in question.options}
-    return Asked(question_id, lesson, prompt or f"Question {question_id} (its text was not recorded)", labels, question)
+    prompt = prompt or f"Question {question_id} (its text was not recorded)"
+    return Asked(question_id, lesson, prompt, labels, question, question.expected if question else None)
 
 
 def topic(question_id: str) -> str:

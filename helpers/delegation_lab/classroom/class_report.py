@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..lessons.catalogue import LESSONS, QUESTIONS
-from ..predictions.questions import Answer
-from ..predictions.records import Entry
+from ..lessons.predictions.questions import Answer
+from ..lessons.predictions.records import Entry
 from .class_questions import OTHER, Asked, asked, of_any_model, topic
 from .roster import Student
 
@@ -37,7 +37,7 @@ class Response:
     def result(self) -> Answer | None:
         """Their own. For a student who stopped before the reveal, the lesson's, if it has one."""
         own = self.entry.earliest_result
-        return self.asked.question.expected if own is None and self.asked.question else own
+        return self.asked.expected if own is None else own
 
     @property
     def correct(self) -> bool | None:

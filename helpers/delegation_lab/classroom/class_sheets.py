@@ -7,7 +7,7 @@ import io
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ..predictions.questions import Answer
+from ..lessons.predictions.questions import Answer
 from .class_questions import Asked
 from .class_report import Response, Tally
 from .roster import Student

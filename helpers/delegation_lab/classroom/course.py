@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..support import places
-from ..support.files import write_atomically
+from ..core import places
+from ..core.files import write_atomically
 
 _PATTERNS = ("notebooks/*.ipynb", "labs/*.ipynb", "labs/README.md", "artifacts/README.md")
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from .. import models
+from ..core import places
+from ..core.errors import LabError
+from ..core.progress import silent
 from ..models.builtin.weights import PRETRAINED
-from ..support import places
-from ..support.errors import LabError
-from ..support.progress import silent
 from ..toolchain import versions
 from ..workflows import cache, keys
 from ..workflows.artifacts import output_root

@@ -10,8 +10,8 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from traitlets.config import Config
 
-from ..support import places
-from ..support.errors import LabError
+from ..core import places
+from ..core.errors import LabError
 
 JOURNAL = "predictions.json"
 

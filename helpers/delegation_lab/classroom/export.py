@@ -9,9 +9,9 @@ from pathlib import Path
 import nbformat
 from markupsafe import Markup
 
+from ..core import user_files
 from ..lessons.catalogue import QUIZZES
-from ..predictions.journal import Journal
-from ..support import user_files
+from ..lessons.predictions.journal import Journal
 from ..views import markup
 from ..views.page import page
 from . import cells, course, executing

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ..predictions.records import Contents, from_data
-from ..support.errors import LabError
-from ..support.files import MAX_JSON_BYTES, parse_json
+from ..core.errors import LabError
+from ..core.files import MAX_JSON_BYTES, is_hidden, parse_json, walk
+from ..lessons.predictions.records import Contents, from_data
 
 MAX_FILES = 20_000
 MAX_EXPANDED_BYTES = 500_000_000  # for one zip, with the zips inside it
@@ -51,10 +51,6 @@ def read(source: Path, ignore: Collection[Path] = ()) -> HandIns:
     return reader.found
 
 
-def _hidden(name: str) -> bool:
-    return name.startswith((".", "__MACOSX")) and name not in (".", "..")
-
-
 class _JournalFinder:
     def __init__(self, source: Path) -> None:
         self.source, self.found = source, HandIns()
@@ -63,9 +59,7 @@ class _JournalFinder:
 
     def files(self) -> list[Path]:
         paths: list[Path] = []
-        for parent, folders, names in os.walk(self.source, onerror=self._closed_folder):
-            folders[:] = sorted(name for name in folders if not _hidden(name))
-            here = [Path(parent, name) for name in sorted(names) if not _hidden(name)]
+        for here in walk(self.source, self._closed_folder):
             self._count(len(here))
             paths += here
         return paths
@@ -100,7 +94,9 @@ class _JournalFinder:
             raise LabError(f"Zips are read {MAX_DEPTH} deep, and this one is deeper. Unpack it yourself.")
         with zipfile.ZipFile(file) as archive:
             members = {m: m.filename.replace("\\", "/") for m in archive.infolist()}
-            members = {m: n for m, n in members.items() if not n.endswith("/") and not any(map(_hidden, n.split("/")))}
+            members = {
+                m: n for m, n in members.items() if not n.endswith("/") and not any(map(is_hidden, n.split("/")))
+            }
             # No more than a member's declared size is ever read, so a false one gains nothing.
             if (size := sum(member.file_size for member in members)) > self.room:
                 raise LabError(

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ..predictions.merging import absorb, name_key
-from ..predictions.records import Contents
+from ..lessons.predictions.merging import absorb, name_key
+from ..lessons.predictions.records import Contents
 
 HandIn = tuple[str, Contents]  # a file's name, and what it holds
 

@@ -10,8 +10,8 @@ import tempfile
 from collections.abc import Callable
 from unittest.mock import patch
 
+from ..core import progress
 from ..lessons.catalogue import LESSONS
-from ..support import progress
 
 
 def warm(say: Callable[[str], None]) -> None:

@@ -6,7 +6,7 @@ import gc
 import sys
 from collections.abc import Sequence
 
-from ..support.errors import LabError, cause
+from ..core.errors import LabError, cause
 from . import output
 from .arguments import parser
 

@@ -8,8 +8,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from ..core.targets import DEFAULT_MODE, Target
 from ..models.data.calibration import DEFAULT_COUNT
-from ..settings.targets import DEFAULT_MODE, Target
 from . import course_commands as course
 from . import model_commands as model
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
-from ..support import places, user_files
-from ..support.errors import LabError
-from ..support.words import counted
+from ..core import places, user_files
+from ..core.errors import LabError
+from ..core.words import counted
 from ..workflows import cache as store
 from ..workflows.artifacts import output_root
 

@@ -17,32 +17,33 @@ from typing import Any
 import msgspec
 
 from .. import models
-from ..analysis import timing
-from ..handoff import explorer, fvp_output
-from ..handoff.archive import folder_of
-from ..handoff.bundle import write_bundle
+from ..core import user_files
+from ..core.errors import CheckFailed, LabError
+from ..core.request import Keywords, check_clock
+from ..core.results.evaluation import Evaluation
+from ..core.results.findings import blocking, ids_of
+from ..core.results.repair import Repair
+from ..core.results.report import Report
+from ..core.results.run import Run
+from ..core.targets import Target
+from ..core.words import as_spelt
 from ..models.data import tensor_files
 from ..models.recipe import Model, Recipe, recipe_of
 from ..pte.files import is_program
-from ..results.evaluation import Evaluation
-from ..results.findings import blocking, ids_of
-from ..results.report import Report
-from ..results.run import Run
-from ..settings.request import Keywords, check_clock
-from ..settings.targets import Target
-from ..support import user_files
-from ..support.errors import CheckFailed, LabError
-from ..support.words import as_spelt
+from ..views import command_lists, page, repairs, runs
 from ..workflows import commands as listing
-from ..workflows import gating
-from ..workflows.artifacts import output_root, program_in
+from ..workflows import comparison, explorer, gates
+from ..workflows.artifacts import folder_of, output_root, program_in
 from ..workflows.build import build
+from ..workflows.bundle import board_output
+from ..workflows.bundle.writing import write_bundle
 from ..workflows.check import check as check_program
 from ..workflows.evaluate import evaluate as evaluate_model
 from ..workflows.repair.command import repair as repair_model
 from ..workflows.run import run as run_model
 from ..workflows.sweep import sweep as sweep_model
-from . import comparing, evaluation_text, output, repair_text, text
+from ..workflows.timing import at_clock
+from . import output
 
 CHECK_FAILED, INTERRUPTED = 3, 130
 _BOARD = ("vela_ini", "optimise", "arena_cache_size")
@@ -63,24 +64,28 @@ _BUILT_IN = {"mobilenet_v2": models.mobilenet_v2, "resnet18": models.resnet18}
 def lower(args: Namespace) -> int:
     """Quantize, lower and compile a model, and report what runs where."""
     _allow_the_inserted_lrn(args)
-    return _present(args, lambda: _build(args), lambda report: text.report(report, args.brief))
+    return _present(args, lambda: _build(args))
 
 
 def check(args: Namespace) -> int:
     """Check any Ethos-U program, whoever built it. Exits with status 3 if it would not run."""
     options = {"cpu_mhz": args.cpu_mhz, "allow": args.allow or (), "strict": args.strict}
-    return _present(args, lambda: check_program(args.program, **options), text.inspection)
+    return _present(args, lambda: check_program(args.program, **options))
 
 
 def commands(args: Namespace) -> None:
     """List the operations that a program's regions hand to the NPU."""
     rows = listing.of_path(args.program)
-    output.show(json.dumps(msgspec.to_builtins(rows), indent=1) if args.json else text.commands(rows))
+    output.show(
+        json.dumps(msgspec.to_builtins(rows), indent=1)
+        if args.json
+        else command_lists.listed(rows, args.program.name, None).text
+    )
 
 
 def run(args: Namespace) -> int:
     """Run the lowered program on this computer, and compare it with FP32 and INT8. MODEL may also be anybody's .pte."""
-    return _present(args, lambda: _run(args, *_model_or_program(args)), text.run)
+    return _present(args, lambda: _run(args, *_model_or_program(args)))
 
 
 def evaluate(args: Namespace) -> int:
@@ -91,15 +96,13 @@ def evaluate(args: Namespace) -> int:
         gate = args.max_accuracy_drop
         return evaluate_model(model, args.data, target, fp32=args.fp32, max_accuracy_drop=gate, **_options(args))
 
-    return _present(args, work, evaluation_text.as_text)
+    return _present(args, work)
 
 
 def repair(args: Namespace) -> int:
     """Rewrite what stays on the CPU or breaks the program, prove it equal, and keep what pays."""
     target = _target(args)
-    return _present(
-        args, lambda: repair_model(_model(args), target, pt2=args.pt2, **_options(args)), repair_text.as_text
-    )
+    return _present(args, lambda: repair_model(_model(args), target, pt2=args.pt2, **_options(args)))
 
 
 def sweep(args: Namespace) -> int:
@@ -116,14 +119,14 @@ def sweep(args: Namespace) -> int:
         Target(*names, vela_ini=args.vela_ini, optimise=aim, arena_cache_size=size)
         for *names, aim, size in itertools.product(*axes)
     ]
-    return _present(args, lambda: sweep_model(_model(args), targets, **_options(args)), comparing.as_text)
+    return _present(args, lambda: sweep_model(_model(args), targets, **_options(args)))
 
 
 def compare(args: Namespace) -> None:
     """Compare saved reports by total time, and name what is behind each one's largest change."""
     check_clock(args.cpu_mhz)
-    reports = [timing.at(Report.load(path), args.cpu_mhz) for path in args.reports]
-    output.show(json.dumps(comparing.as_data(reports), indent=1) if args.json else comparing.as_text(reports))
+    reports = [at_clock(Report.load(path), args.cpu_mhz) for path in args.reports]
+    output.show(json.dumps(comparison.as_data(reports), indent=1) if args.json else page.as_text(reports))
 
 
 def explore(args: Namespace) -> None:
@@ -136,14 +139,14 @@ def explore(args: Namespace) -> None:
             raise LabError(f"`{folder}` holds no model.pte. Give the folder of one build, inside artifacts/.")
     else:
         folder = folder_of(_build(args))
-    page = explorer.write_page(folder.resolve(), lambda line: print(line, file=sys.stderr, flush=True))
+    file = explorer.write_page(folder.resolve(), lambda line: print(line, file=sys.stderr, flush=True))
     output.show(
-        f"Model Explorer is in {page}\nOpen it in a browser; or in JupyterLab, and press Trust HTML. Then double-click "
+        f"Model Explorer is in {file}\nOpen it in a browser; or in JupyterLab, and press Trust HTML. Then double-click "
         "`forward`."
     )
     has_a_screen = sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
     if has_a_screen and not args.no_browser:
-        webbrowser.open(page.as_uri())
+        webbrowser.open(file.as_uri())
 
 
 def bundle(args: Namespace) -> int:
@@ -158,7 +161,7 @@ def bundle(args: Namespace) -> int:
             written = write_bundle(_run(args, model, target), root)
     except CheckFailed as failure:
         result: Any = failure.result
-        output.show(text.run(dataclasses.replace(result, report=dataclasses.replace(result.report, pte_path=None))))
+        output.show(page.as_text(dataclasses.replace(result, report=dataclasses.replace(result.report, pte_path=None))))
         print(f"{failure}\nNo bundle was written.", file=sys.stderr)
         return CHECK_FAILED
     output.show(repr(written))
@@ -167,13 +170,13 @@ def bundle(args: Namespace) -> int:
 
 def _refuse_without_calibration(recipe: Recipe) -> None:
     if recipe.calibration.is_missing and not recipe.already_quantized:
-        raise gating.needs_calibration(recipe.name, "a bundle")
+        raise gates.needs_calibration(recipe.name, "a bundle")
 
 
 def compare_output(args: Namespace) -> int:
     """Compare a raw output file from a board or the FVP with a bundle's expected output."""
-    found = fvp_output.check_output(args.bundle, args.output, args.index)
-    output.show(text.checked_output(found))
+    found = board_output.check_output(args.bundle, args.output, args.index)
+    output.show(runs.board_output(found).text)
     return 0 if found.agrees else CHECK_FAILED
 
 
@@ -197,7 +200,7 @@ def _run(args: Namespace, model: Model | str, target: Target | None) -> Run:
 
 def _model_or_program(args: Namespace) -> tuple[Model | str, Target | None]:
     if is_program(args.model):
-        gating.refuse_for_a_file(**{name: getattr(args, name) for name in (*_OF_THE_SOURCE, *_BOARD)})
+        gates.refuse_for_a_file(**{name: getattr(args, name) for name in (*_OF_THE_SOURCE, *_BOARD)})
         return args.model, None
     target = _target(args)
     return _model(args), target
@@ -231,7 +234,7 @@ def _model(args: Namespace) -> Model:
     return own
 
 
-def _present(args: Namespace, work: Callable[[], Any], as_text: Callable[[Any], str]) -> int:
+def _present(args: Namespace, work: Callable[[], Any]) -> int:
     """Do the work and show its result, whether or not that passes the checks that were asked for."""
     failure = None
     if getattr(args, "html", None):
@@ -241,20 +244,18 @@ def _present(args: Namespace, work: Callable[[], Any], as_text: Callable[[Any], 
             result = work()
     except CheckFailed as error:
         result, failure = error.result, error
-    if not args.json:
-        output.show(as_text(result))
-    else:
-        output.show(
-            json.dumps([json.loads(r.to_json()) for r in result], indent=1)
-            if isinstance(result, list)
-            else result.to_json()
-        )
+    output.show(_as_json(result) if args.json else page.as_text(result, getattr(args, "brief", False)))
     if getattr(args, "html", None):
-        from ..views.page import save_html
-
-        print(f"Saved {save_html(result, args.html)}", file=sys.stderr)
+        print(f"Saved {page.save_html(result, args.html)}", file=sys.stderr)
     status = _status(result if isinstance(result, list) else [result], failure)
     return INTERRUPTED if isinstance(result, Evaluation) and result.partial else status
+
+
+def _as_json(result: Any) -> str:
+    if isinstance(result, list):
+        return json.dumps([json.loads(report.to_json()) for report in result], indent=1)
+    words = {"conclusion": repairs.conclusion(result)} if isinstance(result, Repair) else {}
+    return json.dumps(json.loads(result.to_json()) | words, indent=1)
 
 
 def _status(results: Sequence[Any], failure: CheckFailed | None) -> int:

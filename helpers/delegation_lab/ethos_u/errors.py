@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..support.errors import LabError
+from ..core.errors import LabError
 
 
 class Impossible(Exception):

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import math
-import signal
-import subprocess
-import sys
-import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..support import time_limits
-from ..support.errors import MachineError
+from ..core import children
+from ..core.errors import MachineError
 from . import weight_order
 from .errors import Impossible, WrongWeights
 from .operations import ChannelRecords, WeightLayout
 
+_DECODER = children.Child("Vela's weight decoder", 600)
 _RECORD_BYTES = 10
 _FAST_HEADER_BYTES = 32
 
@@ -28,53 +24,29 @@ class StandardFormat:
     """Vela's decoder, in a child process that starts on first use."""
 
     def __init__(self) -> None:
-        self._child: subprocess.Popen[bytes] | None = None
+        self._worker: children.Worker | None = None
 
     def decode(self, stream: bytes) -> np.ndarray:
         if not stream:
             return np.empty(0, np.int16)
-        has_started = self._child is not None
-        if self._child is None:
-            command = [sys.executable, "-P", str(Path(__file__).with_name("weight_worker.py"))]
-            pipe = subprocess.PIPE
-            self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
-        child = self._child
-        assert child.stdin and child.stdout
-        timed_out = threading.Event()
-
-        def stop() -> None:
-            timed_out.set()
-            child.kill()
-
-        timer = threading.Timer(time_limits.seconds(time_limits.WEIGHT_DECODER), stop)
-        timer.start()
+        has_started = self._worker is not None
         try:
-            has_started = has_started or bool(child.stdout.read(1))
-            with suppress(BrokenPipeError):
-                child.stdin.write(len(stream).to_bytes(8, "little") + stream)
-                child.stdin.flush()
-            header = child.stdout.read(8)
-            values = child.stdout.read(int.from_bytes(header, "little"))
-        finally:
-            timer.cancel()
-        if len(header) == 8 and len(values) == int.from_bytes(header, "little"):
-            return np.frombuffer(values, np.int16)
-        status = child.wait()
-        self.close()
-        if timed_out.is_set():
-            raise MachineError(time_limits.exceeded(time_limits.WEIGHT_DECODER))
-        if status == -signal.SIGKILL:
-            raise MachineError("Vela's weight decoder was stopped, perhaps for lack of memory. Try again.")
-        if not has_started:
-            raise MachineError("Vela's weight decoder did not start. Try again, or run `delegation-lab doctor`.")
-        raise Impossible("Vela's own decoder refuses its weights")
+            if self._worker is None:
+                self._worker = children.Worker(_DECODER, Path(__file__).with_name("weight_worker.py"))
+                has_started = self._worker.ask()
+            return np.frombuffer(self._worker.ask(stream), np.int16)
+        except children.Ended as ended:
+            self.close()
+            if children.was_stopped(ended.status):
+                raise MachineError(f"{_DECODER.name} was stopped, perhaps for lack of memory. Try again.") from None
+            if not has_started:
+                raise MachineError(f"{_DECODER.name} did not start. Run `delegation-lab doctor`.") from None
+            raise Impossible("Vela's own decoder refuses its weights") from None
 
     def close(self) -> None:
-        if self._child is not None:
-            self._child.kill()
-            with suppress(BrokenPipeError, ValueError):
-                self._child.communicate()
-            self._child = None
+        if self._worker is not None:
+            self._worker.close()
+            self._worker = None
 
 
 def decode_fast_format(stream: bytes) -> np.ndarray:

@@ -13,22 +13,24 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cortex_m.compiler import CompileError, compile_c
-from ..results.report import Report
-from ..support.errors import LabError
-from ..support.progress import Progress, task
-from ..support.quiet import importing
+from ..core import children
+from ..core.errors import LabError
+from ..core.process import importing
+from ..core.progress import Progress, task
+from ..core.results.report import Report
+from ..pte.cortex_m.compiler import CompileError, compile_c
 from ..views import markup
 from ..views.bar_chart import bars
-from ..views.labels import checked
+from ..views.labels import as_reports
 from ..views.markup import COLOURS, View
-from ..views.timeline import marked_timeline
+from ..views.timelines import marked_timeline
 from . import kernel_hints
 from .checks import Check, Checklist
 
 DECLARATION = "void lrn_pool(const float *x, float *y, int channels, int pixels);"
 OP, WINDOW, SHAPE = "aten.avg_pool3d.out", 5, (1280, 49)
-TOLERANCE, MAX_SLOWDOWN, MAX_CHARACTERS, PATIENCE_SECONDS = 1e-4, 1.5, 100_000, 90
+TOLERANCE, MAX_SLOWDOWN, MAX_CHARACTERS = 1e-4, 1.5, 100_000
+_STUDENTS = children.Child("Your kernel", 90)
 TITLES = {
     "runs": "It compiles, and runs on a Cortex-M33",
     "numbers": "The same numbers as PyTorch's pool",
@@ -63,7 +65,7 @@ class KernelVerdict(Checklist):
 
     def timeline(self, variant: Report, *others: Report) -> View:
         """`variant` is MobileNetV2 + LRN. It is drawn with this kernel doing its pool, beside the others."""
-        pools = [op.outputs[0].elements for op in checked([variant])[0].cpu_ops if op.op == OP and op.outputs]
+        pools = [op.outputs[0].elements for op in as_reports([variant])[0].cpu_ops if op.op == OP and op.outputs]
         if pools != [SHAPE[0] * SHAPE[1]]:
             raise LabError("The kernel was counted on MobileNetV2 + LRN at 224×224. Give that build first.")
         if self.instructions is None:
@@ -76,7 +78,7 @@ class KernelVerdict(Checklist):
         )
         about = dataclasses.replace(variant.provenance, model=f"{variant.provenance.model}, with your kernel")
         return marked_timeline(
-            [dataclasses.replace(variant, provenance=about, timeline=steps), *others], OP, "your kernel"
+            [dataclasses.replace(variant, timeline=steps).with_source(provenance=about), *others], OP, "your kernel"
         )
 
     def _repr_html_(self) -> str:
@@ -85,7 +87,8 @@ class KernelVerdict(Checklist):
             title = f"Your kernel takes {self.instructions / (SHAPE[0] * SHAPE[1]):.1f} instructions for each output"
             style = {"facecolor": COLOURS["model"], "hatch": "xx", "edgecolor": "white"}
             html += bars(title, dict(self.scores), "instructions on an emulated Cortex-M33", style=style).html
-        html += markup.callout("**All three pass.** You have written the missing kernel.") if self.passed else ""
+        if self.passed:
+            html += markup.callout("**All three pass.** You have written the missing kernel.")
         return View(html)._repr_html_()
 
 
@@ -160,15 +163,15 @@ def _run(source: str, inputs: list[np.ndarray]) -> tuple[Results, bool]:
         with tempfile.TemporaryDirectory() as work:
             file, elf = Path(work, "kernel.c"), Path(work, "kernel.elf")
             file.write_text(f"{DECLARATION}\n#line 1\n{source.lstrip(chr(0xFEFF))}", encoding="utf-8")
-            compile_c([file], elf, *_STRICT, *_HOIST_TESTS, timeout=PATIENCE_SECONDS)
+            compile_c([file], elf, *_STRICT, *_HOIST_TESTS, child=_STUDENTS)
             given = pickle.dumps((elf.read_bytes(), inputs))
         command = [sys.executable, "-P", "-m", f"{__package__}.kernel_worker"]
-        done = subprocess.run(command, input=given, capture_output=True, timeout=PATIENCE_SECONDS)
+        done = children.run(_STUDENTS, command, input=given, stderr=subprocess.DEVNULL)
     except CompileError as error:
         hint = "Line 1 is the one with the opening quotes. There is no C library here: no `#include`, no `printf`."
         raise _Stopped("It did not compile.", hint, "\n".join(error.said.splitlines()[:12])) from error
-    except subprocess.TimeoutExpired as error:
-        raise _Stopped(f"It had not finished after {PATIENCE_SECONDS} seconds.", "Try simpler code.") from error
+    except children.TimedOut as error:
+        raise _Stopped(f"It had not finished after {_STUDENTS.seconds} seconds.", "Try simpler code.") from error
     if done.returncode != 0:
         raise _Stopped("The emulator could not run it.", "Look for a very large array, or for inline assembly.")
     results, fault, uses_double = pickle.loads(done.stdout)

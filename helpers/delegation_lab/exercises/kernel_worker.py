@@ -12,7 +12,7 @@ import sys
 import numpy as np
 import unicorn
 
-from ..cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
+from ..pte.cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
 
 FUNCTION = "lrn_pool"
 SMALL = 1000  # elements. An endless loop shows on a small input, and so is stopped early.

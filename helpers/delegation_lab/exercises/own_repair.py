@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..results.agreement import compare
-from ..support.errors import LabError
-from ..support.quiet import importing
-from ..support.words import counted
+from ..core.errors import LabError
+from ..core.process import importing
+from ..core.results.agreement import compare
+from ..core.words import counted
 from ..views import markup
 from ..views.markup import View
 
@@ -26,10 +26,10 @@ def check_repair(original: Model, repaired: Model) -> View:
     if not all(hasattr(model, "_recipe") for model in (original, repaired)):
         raise LabError("Give two models, as from models.custom. If one is None, did the cell that makes it fail?")
     with importing():
-        from ..accuracy import closeness
+        from ..accuracy.comparing import outputs_over
     recipe = original._recipe()
     samples = list(itertools.islice(recipe.calibration.load(), SAMPLES))
-    before, after = closeness.outputs(recipe.export(), samples), closeness.outputs(repaired._recipe().export(), samples)
+    before, after = outputs_over(recipe.export(), samples), outputs_over(repaired._recipe().export(), samples)
     title = markup.title(f"Your repair against your original, in FP32, on {counted(len(samples), 'sample')}")
     if (shapes := [y.shape[1:] for y in after]) != (wanted := [y.shape[1:] for y in before]):
         said = f"**It is another model.** Its outputs have the shapes {shapes}, and the original's have {wanted}."
@@ -45,4 +45,4 @@ def check_repair(original: Model, repaired: Model) -> View:
             "model needs retraining, or at least a new test of its accuracy. If you meant an exact rewrite, check "
             "what you pasted."
         )
-    return View(title + markup.table(frame, 5) + markup.callout(verdict), frame)
+    return View(title + markup.frame_table(frame, 5) + markup.callout(verdict), frame)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import pandas as pd
 
+from ..core.progress import Progress
+from ..core.targets import NPUS, Target
 from ..lessons.playground import OUTCOMES, PREFIX, round_quiz
+from ..lessons.predictions.guess import Guess
+from ..lessons.predictions.journal import Journal
 from ..models.builtin.descriptions import SmallNetwork
 from ..models.builtin.operators import OPERATORS
-from ..predictions.guess import Guess
-from ..predictions.journal import Journal
-from ..settings.targets import NPUS, Target
-from ..support.progress import Progress
 from ..views import markup, rounds
 from ..views.markup import View
 from ..views.outputs import Output, show_widget, stand_in
@@ -38,7 +38,9 @@ class Playground:
     def score(self) -> View:
         """Every round that you have played."""
         frame = self._rounds()
-        return View(markup.title(self._score_line()) + (markup.EMPTY if frame.empty else markup.table(frame)), frame)
+        return View(
+            markup.title(self._score_line()) + (markup.EMPTY if frame.empty else markup.frame_table(frame)), frame
+        )
 
     def panel(self) -> None:
         """Play with menus and a button."""

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import models
-from ..analysis.comparison import largest_change
-from ..lessons.common import cycles, placement
-from ..results.repair import Repair
-from ..results.report import Report
-from ..support.errors import LabError
-from ..support.progress import Progress
-from ..support.quiet import importing, stage
+from ..core.errors import LabError
+from ..core.process import importing, stage
+from ..core.progress import Progress
+from ..core.results.repair import Repair
+from ..core.results.report import Report
+from ..lessons.reading import cycles, placement
 from ..views import markup
+from ..views.comparisons import compare
 from ..views.labels import small_print
 from ..views.repairs import rewrites
-from ..views.tables import compare
 from ..workflows.build import build
+from ..workflows.comparison import largest_change
 from .checks import Check, Checklist
 
 if TYPE_CHECKING:
@@ -48,7 +48,10 @@ class Verdict(Checklist):
 
     def beside(self, repair: Repair) -> markup.View:
         """This answer and the tool's, side by side. The tool's is folded until this one passes."""
-        html = rewrites(repair).html + compare(*filter(None, (repair.before, self.report, repair.after))).html
+        html = (
+            rewrites(repair).html
+            + compare(*filter(None, (repair.before, self.report, repair.after)), npu_only=True).html
+        )
         return markup.View(html if self.passed else markup.folded("The tool's answer (click to look now)", html))
 
     def _repr_html_(self) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from . import catalogue as catalogue
 from .baseline import BASELINE, VELA_REPORT
 from .cycles import ANOTHER_SHAPE, COMMAND, MISCOUNT, SUSPECT
-from .cycles_retired import REWRITE, TRAFFIC
-from .fallback import CPU_SHARES, FLIP, INTEGER_IO, PAYS, SHARES
+from .fallback import CPU_SHARES, FLIP, INTEGER_IO, PAYS
 from .first_delegate import FIRST_DELEGATE
 from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
 from .kernel_lab import KERNEL_OR_REWRITE
@@ -22,15 +21,12 @@ __all__ = [
     "LRN",
     "MAC_COUNTS",
     "MEMORY_MODES",
-    "REWRITE",
     "SAME_ANSWER",
-    "TRAFFIC",
     "VELA_REPORT",
     "BRANCHES",
     "TWO_OUTPUTS",
     "SIZE_OR_SPEED",
     "CHANNELS",
-    "SHARES",
     "PAYS",
     "FLIP",
     "INTEGER_IO",

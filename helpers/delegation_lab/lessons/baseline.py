@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..predictions.questions import Option, Question, Quiz
-from ..results.report import Report
-from .common import first_region, mib, nearest, placement, ratio
+from ..core.results.report import Report
 from .lesson import Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import first_region, mib, nearest, placement, ratio
 
 _WIDEST_LAYER_KIB = 96 * (112 * 112 + 56 * 56) / 1024  # one input and one output, at a byte each
 

@@ -6,8 +6,7 @@ import importlib
 import pkgutil
 from pathlib import Path
 
-from ..predictions.questions import Quiz
-from .lesson import Claim, Lesson, Notice
+from .lesson import Lesson
 
 
 def _found() -> list[Lesson]:
@@ -18,8 +17,7 @@ def _found() -> list[Lesson]:
 
 # In course order: the lessons by number, then the labs.
 LESSONS = tuple(sorted(_found(), key=lambda lesson: (lesson.notebook.startswith("labs/"), lesson.notebook)))
-_PARTS = [part for lesson in LESSONS for part in lesson.parts]
-QUIZZES = tuple(part for part in _PARTS if isinstance(part, Quiz))
+QUIZZES = tuple(quiz for lesson in LESSONS for quiz in lesson.quizzes)
 QUESTIONS = {question.id: question for quiz in QUIZZES for question in quiz.questions}
-CLAIMS = {part.id: part for part in _PARTS if isinstance(part, Claim)}
-NOTICES = {part.id: part for part in _PARTS if isinstance(part, Notice)}
+CLAIMS = {claim.id: claim for lesson in LESSONS for claim in lesson.claims}
+NOTICES = {notice.id: notice for lesson in LESSONS for notice in lesson.notices}

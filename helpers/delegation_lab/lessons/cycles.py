@@ -5,13 +5,12 @@ from __future__ import annotations
 import dataclasses
 import math
 
+from ..core.results.report import Report
 from ..ethos_u.counting import spatial_blocks
-from ..predictions.questions import Option, Question, Quiz
-from ..results.report import Report
 from . import reads
-from .common import first_region, ratio
-from .cycles_retired import RETIRED, SLOWEST_SHARE
 from .lesson import Absent, Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import first_region, nearest, ratio
 from .reads import SLOW_LAYER, WIDE_LAYER
 
 BOTH = {"the baseline": Report, "the variant": Report}
@@ -92,7 +91,25 @@ SUSPECT = Quiz(
             why="The other suspects are far too small. In Vela's account, some layer reads its weights many times.",
             expected="layer",
         ),
-        SLOWEST_SHARE,
+        Question(
+            "04.q2",
+            "The variant has dozens of layers. In Vela's table, what share of its cycles will the slowest one take?",
+            options=(
+                Option("small", "Less than a fifth", "That is true of the baseline, where the work is well spread."),
+                Option("third", "About a third", "A table can be far more lopsided than that."),
+                Option("most", "Most of them"),
+            ),
+            result=lambda _, variant: nearest(
+                reads.slowest_share(variant), {"small": 0.12, "third": 0.33, "most": 0.8}
+            ),
+            evidence=lambda baseline, variant: (
+                f"It takes {reads.slowest_share(variant):.0%} of all the regions' cycles. The largest change is "
+                f"{reads.velas_largest_change(baseline, variant) or 'none'}."
+            ),
+            why="Vela gives a layer the time of the slowest thing that it waits for. It finds this one's arithmetic "
+            "quick, and charges it for all that reading.",
+            expected="most",
+        ),
     ),
 )
 
@@ -326,5 +343,4 @@ LESSON = Lesson(
     (SUSPECT, COMMAND, MISCOUNT, ANOTHER_SHAPE),
     CLAIMS,
     NOTICES,
-    RETIRED,
 )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from ..analysis import timing
-from ..predictions.questions import Option, Question, Quiz
-from ..results.report import Report
-from .common import cycles, nearest, ratio
+from ..core.results.report import Report
+from ..core.words import milliseconds, total_time
+from ..workflows import timing
+from ..workflows.timing import at_clock
 from .lesson import Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import cycles, nearest, ratio
 
 BOTH = {"the baseline": Report, "the variant": Report}
 PAIR = {"the build before": Report, "the build after": Report}
@@ -17,13 +19,8 @@ def _split(report: Report) -> str:
     return (
         f"The CPU takes {(report.cpu_instructions or 0) / 1e6:.2f} M instructions, and the NPU an estimated "
         f"{report.best_cycles / 1e6:.2f} M cycles{corrected}: "
-        f"the CPU has {timing.cpu_share(report):.0%} of {timing.total(report)}."
+        f"the CPU has {timing.cpu_share(report):.0%} of {total_time(report)}."
     )
-
-
-def _share_changes(baseline: Report, variant: Report) -> str:
-    before, after = timing.cpu_share(baseline), timing.cpu_share(variant)
-    return "smaller" if after < before else "larger" if after < 0.9 else "nearly-all"
 
 
 def _pays(before: Report, after: Report) -> str:
@@ -38,7 +35,7 @@ def _flip(before: Report, after: Report) -> str:
 
 def _flip_sum(before: Report, after: Report) -> str:
     saved, mhz = (before.cpu_instructions or 0) - (after.cpu_instructions or 0), timing.break_even_mhz(before, after)
-    added = timing.milliseconds(abs(after.ms_of("npu") - before.ms_of("npu")))
+    added = milliseconds(abs(after.ms_of("npu") - before.ms_of("npu")))
     balance = (
         f"They balance at {saved:,} ÷ (1,000 × {added}), or about {mhz:,.0f} MHz."
         if mhz
@@ -51,33 +48,31 @@ def _gain(baseline: Report, integers: Report) -> str:
     return nearest(ratio(integers.total_ms, baseline.total_ms), {"nothing": 1, "quarter": 0.75, "quadruple": 0.25})
 
 
-_BASELINES_SHARE = Question(
-    "07.q1",
-    "MobileNetV2 is fully delegated. What share of one inference's time is the CPU's?",
-    options=(
-        Option("none", "None: the NPU runs every layer", "The layers, yes. But the program takes floats."),
-        Option(
-            "small",
-            "About 2%",
-            "Count the input: 150,528 values, each of which takes the CPU several instructions.",
-        ),
-        Option("quarter", "About a quarter"),
-        Option("most", "Most of it", "The conversion takes about ten instructions a value, not hundreds."),
-    ),
-    result=lambda baseline, _: nearest(
-        timing.cpu_share(baseline), {"none": 0.001, "small": 0.02, "quarter": 0.25, "most": 0.8}
-    ),
-    evidence=lambda baseline, _: _split(baseline),
-    why="Before the NPU can start, the CPU quantizes the image, one value at a time. Every figure so far "
-    "left that out.",
-    expected="quarter",
-)
-
 CPU_SHARES = Quiz(
     "07e",
     BOTH,
     (
-        _BASELINES_SHARE,
+        Question(
+            "07.q1",
+            "MobileNetV2 is fully delegated. What share of one inference's time is the CPU's?",
+            options=(
+                Option("none", "None: the NPU runs every layer", "The layers, yes. But the program takes floats."),
+                Option(
+                    "small",
+                    "About 2%",
+                    "Count the input: 150,528 values, each of which takes the CPU several instructions.",
+                ),
+                Option("quarter", "About a quarter"),
+                Option("most", "Most of it", "The conversion takes about ten instructions a value, not hundreds."),
+            ),
+            result=lambda baseline, _: nearest(
+                timing.cpu_share(baseline), {"none": 0.001, "small": 0.02, "quarter": 0.25, "most": 0.8}
+            ),
+            evidence=lambda baseline, _: _split(baseline),
+            why="Before the NPU can start, the CPU quantizes the image, one value at a time. Every figure so far "
+            "left that out.",
+            expected="quarter",
+        ),
         Question(
             "07.q6",
             "With LRN, the CPU also has a pool to do. What will its share be then?",
@@ -107,34 +102,6 @@ CPU_SHARES = Quiz(
     timed=True,
 )
 
-# In earlier copies of the notebook.
-SHARES = Quiz(
-    "07a",
-    BOTH,
-    (
-        _BASELINES_SHARE,
-        Question(
-            "07.q2",
-            "With LRN, the CPU also has a pool to do. Its share of the time will be…",
-            options=(
-                Option(
-                    "smaller",
-                    "Smaller than the baseline's",
-                    "So it would seem by Vela's own cycles, which count reads that the commands do not make.",
-                ),
-                Option("larger", "Larger than the baseline's"),
-                Option(
-                    "nearly-all", "Nearly all of it", "The pool is small: five additions for each of 62,720 values."
-                ),
-            ),
-            result=_share_changes,
-            evidence=lambda _, variant: _split(variant),
-            why="The CPU's time more than triples. The NPU's hardly moves, once Vela's estimate is corrected.",
-            expected="larger",
-        ),
-    ),
-    timed=True,
-)
 
 PAYS = Quiz(
     "07b",
@@ -153,7 +120,7 @@ PAYS = Quiz(
                 ),
             ),
             result=_pays,
-            evidence=lambda before, after: f"An estimated {timing.total(after)}, against {timing.total(before)}.",
+            evidence=lambda before, after: f"An estimated {total_time(after)}, against {total_time(before)}.",
             why="The work did not appear from nowhere. It moved from where nobody counted it to where Vela does.",
             expected="quicker",
         ),
@@ -203,7 +170,7 @@ INTEGER_IO = Quiz(
             ),
             result=_gain,
             evidence=lambda baseline, integers: (
-                f"An estimated {timing.total(integers)} against {timing.total(baseline)}, with "
+                f"An estimated {total_time(integers)} against {total_time(baseline)}, with "
                 f"{integers.cpu_instructions:,} CPU instructions in the program."
             ),
             why="The conversions were all of the CPU's work in this program. What is left is one delegate call.",
@@ -252,8 +219,8 @@ CLAIMS = (
         "with the CPU at 200 MHz the repair is over twice as quick, and at 2,000 MHz it is slower",
         PAIR,
         lambda *pair: (
-            ratio(*(timing.at(report, 200).total_ms for report in pair)) > 2
-            and ratio(*(timing.at(report, 2000).total_ms for report in pair)) < 1
+            ratio(*(at_clock(report, 200).total_ms for report in pair)) > 2
+            and ratio(*(at_clock(report, 2000).total_ms for report in pair)) < 1
         ),
     ),
     Claim(
@@ -335,5 +302,4 @@ LESSON = Lesson(
     (CPU_SHARES, PAYS, FLIP, INTEGER_IO),
     CLAIMS,
     NOTICES,
-    retired=(SHARES,),
 )

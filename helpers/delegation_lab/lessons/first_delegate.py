@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..predictions.questions import Option, Question, Quiz
-from ..results.report import Report
-from .common import calls, first_region, nearest, placement, ratio
+from ..core.results.report import Report
 from .lesson import Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import calls, first_region, nearest, placement, ratio
 
 
 def _left_over(_fp32: Report, int8: Report) -> str:

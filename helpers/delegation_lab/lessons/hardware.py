@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..predictions.questions import Option, Question, Quiz
-from ..results.causes import Cause
-from ..results.report import Report
-from .common import cycles, first_region, mib, nearest, placement, ratio
+from ..core.results.causes import Cause
+from ..core.results.report import Report
 from .lesson import Absent, Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import cycles, first_region, mib, nearest, placement, ratio
 
 BUDGET_KIB = 512
 _DRAM_BYTES_PER_CYCLE = 12  # Ethos_U85_SYS_DRAM_Mid: a 16-byte port, at 0.75 of the NPU's clock

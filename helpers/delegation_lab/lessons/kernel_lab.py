@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..analysis.timing import milliseconds
-from ..predictions.questions import Option, Question, Quiz
-from ..results.report import Report
+from ..core.results.report import Report
+from ..core.words import milliseconds
 from .lesson import Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
 
 
 def _with_a_free_kernel(variant: Report) -> float:

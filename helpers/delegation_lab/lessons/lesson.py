@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..predictions.questions import Quiz
-from ..support import places
-from ..support.errors import LabError
-from ..support.files import read_json
+from ..core import places
+from ..core.errors import LabError
+from ..core.files import read_json
+from .predictions.questions import Quiz
 
 BUILD_TAG = "build"
 
@@ -47,11 +47,6 @@ class Lesson:
     quizzes: tuple[Quiz, ...] = ()
     claims: tuple[Claim, ...] = ()
     notices: tuple[Notice, ...] = ()
-    retired: tuple[Quiz | Claim | Notice, ...] = ()  # no longer in the notebook, but in copies and journals of it
-
-    @property
-    def parts(self) -> tuple[Quiz | Claim | Notice, ...]:
-        return (*self.quizzes, *self.claims, *self.notices, *self.retired)
 
     @property
     def path(self) -> Path:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..predictions.questions import Option, Question, Quiz
-from ..results.causes import Cause
-from ..results.report import Report
-from .common import calls, cpu_work, cycles, first_region, missing, nearest, placement, ratio
+from ..core.results.causes import Cause
+from ..core.results.report import Report
 from .lesson import Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import calls, cpu_work, cycles, first_region, missing, nearest, placement, ratio
 
 
 def _vela_cpu(report: Report) -> int:

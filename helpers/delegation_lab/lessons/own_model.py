@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import zlib
 
-from ..analysis import timing
-from ..analysis.explanations import cpu_rows
+from ..core.files import slug
+from ..core.results.evaluation import Evaluation
+from ..core.results.repair import Repair
+from ..core.results.report import Report
+from ..core.words import cause_in_words, total_time
 from ..models.recipe import Model, recipe_of
-from ..predictions.questions import Option, Question, Quiz
-from ..results.evaluation import Evaluation
-from ..results.repair import Repair
-from ..results.report import Report
-from ..support.files import slug
-from .common import missing, placement
 from .lesson import Lesson
+from .predictions.questions import Option, Question, Quiz
+from .reading import missing, placement
 
 
 def explain_cpu_work(report: Report) -> str:
-    reasons = dict.fromkeys(row["In plain words"] for row in cpu_rows(report))
+    reasons = dict.fromkeys(cause_in_words(report.cause_of(op)) for op in report.cpu_ops)
     return " ".join([placement(report), *reasons])
 
 
@@ -85,8 +84,9 @@ def about_repair(name: Model | str) -> Quiz:
         ),
         result=_paid,
         evidence=lambda repair: (
-            f"{repair.conclusion()} The estimated total is {timing.total(repair.after)}"
-            + (f", and was {timing.total(repair.before)}." if repair.before else ".")
+            f"It kept {sum(rewrite.applied for rewrite in repair.rewrites)} of the {len(repair.rewrites)} rewrites "
+            f"that it tried. The estimated total is {total_time(repair.after)}"
+            + (f", and was {total_time(repair.before)}." if repair.before else ".")
         ),
         why="A rewrite pays if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
     )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 
+from ..core.results.report import Report
 from ..models.builtin.operators import expression
-from ..predictions.questions import Option, Question, Quiz
-from ..results.report import Report
 from .lesson import Lesson
 from .own_model import explain_cpu_work
+from .predictions.questions import Option, Question, Quiz
 
 PREFIX = "play."
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from ..analysis.comparison import Change, changes
-from ..analysis.correction import velas_alone
+from ..core.results.report import Report
 from ..ethos_u.listing import Row
-from ..results.report import Report
 from ..workflows import commands
-from .common import first_region, mib, ratio
+from ..workflows.comparison import Change, changes, velas_alone
 from .lesson import Absent
+from .reading import first_region, mib, ratio
 
 SLOW_LAYER, WIDE_LAYER = "features.18.0", "op.widen"
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 
-from ..analysis.evaluations import changes_in_words
-from ..predictions.questions import Option, Question, Quiz
-from ..results.agreement import percent
-from ..results.evaluation import Evaluation, interval
-from ..results.findings import errors
-from ..results.run import Run
-from ..results.study import Study
-from .common import calls
+from ..core.results.evaluation import Evaluation, interval
+from ..core.results.findings import errors
+from ..core.results.run import Run
+from ..core.results.study import Study
+from ..core.words import percent
 from .lesson import Absent, Claim, Lesson, Notice
+from .predictions.questions import Option, Question, Quiz
+from .reading import calls
 
 
 def _distances(run: Run) -> tuple[float, float]:
@@ -198,7 +197,7 @@ TWO_OUTPUTS = Quiz(
                 ),
             ),
             result=lambda run: "no" if _errors(run) else "slower" if run.report.delegate_call_sites > 1 else "yes",
-            evidence=lambda run: " ".join(found.message for found in errors(run.findings)) or run.conclusion(),
+            evidence=lambda run: " ".join(found.message for found in errors(run.findings)) or "It has no error.",
             why="This version of Vela loses an output that its region also reads. The build is clean and the "
             "numbers agree, but one result is never delivered.",
             expected="no",
@@ -227,7 +226,10 @@ ACCURACY = Quiz(
                 ),
             ),
             result=_how_many_changed,
-            evidence=lambda evaluation: f"{changes_in_words(evaluation)} {evaluation.conclusion()}",
+            evidence=lambda evaluation: (
+                f"{len(evaluation.changed or ())} of the {evaluation.samples} changed class. The lowered program's "
+                f"top-1 is {evaluation.top1['lowered']:.1%}, and FP32's is {evaluation.top1['fp32']:.1%}."
+            ),
             why="For most digits the best score leads by far more than quantization moves it.",
             expected="few",
         ),

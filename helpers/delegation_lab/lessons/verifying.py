@@ -5,10 +5,10 @@ A question with an expected result is a claim under the question's own id.
 
 from __future__ import annotations
 
-from ..predictions.questions import check_results
-from ..support.errors import ClaimError, LabError, unknown
+from ..core.errors import ClaimError, LabError, unknown
 from .catalogue import CLAIMS, QUESTIONS, QUIZZES
 from .lesson import Absent
+from .predictions.questions import check_results
 
 
 def verify(claims: str, *results: object) -> None:

@@ -11,10 +11,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..settings.data_options import DataOptions
-from ..support.errors import LabError
-from ..support.files import StrPath
-from ..support.quiet import importing
+from ..core.data_options import DataOptions
+from ..core.errors import LabError
+from ..core.files import StrPath
+from ..core.process import importing
 from .builtin.descriptions import ImageClassifier, SmallNetwork
 from .builtin.spec import read_spec
 from .builtin.weights import PRETRAINED

@@ -10,7 +10,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
-from ..results.findings import Finding
+from ..core.results.findings import Finding
 from . import exporting, sources
 from .data.calibration import Sample
 

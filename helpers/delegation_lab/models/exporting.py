@@ -19,8 +19,8 @@ from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_unflatten, treespec_dumps
 
-from ..support.errors import LabError
-from ..support.quiet import stage
+from ..core.errors import LabError
+from ..core.process import stage
 from . import mistakes, sources
 from .limits import check_size
 

@@ -7,8 +7,8 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from ..support.errors import LabError
-from ..support.places import megabytes
+from ..core.errors import LabError
+from ..core.places import megabytes
 
 DEFAULT_MB = 300
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..support.errors import LabError, cause, of_the_machine
+from ..core.errors import LabError, cause, of_the_machine
 from . import sources
 
 _CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)

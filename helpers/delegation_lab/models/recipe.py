@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from ..results.findings import Finding
-from ..settings.data_options import DataOptions
-from ..support.errors import LabError
+from ..core.data_options import DataOptions
+from ..core.errors import LabError
+from ..core.results.findings import Finding
 
 if TYPE_CHECKING:
     from torch import nn
@@ -60,7 +60,7 @@ class Model(Protocol):
 
     def _recipe(self, channels_last: bool = False) -> Recipe: ...
 
-    def _stating(self, options: DataOptions) -> Model:
+    def _with_data(self, options: DataOptions) -> Model:
         """The same model, with this preprocessing and these labels."""
 
 
@@ -72,8 +72,8 @@ def recipe_of(model: Model, options: DataOptions | None = None, channels_last: b
             f"Expected a model from `delegation_lab.models`, but got a {type(model).__name__}. Wrap your "
             "own network first: models.custom(module, example_inputs)."
         )
-    return stating(model, options)._recipe(channels_last)
+    return with_data_options(model, options)._recipe(channels_last)
 
 
-def stating(model: Model, options: DataOptions | None) -> Model:
-    return model if options is None or options.is_empty else model._stating(options)
+def with_data_options(model: Model, options: DataOptions | None) -> Model:
+    return model if options is None or options.is_empty else model._with_data(options)

@@ -13,8 +13,8 @@ from traceback import StackSummary
 from typing import Any
 from unittest.mock import patch
 
-from ..results.program import Source
-from ..support.places import PACKAGE
+from ..core.places import PACKAGE
+from ..core.results.program import Source
 
 _LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"), str(PACKAGE))
 _FRAME = re.compile(r'File "(.+?)", line (\d+)')

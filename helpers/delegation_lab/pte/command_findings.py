@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
+from ..core.results.findings import NOT_CHECKED, Finding
+from ..core.results.regions import Region
 from ..ethos_u.counting import writes_to_constants
 from ..ethos_u.decoding import Decoded
 from ..ethos_u.errors import DamagedStream, cannot_be_run
@@ -12,8 +14,6 @@ from ..ethos_u.execution import MAX_MEMORY_BYTES
 from ..ethos_u.operations import Unknown
 from ..ethos_u.rehearsal import Rehearsal
 from ..ethos_u.weights import StandardFormat
-from ..results.findings import NOT_CHECKED, Finding
-from ..results.regions import Region
 from . import payload, vela_faults
 from .payload import Payload
 from .program import Program

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import flatbuffers
 
-from ..support.errors import LabError
+from ..core.errors import LabError
 
 C_SUFFIXES = (".c", ".cc", ".cpp", ".h", ".hpp", ".inc")
 _PROGRAM_FIELD = 8  # in a bundle's root table: the third

@@ -6,8 +6,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..support.errors import LabError
-from ..support.files import StrPath, existing_file
+from ..core.errors import LabError
+from ..core.files import StrPath, existing_file
 from . import containers, payload, program
 from .program import Program
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..results.findings import Finding
-from ..results.program import Exit
-from ..support.words import counted
+from ..core.results.findings import Finding
+from ..core.results.program import Exit
+from ..core.words import counted
 from .payload import Payload, RegionTensor
 from .program import Slot
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..results.findings import NOT_CHECKED, Finding
-from ..results.program import CpuOp, Description, Port, RuntimeTrial
-from ..support.words import some_of
+from ..core.results.findings import NOT_CHECKED, Finding
+from ..core.results.program import CpuOp, Description, Port, RuntimeTrial
+from ..core.words import some_of
 from ..toolchain.kernels import library_of
 from . import interfaces, payload, refusals
 from .program import Call, Items, Program, Slot

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..core.errors import LabError
 from ..ethos_u.decoding import Decoded, decode
 from ..ethos_u.execution import Npu
 from ..ethos_u.operations import Span
-from ..support.errors import LabError
 
 BACKEND = "EthosUBackend"
 _BLOCK = struct.Struct("<16sIB11x")

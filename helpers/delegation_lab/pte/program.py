@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..results.program import Tensor
-from ..support.errors import LabError
+from ..core.errors import LabError
+from ..core.results.program import Tensor
 from . import schema
 
 IDENTIFIER, HEADER = b"ET12", b"eh00"

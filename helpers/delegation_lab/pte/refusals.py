@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..core.results.findings import Finding
 from ..ethos_u.operations import FAST_SCRATCH
-from ..results.findings import Finding
 from .payload import Payload
 from .program import Delegate
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..support.places import package_file
-from ..support.turns import TURN
+from ..core.places import package_file
+from ..core.process import TURN
 
 _PARENT = "executorch.exir._serialize"
 _PACKAGE = f"{_PARENT}.generated.executorch_flatbuffer"

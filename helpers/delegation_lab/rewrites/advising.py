@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from ..core.process import quietly
+from ..core.results.findings import IMPORTS, Advice
 from ..models import exporting
 from ..models.data.calibration import Sample
 from ..models.recipe import Recipe
-from ..results.advice import IMPORTS, Advice
-from ..support.quiet import quietly
 from . import proving
 from .candidates import Candidate, Form
 

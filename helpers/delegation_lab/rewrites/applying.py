@@ -13,8 +13,8 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
-from ..results.advice import IMPORTS
-from ..support.quiet import stage
+from ..core.process import stage
+from ..core.results.findings import IMPORTS
 from .candidates import Form
 from .matching import matches
 from .rule import Match

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ..results.advice import Kind
-from ..results.findings import Finding, errors
-from ..results.program import Description, Source
-from ..results.report import Report
+from ..core.results.findings import Finding, Kind, errors
+from ..core.results.program import Description, Source
+from ..core.results.report import Report
 
 # What shows that a layer needs its rule. One that can stop a build needs it on the CPU too.
 Sign = Literal["on-cpu", "stops-build", "lost-output", "wrong-width", "bad-commands"]

@@ -16,9 +16,9 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Interpreter, Node
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ..core.process import stage
 from ..models import exporting
 from ..models.data.calibration import Sample
-from ..support.quiet import stage
 from .applying import REMEDY, between, module_of
 from .candidates import Form
 from .rule import Match

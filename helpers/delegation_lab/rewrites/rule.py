@@ -10,7 +10,7 @@ from typing import Any
 
 from torch.fx import Node
 
-from ..results.advice import Kind
+from ..core.results.findings import Kind
 from ..toolchain import nodes
 from .candidates import Form, Sign
 

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..analysis import timing
-from ..results.agreement import Agreement, percent
-from ..results.findings import errors
-from ..results.report import Report
+from ..core.results.agreement import Agreement
+from ..core.results.findings import errors
+from ..core.results.report import Report
+from ..core.words import milliseconds, percent, total_time
 from .candidates import Candidate, in_trouble
 
 MAX_ERROR_RISE = 0.1  # in the relative error against FP32
@@ -195,10 +195,10 @@ class Search:
         if ms == other_ms:
             return "It changes neither the errors nor the time."
         if not in_full:
-            return f"It takes {timing.milliseconds(ms - other_ms)} ms more."
+            return f"It takes {milliseconds(ms - other_ms)} ms more."
         verb = "cuts" if ms < other_ms else "raises"
-        before, after = timing.total(theirs.report), timing.total(mine.report)
-        figures = f"from {before} to {after}" if before != after else f"by {timing.milliseconds(abs(ms - other_ms))} ms"
+        before, after = total_time(theirs.report), total_time(mine.report)
+        figures = f"from {before} to {after}" if before != after else f"by {milliseconds(abs(ms - other_ms))} ms"
         return f"It {verb} the total time {figures}."
 
 

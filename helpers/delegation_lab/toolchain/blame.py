@@ -10,9 +10,9 @@ from unittest.mock import patch
 
 from torch.fx import GraphModule, Node
 
+from ..core.errors import chain
+from ..core.process import stage
 from ..models import sources
-from ..support.errors import chain
-from ..support.quiet import stage
 from . import nodes
 
 _KEYS = ("nn_module_stack", "stack_trace", "torch_fn")

@@ -8,7 +8,7 @@ import torch
 import torch.ao.quantization.fx._decomposed  # noqa: F401 - defines the q/dq operators that a saved graph names
 from torch.export import ExportedProgram
 
-from ..support.quiet import stage
+from ..core.process import stage
 
 FILE = "converted.pt2"
 

@@ -11,9 +11,9 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
+from ..core.results.causes import NO_REASON, Cause
+from ..core.results.program import CpuOp, Crossing, Edge, Exit, Kernel, Source, Step, kind_of_work
 from ..models import sources
-from ..results.causes import NO_REASON, Cause
-from ..results.program import CpuOp, Crossing, Edge, Exit, Kernel, Source, Step, kind_of_work
 from . import internals, kernels, nodes
 
 

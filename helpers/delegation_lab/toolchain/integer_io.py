@@ -6,7 +6,7 @@ from executorch.exir import EdgeProgramManager
 from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
 from torch.fx import Node
 
-from ..results.findings import Finding
+from ..core.results.findings import Finding
 from . import nodes
 
 

@@ -9,7 +9,7 @@ import functools
 
 import yaml
 
-from ..support.places import package_file
+from ..core.places import package_file
 
 _LISTS = {
     "quantized": "kernels/quantized/quantized.yaml",

@@ -21,7 +21,7 @@ from executorch.exir import (
 )
 from torch.export import ExportedProgram
 
-from ..settings.targets import Target
+from ..core.targets import Target
 from . import blame, describe, internals, regions, vela
 from .quantize import compile_spec
 

@@ -15,11 +15,12 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule, Interpreter, Node
 from torch.utils._pytree import tree_leaves
 
+from ..core.results.agreement import relative_error
+from ..core.results.findings import Finding
+from ..core.words import percent
 from ..models import exporting, sources
 from ..models.concerns import training_nodes
 from ..models.data.calibration import Sample
-from ..results.agreement import percent, relative_error
-from ..results.findings import Finding
 
 SAMPLES = 4
 NOISE = 1e-3  # as a relative error

@@ -12,7 +12,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
-from ..results.program import Tensor
+from ..core.results.program import Tensor
 from . import internals
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import torch
 from torch.fx import GraphModule, Node
 
+from ..core.results.findings import Finding
 from ..models import sources
-from ..results.findings import Finding
 from . import nodes
 
 _TOO_FEW_LEVELS = 128  # half of what 8 bits give

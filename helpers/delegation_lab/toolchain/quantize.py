@@ -23,14 +23,14 @@ from executorch.backends.arm.quantizer import (
 from torch.export import ExportedProgram
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
+from ..core.errors import LabError
+from ..core.options import BuildOptions
+from ..core.process import release_memory
+from ..core.results.findings import Finding
+from ..core.targets import Target
 from ..models import exporting
 from ..models.concerns import training_nodes
 from ..models.data.calibration import Sample
-from ..results.findings import Finding
-from ..settings.options import BuildOptions
-from ..settings.targets import Target
-from ..support import memory
-from ..support.errors import LabError
 from . import blame, internals, lost_relus, model_changes, norm_folds, quantization_faults, shortcuts, view_writes
 
 _NOT_FINITE = "Check that the model gives finite values on these inputs."
@@ -72,7 +72,7 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
         results = [model_changes.as_arrays(exporting.call(observed, sample)) for sample in first]
         for sample in samples:
             exporting.call(observed, sample)
-            memory.release(collect=False)
+            release_memory(collect=False)
     with blame.working_on("Quantization", observed):
         findings = [*quantization_faults.coarse_at_16_bits(observed), *reference.findings(observed, results)]
         converted = convert_pt2e(observed)

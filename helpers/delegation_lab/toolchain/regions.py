@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..results.regions import Layer, Region
-from ..settings.targets import Target
+from ..core.results.regions import Layer, Region
+from ..core.targets import Target
 from . import vela
 
 MODULES, NODES = "modules.json", "nodes.json"

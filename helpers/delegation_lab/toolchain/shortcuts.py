@@ -20,7 +20,7 @@ from torch.fx.node import map_arg
 from torch.fx.passes.infra.pass_base import PassResult
 from torch.fx.traceback import NodeSource
 
-from ..support.turns import TURN
+from ..core.process import TURN
 from . import internals, nodes, versions
 
 # Passes that copy the whole graph even when no node needs them. Each decides node by node and keeps no

@@ -9,10 +9,10 @@ from pathlib import Path
 from executorch.exir import EdgeProgramManager
 from torch.export import ExportedProgram
 
-from ..results.findings import Finding
-from ..results.program import Description
-from ..results.regions import Region
-from ..settings.targets import Target
+from ..core.results.findings import Finding
+from ..core.results.program import Description
+from ..core.results.regions import Region
+from ..core.targets import Target
 from . import blame, describe, integer_io, internals, lower, regions, shortcuts
 
 

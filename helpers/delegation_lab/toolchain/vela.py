@@ -14,18 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core import children
+from ..core.errors import LabError, MachineError, of_the_machine
+from ..core.results.regions import Layer, Region
+from ..core.targets import Target
 from ..ethos_u.counting import constant_bytes_read
 from ..ethos_u.decoding import operations_if_readable
 from ..ethos_u.execution import bytes_needed
 from ..ethos_u.operations import FAST_SCRATCH, Operation
-from ..results.regions import Layer, Region
-from ..settings.targets import Target
-from ..support import time_limits
-from ..support.errors import LabError, MachineError, of_the_machine
 from . import correction, debug_database
 from .debug_database import LayerNotes
 
 TOSA = "region.tosa"
+_VELA = children.Child("Vela", 1800)
 
 
 def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
@@ -35,7 +36,7 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
     (ini := folder.absolute() / "board.ini").write_text(target.sections, encoding="utf-8")
     options = ["--output-format=raw", "--verbose-performance", "--enable-debug-db", "--output-dir=output", "out.tosa"]
     command = [sys.executable, "-m", "ethosu.vela", *target.vela_flags(ini), *options]
-    done = time_limits.run(time_limits.VELA, command, cwd=folder)
+    done = children.run(_VELA, command, cwd=folder)
     (folder / "vela.log").write_bytes(done.stdout)
     if done.returncode != 0 or not (folder / "output" / "out_vela.npz").exists():
         lines = [line.strip() for line in done.stdout.decode(errors="replace").splitlines() if line.strip()]

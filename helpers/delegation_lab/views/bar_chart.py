@@ -71,7 +71,7 @@ def as_svg(axes: Axes, title: str, alt: str, columns: int = 2) -> Markup:
         figure.legend(loc="outside lower center", ncols=columns)
     figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
     body = file.getvalue().split("<svg", 1)[1].replace(INK, "currentColor")
-    return markup.title(title) + Markup('<svg role="img" aria-label="{}"').format(alt) + Markup(body)
+    return markup.title(title).html + Markup('<svg role="img" aria-label="{}"').format(alt) + Markup(body)
 
 
 @contextmanager
@@ -87,7 +87,7 @@ def drawing(labels: Sequence[str], unit: str) -> Iterator[Chart]:
 
 
 def with_data(html: Markup, frame: pd.DataFrame, decimals: int = 2) -> View:
-    return View(html + markup.folded("The same data as a table", markup.table(frame, decimals)), frame)
+    return View(html + markup.folded("The same data as a table", markup.frame_table(frame, decimals)), frame)
 
 
 def scaled(values: Sequence[float], unit: str) -> tuple[float, str]:

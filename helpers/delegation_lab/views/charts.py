@@ -5,16 +5,16 @@ from __future__ import annotations
 import pandas as pd
 from markupsafe import Markup
 
-from ..analysis import comparison, correction
-from ..analysis.explanations import WORK
-from ..results.report import Report
-from ..support.errors import LabError
-from ..support.words import counted
+from ..core.errors import LabError
+from ..core.results.report import Report
+from ..core.words import counted
+from ..workflows import comparison
+from ..workflows.comparison import any_corrected
 from . import markup
 from .bar_chart import COMPUTE, MEMORY, bars, drawing, scaled, with_data
-from .labels import checked, names, small_print, whose_cycles
+from .labels import as_reports, distinct_names, small_print, whose_cycles
 from .markup import COLOURS, View
-from .tables import CONSTANTS_READ, CORRECTED, region_frame
+from .tables import CONSTANTS_READ, CORRECTED, WORK, regions
 
 _METRICS = {
     "cycles": ("Estimated cycles", "estimated NPU cycles per inference"),
@@ -32,13 +32,13 @@ def region_chart(*reports: Report, metric: str = "cycles", brief: bool = False) 
 
     Unless `brief`, our figure follows Vela's where the two differ.
     """
-    found = checked(reports, brief)
+    found = as_reports(reports, brief)
     if metric == "bound":
         return _bound_chart(found)
     if metric not in _METRICS:
         raise LabError(f"Unknown metric `{metric}`. Choose one of: {', '.join(_METRICS)}, bound.")
-    (column, unit), frame = _METRICS[metric], region_frame(found)
-    if column not in frame:
+    (column, unit), frame = _METRICS[metric], regions(*found).frame
+    if frame is None or column not in frame:
         return View(markup.paragraph(f"Nothing to chart: no region has any {unit}."))
     values = dict(zip(frame.index, frame[column].tolist(), strict=True))
     first, most, least = next(iter(values)), max(values, key=values.__getitem__), min(values, key=values.__getitem__)
@@ -69,7 +69,9 @@ def _bound_chart(found: list[Report]) -> View:
         for report in found
     ]
     memory = [total - part for total, part in zip(totals, compute, strict=True)]
-    frame = pd.DataFrame({"Bound by compute": compute, "Bound by memory": memory}, names(found)).rename_axis("Build")
+    frame = pd.DataFrame({"Bound by compute": compute, "Bound by memory": memory}, distinct_names(found)).rename_axis(
+        "Build"
+    )
     shares = [part / max(total, 1) for part, total in zip(memory, totals, strict=True)]
     title = f"On {frame.index[-1]}, layers that wait for memory take {shares[-1]:.0%} of the estimated cycles"
     scale, unit = scaled(totals, "estimated NPU cycles per inference")
@@ -82,9 +84,9 @@ def _bound_chart(found: list[Report]) -> View:
 
 def node_chart(*reports: Report) -> View:
     """The nodes of each program, by the kind of work that they do."""
-    found = checked(reports)
+    found = as_reports(reports)
     counts = {label: [sum(r.fallback_of(work).values()) for r in found] for work, label in WORK.items()}
-    frame = pd.DataFrame({"Delegate calls": [r.delegate_call_sites for r in found], **counts}, names(found))
+    frame = pd.DataFrame({"Delegate calls": [r.delegate_call_sites for r in found], **counts}, distinct_names(found))
     last = frame.iloc[-1]
     title = f"{frame.index[-1]}: model work is {last['Model work']} of the {found[-1].fallback_total} fallback nodes"
     with drawing(list(frame.index), "nodes in the packaged program") as chart:
@@ -97,7 +99,7 @@ def node_chart(*reports: Report) -> View:
 
 def layers(report: Report, top: int = 8, *, brief: bool = False) -> View:
     """For each region: where the cycles go, what holds each layer up, and Vela's per-layer table."""
-    report = checked([report], brief)[0]
+    report = as_reports([report], brief)[0]
     placed = comparison.placed_layers(report)
     frame = pd.DataFrame(
         {
@@ -107,7 +109,7 @@ def layers(report: Report, top: int = 8, *, brief: bool = False) -> View:
             "Source module": p.layer.module,
             "Bound by": p.layer.bound,
             "Estimated cycles": p.layer.cycles,
-            **({CORRECTED: p.layer.best_cycles} if correction.differs([report]) else {}),
+            **({CORRECTED: p.layer.best_cycles} if any_corrected([report]) else {}),
             "Compute": p.layer.compute_cycles,
             "SRAM": p.layer.sram_cycles,
             "DRAM": p.layer.dram_cycles,
@@ -123,7 +125,7 @@ def layers(report: Report, top: int = 8, *, brief: bool = False) -> View:
             html += _layer_chart(rows, top, f"Region {number}: " if len(report.regions) > 1 else "")
             if fused := sum(p.region == number and not p.layer.cycles for p in placed):
                 html += markup.note(f"Not drawn: {counted(fused, 'row')} with zero cycles. The table has every row.")
-            table = markup.table(frame[frame["Region"] == number].drop(columns="Region"), first=_FIRST_COLUMNS)
+            table = markup.frame_table(frame[frame["Region"] == number].drop(columns="Region"), first=_FIRST_COLUMNS)
             key = markup.note("“Fused” layers show no cycles: Vela counts their work in a neighbouring row.")
             html += markup.folded(f"Vela's per-layer table for region {number}", table + key)
     if not html:

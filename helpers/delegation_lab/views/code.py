@@ -1,4 +1,4 @@
-"""Showing the code that really runs, so that a lesson never holds a copy that could drift."""
+"""What a lesson quotes: the code that really runs, Vela's log, and its own explanations."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import ast
 import re
 import textwrap
 
-from ..handoff.archive import folder_of
+from ..core.errors import unknown
+from ..core.files import existing_file
+from ..core.places import PACKAGE
+from ..core.results.report import Report
+from ..lessons.catalogue import NOTICES
 from ..models.builtin.operators import FOR_LESSONS
-from ..results.report import Report
-from ..support.errors import unknown
-from ..support.files import existing_file
-from ..support.places import PACKAGE
 from ..toolchain.regions import folder_name
+from ..workflows.artifacts import folder_of
 from . import markup
-from .labels import checked
+from .labels import as_reports
 from .markup import View
 
 _SHOWN = {"WithLRN": "models/builtin/networks.py"}
@@ -40,7 +41,7 @@ def source(name: str) -> View:
 
 def vela_log(report: Report) -> View:
     """The few lines of each region's Vela log that people usually read."""
-    if not checked([report])[0].pte_path or not report.regions:
+    if not as_reports([report])[0].pte_path or not report.regions:
         return View(markup.paragraph("This report has no Vela log to show."))
     parts, folder = [], folder_of(report)
     for number in range(1, len(report.regions) + 1):
@@ -50,3 +51,12 @@ def vela_log(report: Report) -> View:
         parts.append(markup.title(f"From Vela's log for region {number}") + markup.code(excerpt))
     key = "These are estimates. Vela's “bandwidth per input” is traffic, and its “MB” is 2²⁰ bytes (MiB)."
     return View(markup.side_by_side(parts) + markup.note(key))
+
+
+def notice(name: str, *evidence: View) -> View:
+    """A lesson's explanation, folded, with any views that bear it out."""
+    if name not in NOTICES:
+        raise unknown("notice", name, NOTICES)
+    found = NOTICES[name]
+    body = markup.join(map(markup.paragraph, found.paragraphs)) + markup.join(view.html for view in evidence)
+    return View(markup.folded(f"**{found.title}**", body))

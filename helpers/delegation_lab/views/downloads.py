@@ -5,13 +5,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from ..handoff import archive, bundle
-from ..results.evaluation import Evaluation
-from ..results.repair import Repair
-from ..results.report import Report
-from ..results.run import Run
-from ..settings.request import allowed_ids
-from ..support.files import StrPath
+from ..core.files import StrPath
+from ..core.request import allowed_ids
+from ..core.results.evaluation import Evaluation
+from ..core.results.repair import Repair
+from ..core.results.report import Report
+from ..core.results.run import Run
+from ..workflows import artifacts
+from ..workflows.bundle import writing
 from . import judgements, markup
 from .labels import report_of
 from .markup import View
@@ -19,7 +20,7 @@ from .markup import View
 MAX_LINK_BYTES = 8_000_000  # a link holds its data, and so becomes part of the saved notebook
 
 
-class ShownBundle(bundle.Bundle):
+class ShownBundle(writing.Bundle):
     def _repr_html_(self) -> str:
         html = judgements.listed(self.findings, "Findings") if self.findings else markup.EMPTY
         html += markup.title(f"Written to `{self.folder.parent.name}/{self.folder.name}/`")
@@ -35,14 +36,16 @@ def fvp_bundle(run: Run, *, out: StrPath | None = None, allow: str | Sequence[st
     """
     if isinstance(run, Run):
         run = dataclasses.replace(run, allow=(*run.allow, *allowed_ids(allow)))
-    return ShownBundle(**vars(bundle.write_bundle(run, out)))
+    return ShownBundle(**vars(writing.write_bundle(run, out)))
 
 
-def download(result: Report | Run | Evaluation | Repair | bundle.Bundle) -> View:
+def download(result: Report | Run | Evaluation | Repair | writing.Bundle) -> View:
     """Zip a build, a run's or a repair's build, or a bundle, and offer it for download."""
-    file = archive.zip_folder(archive.folder_of(report_of(result)))
+    folder = result.folder if isinstance(result, writing.Bundle) else artifacts.folder_of(report_of(result))
+    file = artifacts.zip_folder(folder)
     if (size := file.stat().st_size) > MAX_LINK_BYTES:
-        return View(markup.paragraph(archive.how_to_download(file)))
+        steps = f"In JupyterLab's file browser, open {file.parent.name}/, right-click {file.name} and choose Download."
+        return View(markup.paragraph(steps))
     amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
     return View(
         markup.paragraph(markup.download_link(f"Download {file.name} ({amount})", file.name, file.read_bytes()))

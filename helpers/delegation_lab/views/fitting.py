@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import pandas as pd
 
-from ..results.report import Report
-from ..support.errors import LabError
+from ..core.errors import LabError
+from ..core.results.report import Report
 from . import markup
 from .bar_chart import COMPUTE, INK, MEMORY, as_svg, drawing, plot, with_data
-from .labels import checked, names, small_print, whose_cycles
+from .labels import as_reports, distinct_names, small_print, whose_cycles
 from .markup import COLOURS, View
 
 _PARTS = (COMPUTE, MEMORY, {"facecolor": COLOURS["boundary"], "edgecolor": "white", "hatch": "//"})
@@ -16,7 +16,7 @@ _PARTS = (COMPUTE, MEMORY, {"facecolor": COLOURS["boundary"], "edgecolor": "whit
 
 def sram_fit(*reports: Report, budget_kib: float) -> View:
     """All that each build has to keep in SRAM, against what the chip has."""
-    found = checked(reports)
+    found = as_reports(reports)
     if not isinstance(budget_kib, int | float) or not budget_kib > 0:
         raise LabError(f"`budget_kib` is {budget_kib!r}. Give the SRAM size in KiB, such as 512.")
     totals = [report.sram_total_kib for report in found]
@@ -30,7 +30,7 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
             "Fits": ["yes" if fit else "no" for fit in fits],
             "Estimated cycles": [report.best_cycles for report in found],
         },
-        names(found),
+        distinct_names(found),
     ).rename_axis("Build")
     with drawing(list(frame.index), "SRAM (KiB)") as chart:
         for part, style in zip(found[0].sram_parts_kib, _PARTS, strict=True):
@@ -43,7 +43,7 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
     caveat = "“SRAM needed” is the NPU's share. The runtime's code and stack, and your application, come on top."
     return View(
         html
-        + markup.table(frame, 1, first=("Fits", "SRAM in all (KiB)"))
+        + markup.frame_table(frame, 1, first=("Fits", "SRAM in all (KiB)"))
         + markup.note(caveat)
         + whose_cycles(found)
         + small_print(found),
@@ -59,10 +59,10 @@ def _verdict(total: float, budget: float) -> str:
 
 def sram_and_time(*reports: Report) -> View:
     """A point for each build: the SRAM that its NPU needs, against the NPU's time."""
-    found = checked(reports)
+    found = as_reports(reports)
     times = [sum(1e3 * region.best_cycles / region.clock_hz for region in report.regions) for report in found]
     sizes = [report.sram_needed_kib for report in found]
-    frame = pd.DataFrame({"SRAM (KiB)": sizes, "NPU time (ms)": times}, names(found)).rename_axis("Build")
+    frame = pd.DataFrame({"SRAM (KiB)": sizes, "NPU time (ms)": times}, distinct_names(found)).rename_axis("Build")
     least, most = (sizes.index(pick(sizes)) for pick in (min, max))
     title = "There is no NPU region to compare"
     if sizes[most] and times[most]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
-from ..results.program import short_name
-from ..results.report import Report
-from ..support.words import counted
+from ..core.results.program import short_name
+from ..core.results.report import Report
+from ..core.words import counted
 from . import markup
-from .labels import checked, names
+from .labels import as_reports, distinct_names
 from .markup import COLOURS, View
 
 WIDTH, HEIGHT, PITCH, LANE = 230, 30, 58, 22
@@ -38,9 +38,9 @@ class _Bypass:
 
 def diagram(*reports: Report) -> View:
     """Each program's steps in execution order, with the tensors that pass between them."""
-    found = checked(reports)
+    found = as_reports(reports)
     parts, bypass, unfed = [], False, False
-    for name, report in zip(names(found), found, strict=True):
+    for name, report in zip(distinct_names(found), found, strict=True):
         boxes = _boxes(report)
         links = _links(report, boxes)
         parts.append(markup.title(name) + _svg(boxes, links))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..predictions.guess import Guess
-from ..predictions.journal import Journal
-from ..predictions.questions import Quiz
-from ..support.errors import LabError
+from ..core.errors import LabError
+from ..lessons.predictions.guess import Guess
+from ..lessons.predictions.journal import Journal
+from ..lessons.predictions.questions import Quiz
 from . import markup
 from .markup import View
 from .outputs import show_widget, stand_in

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..predictions.journal import Journal, checked_text, was_replaced
-from ..predictions.merging import OtherStudent
-from ..predictions.records import from_data
-from ..predictions.watching import announce
-from ..support.errors import LabError
-from ..support.files import StrPath, parse_json, read_json
-from ..support.words import counted
+from ..core.errors import LabError
+from ..core.files import StrPath, parse_json, read_json
+from ..core.words import counted
+from ..lessons.predictions.journal import Journal, checked_text, was_replaced
+from ..lessons.predictions.merging import OtherStudent
+from ..lessons.predictions.records import from_data
+from ..lessons.predictions.watching import announce
 from . import markup
 from .outputs import show_widget, stand_in
 from .widget import Reply, Widget, front

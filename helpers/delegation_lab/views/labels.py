@@ -5,25 +5,33 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from markupsafe import Markup
+from ..core.errors import LabError
+from ..core.results.evaluation import Evaluation
+from ..core.results.repair import Repair
+from ..core.results.report import Report
+from ..core.results.run import Run
+from ..workflows import comparison
+from ..workflows.comparison import any_corrected
+from .markup import EMPTY, Piece, note
 
-from ..analysis import correction
-from ..analysis.explanations import ESTIMATES, across_systems
-from ..results.evaluation import Evaluation
-from ..results.repair import Repair
-from ..results.report import Report
-from ..results.run import Run
-from ..support.errors import LabError
-from .markup import EMPTY, note
+ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
+WHOSE_CYCLES = (
+    "The corrected cycles are ours, and are estimates too: Vela's, without the reads of weights that it counts for a "
+    "convolution with a transposed output, and that the commands do not make. Times go by them."
+)
+TIME_METHOD = (
+    "CPU time is an estimate: the scalar instructions that this project's own plain C kernels take on an emulated "
+    "Cortex-M33, at one a cycle. NPU time is Vela's estimate."
+)
 
 
-def checked(reports: Sequence[object], brief: bool = False) -> list[Report]:
+def as_reports(reports: Sequence[object], brief: bool = False) -> list[Report]:
     """Reports given one by one, or as the list that a sweep returns. `brief` keeps only Vela's own estimates."""
     flat: list[Any] = [one for item in reports for one in (item if isinstance(item, list | tuple) else [item])]
     if not flat or not all(isinstance(one, Report) for one in flat):
         failed = " One is None: did the cell that makes it fail?" if None in flat else ""
         raise LabError(f"Give one or more reports, as returned by lab.build or lab.sweep.{failed}")
-    return list(map(correction.velas_alone, flat)) if brief else flat
+    return list(map(comparison.velas_alone, flat)) if brief else flat
 
 
 def report_of(result: Any) -> Any:
@@ -33,7 +41,7 @@ def report_of(result: Any) -> Any:
     return result.report if isinstance(result, Run | Evaluation) else result
 
 
-def names(reports: Sequence[Report]) -> list[str]:
+def distinct_names(reports: Sequence[Report]) -> list[str]:
     about = [report.provenance for report in reports]
     fields = [[a.model for a in about], [a.variant for a in about], [a.target for a in about]]
     if len({a.target[:9] for a in about}) == 1:  # each family has systems of its own anyway
@@ -45,14 +53,20 @@ def names(reports: Sequence[Report]) -> list[str]:
     return [f"{name} ({n})" if found.count(name) > 1 else name for n, name in enumerate(found, 1)]
 
 
-def small_print(reports: Sequence[Report], estimates: bool = True) -> Markup:
+def across_systems(reports: Sequence[Report]) -> str:
+    if len({report.system_config for report in reports}) < 2:
+        return ""
+    return "These builds are for different systems, and Vela's documentation warns against comparing their estimates."
+
+
+def small_print(reports: Sequence[Report], estimates: bool = True) -> Piece:
     parts = [ESTIMATES] if estimates else []
     parts += filter(None, [across_systems(reports)] if estimates else [])
-    if any(report.provenance.untrained for report in reports):
+    if any(report.source and report.provenance.untrained for report in reports):
         parts.append("Weights: untrained.")
-    return note(" ".join(parts)) if parts else EMPTY
+    return note(" ".join(parts))
 
 
-def whose_cycles(reports: Sequence[Report]) -> Markup:
+def whose_cycles(reports: Sequence[Report]) -> Piece:
     """For a view that shows corrected cycles."""
-    return note(correction.WHOSE) if correction.differs(reports) else EMPTY
+    return note(WHOSE_CYCLES) if any_corrected(reports) else EMPTY

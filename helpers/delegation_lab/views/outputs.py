@@ -16,9 +16,9 @@ from IPython.core.interactiveshell import ExecutionInfo
 from IPython.display import DisplayHandle, display
 from markupsafe import Markup
 
-from ..predictions.guess import Guess
-from ..predictions.journal import Journal
-from ..predictions.watching import watch
+from ..lessons.predictions.guess import Guess
+from ..lessons.predictions.journal import Journal
+from ..lessons.predictions.watching import watch
 from . import markup
 from .markup import View
 from .widget import Widget, front
@@ -88,7 +88,7 @@ def _forget_cell(run: ExecutionInfo) -> None:
             _SHOWN.pop(output.id).cleanup.close()
 
 
-def stand_in(html: Markup, how_to_go_on: str) -> View:
+def stand_in(html: markup.Piece | Markup, how_to_go_on: str) -> View:
     """What is seen in place of a widget where it has no kernel: in a reopened notebook, or an exported copy."""
     return View(markup.render("stand_in.html", html=html, how_to_go_on=how_to_go_on))
 

@@ -1,65 +1,116 @@
-"""Self-contained HTML pages: no script, no link to anything, readable offline."""
+"""A whole result: as text for a terminal, or as an HTML page that has no script and reads offline."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 from markupsafe import Markup
 
-from ..handoff.archive import folder_of
-from ..results.evaluation import Evaluation
-from ..results.inspection import Inspection
-from ..results.repair import Repair
-from ..results.report import Report
-from ..results.run import Run
-from ..support import user_files
-from ..support.files import StrPath, write_atomically
-from . import charts, evaluations, flow, judgements, markup, repairs, runs, tables
-from .labels import checked, report_of
-from .timeline import timeline
+from ..core import user_files
+from ..core.files import StrPath, write_atomically
+from ..core.results.evaluation import Evaluation
+from ..core.results.repair import Repair
+from ..core.results.report import UNKNOWN, Report
+from ..core.results.run import Run
+from ..workflows import comparison
+from ..workflows.artifacts import folder_of
+from . import comparisons, evaluations, flow, judgements, markup, repairs, runs, tables, timelines
+from .labels import TIME_METHOD, as_reports, distinct_names, report_of
+from .markup import Piece
+
+Result = Report | Run | Evaluation | Repair
 
 
-def page(title: str, body: Markup, css: Markup = markup.EMPTY, heading: bool = True) -> str:
-    return str(markup.render("page.html", title=title, body=body, css=css, heading=heading))
+def page(title: str, body: Piece | Markup, css: Markup | None = None, heading: bool = True) -> str:
+    return str(markup.render("page.html", title=title, body=body, css=css or "", heading=heading))
 
 
-def save_html(result: Report | Run | Evaluation | Repair, path: StrPath | None = None) -> Path:
+def as_text(result: Result | Sequence[Report], brief: bool = False) -> str:
+    """`brief` keeps a build's report to Vela's own figures, and leaves out the times and the advice."""
+    if isinstance(result, Sequence):
+        return _side_by_side(result).text
+    if isinstance(result, Report):
+        (report,) = as_reports([result], brief)
+        return (_lead(report) + _details(report, brief)).text
+    return _lead(result).text
+
+
+def save_html(result: Result, path: StrPath | None = None) -> Path:
     """Write a report, or another result with its report, as one HTML file: by default, beside the .pte."""
-    if isinstance(program := report_of(result), Inspection):
-        body = _lead(result).html + (runs.numbers(result).html if isinstance(result, Run) else markup.EMPTY)
-        return _saved(
-            page(program.name, markup.styled(body)), path, lambda: Path(program.pte_path).with_suffix(".html")
-        )
-    report = checked([report_of(result)])[0]
-    parts = [
-        _lead(result),
-        tables.settings(report),
-        tables.node_counts([report]),
-        *([] if isinstance(result, Repair) else [timeline(report)]),
-        tables.reasons(report),
-        repairs.suggestions(report),
-        flow.diagram(report),
-        tables.boundaries(report),
-        tables.regions(report),
-        charts.layers(report),
-        *([runs.numbers(result)] if isinstance(result, Run) else []),
-        *([runs.layer_errors(result)] if isinstance(result, Run) and result.layers else []),
-    ]
-    title = f"{report.name} on {report.provenance.target}"
-    html = page(title, markup.styled(markup.join(part.html for part in parts)))
-    return _saved(html, path, lambda: folder_of(report) / "report.html")
+    from . import charts  # matplotlib is slow to load
+
+    (report,) = as_reports([report_of(result)])
+    body = _lead(result) + _details(report, brief=isinstance(result, Repair))
+    if report.source:
+        body += flow.diagram(report).body + charts.layers(report).body
+    html = page(f"{report.name} on {report.target}" if report.target else report.name, markup.styled(body))
+    if path is not None:
+        write_atomically(file := user_files.named_output(path, "save_html", ".html"), html)
+        return file
+    usual = folder_of(report) / "report.html" if report.source else Path(str(report.pte_path)).with_suffix(".html")
+    return user_files.write_beside(usual, "save_html", html)
 
 
-def _saved(html: str, named: StrPath | None, usual: Callable[[], Path]) -> Path:
-    if named is None:
-        return user_files.write_beside(usual(), "save_html", html)
-    file = user_files.named_output(named, "save_html", ".html")
-    write_atomically(file, html)
-    return file
-
-
-def _lead(result: Report | Run | Evaluation | Repair) -> markup.View:
+def _lead(result: Result) -> Piece:
+    """What the command was for."""
+    report = report_of(result)
+    paths = {"Program": report.pte_path, "Float model": result.pt2_path if isinstance(result, Repair) else None}
+    # A page may be passed on, so only a terminal shows where the files are.
+    settings = tables.settings(report).body + Piece(text=markup.facts({n: p for n, p in paths.items() if p}).text)
     if isinstance(result, Repair):
-        return repairs.repair(result)
-    return evaluations.accuracy(result) if isinstance(result, Evaluation) else judgements.findings(result)
+        return repairs.repair(result).body + settings
+    body = judgements.findings(result).body + settings
+    if isinstance(result, Evaluation):
+        return body + evaluations.scores(result)
+    if isinstance(result, Run):
+        return body + runs.numbers(result) + _layer_errors(result) + runs.how_they_ran([result]) + runs.verdict(result)
+    return body
+
+
+def _layer_errors(run: Run) -> Piece:
+    if run.layers is None:
+        return markup.EMPTY
+    from . import studies  # matplotlib is slow to load
+
+    return studies.layer_errors(run).body
+
+
+def _details(report: Report, brief: bool) -> Piece:
+    size = (
+        {}
+        if report.pte_bytes is None
+        else {".pte size": f"{report.pte_bytes:,} bytes ({report.pte_bytes / 1e6:.2f} MB)"}
+    )
+    totals = {**size, "Delegate call sites": report.delegate_call_sites}
+    if report.source is None:
+        body = markup.facts(totals) + tables.compiled_regions(report) + judgements.runtime(report).body
+        return body + timelines.steps(report) + markup.note(TIME_METHOD) + markup.note(UNKNOWN)
+    body = markup.facts({**totals, "Fallback nodes": report.fallback_total}) + tables.fallback_by_name({"": report})
+    body += tables.regions(report).body + tables.memory(report)
+    body += tables.boundaries(report).body + tables.reasons(report).body
+    if brief:
+        return body
+    return body + timelines.timeline(report).body + _slowest_layer(report) + _suggestions(report)
+
+
+def _slowest_layer(report: Report) -> Piece:
+    if not report.cycles:
+        return markup.EMPTY
+    slowest = max(comparison.placed_layers(report), key=lambda placed: placed.layer.best_cycles)
+    share = slowest.layer.best_cycles / report.best_cycles
+    return markup.paragraph(f"Slowest layer: {slowest}, {share:.0%} of the cycles, bound by {slowest.layer.bound}.")
+
+
+def _suggestions(report: Report) -> Piece:
+    has_exact = any(advice.kind == "exact" for advice in report.advice or ())
+    next_step = "`delegation-lab repair` builds the exact ones, and keeps those that pay." if has_exact else ""
+    return repairs.suggestions(report).body + markup.note(next_step)
+
+
+def _side_by_side(reports: Sequence[Report]) -> Piece:
+    fair, _ = comparison.comparable(reports)
+    named = dict(zip(distinct_names(fair), fair, strict=True))
+    targets = {name: tables.setting_values(report)["Target"] for name, report in named.items()}
+    body = judgements.of_reports(reports) + markup.facts(targets)
+    return body + comparisons.compare(*reports).body + timelines.bars(named)

@@ -7,16 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from markupsafe import Markup
-
-from ..analysis import timing
-from ..predictions.guess import Guess
-from ..predictions.questions import Grade, Quiz
-from ..results.report import Report
-from ..support.errors import LabError
+from ..core.errors import LabError
+from ..core.results.report import Report
+from ..lessons.predictions.guess import Guess
+from ..lessons.predictions.questions import Grade, Quiz
 from . import markup
-from .labels import report_of, small_print
-from .markup import View
+from .labels import TIME_METHOD, report_of, small_print
+from .markup import Piece, View
 from .outputs import Output
 
 INVITATION = (
@@ -40,9 +37,9 @@ def show(*views: View, after: Guess) -> None:
         raise LabError("Give views, as in lab.show(views.summary(report), after=guess).")
     _checked(after)
 
-    def render() -> Markup:
+    def render() -> Piece:
         after.mark_seen({})
-        return markup.join(view.html for view in views)
+        return markup.join(view.body for view in views)
 
     _gated(after, render, markup.EMPTY, SHOW_FOLD)
 
@@ -53,7 +50,7 @@ def _checked(guess: Guess) -> Guess:
     return guess
 
 
-def _gated(guess: Guess, render: Callable[[], Markup], invitation: Markup, summary: str) -> None:
+def _gated(guess: Guess, render: Callable[[], Piece], invitation: Piece, summary: str) -> None:
     def current() -> View:
         html = render()
         if guess.locked:
@@ -76,17 +73,17 @@ def _gated(guess: Guess, render: Callable[[], Markup], invitation: Markup, summa
     output.follow(guess.journal, redraw)
 
 
-def comparison(guess: Guess, *results: object) -> Markup:
+def comparison(guess: Guess, *results: object) -> Piece:
     grades = guess.grade(*results)
     entries = guess.entries()
     at_first = sum(g.question.id in entries and entries[g.question.id].first.answer == g.result for g in grades)
     html = markup.render("reveal.html", grades=grades, entries=entries, at_first=at_first, reason=guess.reason)
-    return html + footnotes(guess.quiz, grades, results)
+    return Piece(html) + footnotes(guess.quiz, grades, results)
 
 
-def footnotes(quiz: Quiz, grades: Sequence[Grade], results: Sequence[object]) -> Markup:
+def footnotes(quiz: Quiz, grades: Sequence[Grade], results: Sequence[object]) -> Piece:
     given = [one for result in results for one in (result if isinstance(result, list) else [report_of(result)])]
     reports = [one for one in given if isinstance(one, Report)]
     if quiz.timed:
-        return markup.note(timing.METHOD) + small_print(reports, estimates=False)
+        return markup.note(TIME_METHOD) + small_print(reports, estimates=False)
     return small_print(reports, estimates=any("estimated" in grade.evidence for grade in grades))

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup
 
+from ..core.results.report import Report
+from ..core.targets import Target
 from ..lessons.playground import OUTCOMES
 from ..models.builtin.operators import OPERATORS, POSITIONS
-from ..results.report import Report
-from ..settings.targets import Target
 from . import flow, markup, tables
 
 COLUMNS = ("Operator", "Position", "Target", "First prediction", "Result", "Matched")
@@ -23,5 +23,5 @@ def menus(operators: Iterable[str], targets: Sequence[str], button: str) -> Mark
     return markup.render("playground.html", question=OUTCOMES, button=button, **choices)
 
 
-def details(report: Report) -> Markup:
-    return (tables.reasons(report).html if report.cpu_ops else markup.EMPTY) + flow.diagram(report).html
+def details(report: Report) -> markup.Piece:
+    return (tables.reasons(report).body if report.cpu_ops else markup.EMPTY) + flow.diagram(report).body

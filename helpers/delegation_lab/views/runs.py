@@ -1,94 +1,148 @@
-"""Views of a run on the host, and of a calibration study."""
+"""A run on this computer: how closely its versions agree, where each part ran, and the verdict."""
 
 from __future__ import annotations
 
-import pandas as pd
+from collections.abc import Sequence
+from typing import Any
 
-from ..analysis import explanations
-from ..analysis.explanations import NO_CLASS_NAMES
-from ..results.agreement import percent
-from ..results.findings import ranked
-from ..results.run import Run
-from ..results.study import LayerStudy, Study
-from ..support.errors import LabError
+from ..core.errors import LabError
+from ..core.results.agreement import Agreement
+from ..core.results.findings import NOT_CHECKED, blocking, errors, ids_of, ranked
+from ..core.results.run import Label, Run
+from ..core.words import GAPS, counted, percent
+from ..workflows.bundle.board_output import Checked
 from . import judgements, markup
-from .bar_chart import bars
-from .markup import View
+from .markup import Piece, View
 
 _WAYS = {"fp32": "FP32", "int8": "Converted INT8", "lowered": "Lowered program"}
+_SCOPE = "Nothing here says how long it would take, and this executor has never been compared with a chip."
+# The errors that a run's own numbers show. With any other, those may well agree.
+_IN_THE_NUMBERS = {"disagrees", "commands-differ", "poor-quantization", "collapsed-output", "model-changed"}
 
 
 def agreement(*runs: Run) -> View:
     """How closely the three versions agree and, for a trained classifier, what each one saw. Then the verdict."""
     if not all(isinstance(run, Run) for run in runs):
         raise LabError("Give one or more runs, as returned by lab.run.")
-    views, found = [numbers(run, alone=False) for run in runs], ranked(f for run in runs for f in run.findings)
-    html = markup.join(view.html for view in views)
-    html += markup.join(map(markup.note, dict.fromkeys(line for run in runs for line in _small_print(run))))
-    html += judgements.listed(found, "Findings") if found else ""
-    frames = [
-        view.frame.assign(Input=run.input) for view, run in zip(views, runs, strict=True) if view.frame is not None
-    ]
-    return View(html, pd.concat(frames, ignore_index=True) if frames else None)
+    body = markup.join(numbers(run) + verdict(run) for run in runs) + how_they_ran(runs)
+    if findings := ranked(finding for run in runs for finding in run.findings):
+        body += judgements.listed(findings, "Findings")
+    return View(body, [row | {"Input": run.input} for run in runs for row in _agreement_rows(run) or _output_rows(run)])
 
 
-def numbers(run: Run, alone: bool = True) -> View:
-    frame = pd.DataFrame(
-        {"Comparison": name, "Relative error": found.relative_error}
-        | {"Cosine": found.cosine, "Largest error": found.largest_error}
-        | ({"Integers that differ": found.integer_mismatches} if found.integer_mismatches else {})
-        for name, found in run.agreements().items()
-    )
-    if frame.empty:  # a program without its source, or one that did not run
-        frame = pd.DataFrame(explanations.output_rows(run))
-        figures = markup.table(frame, 5) if run.outputs else markup.EMPTY
-    else:
-        figures = markup.table(frame.assign(**{"Relative error": frame["Relative error"].map(percent)}), 5)
+def numbers(run: Run) -> Piece:
+    figures = _agreement_table(_agreement_rows(run)) or markup.table(_output_rows(run), 4)
     if run.top5 and not run.labels:
-        figures += markup.table(pd.DataFrame(explanations.top_index_rows(run)))
+        figures += markup.table([{"Top indices": label.label, "Value": label.value} for label in run.top5], 4)
     elif run.outcome.top5:
-        labels = {
-            _WAYS[way]: [f"{label.label} {label.chance()}" for label in top] for way, top in run.outcome.top5.items()
-        }
-        figures += markup.table(pd.DataFrame(labels))
+        figures += _top_labels({_WAYS[way]: top for way, top in run.outcome.top5.items()})
     elif run.untrained:
-        figures += markup.note(NO_CLASS_NAMES)
-    picture = run.picture and markup.data_uri(run.picture, "image/jpeg")
-    html = markup.render("run.html", run=run, picture=picture, figures=figures)
-    return View(html + markup.join(map(markup.note, _small_print(run))) if alone else html, frame)
+        figures += markup.note("The weights are untrained, so there are no class names to show.")
+    if run.picture:
+        source, alt = markup.data_uri(run.picture, "image/jpeg"), f"What the model saw: {run.input}"
+        figures = markup.side_by_side([markup.render("picture.html", source=source, alt=alt), figures])
+    return markup.title(f"{run.report.name} on {run.input}") + figures
 
 
-def _small_print(run: Run) -> list[str]:
-    return [f"Images were {run.preprocessing}.", run.where_it_ran()] if run.preprocessing else [run.where_it_ran()]
+def verdict(run: Run) -> Piece:
+    words = verdict_in_words(run)
+    return markup.judged(run.verdict == "pass", run.verdict, words) if run.verdict else markup.paragraph(words)
 
 
-def calibration(study: Study) -> View:
-    """What each kind of calibration data cost, against the FP32 model."""
-    errors = {"FP32, not quantized": 1 - study.fp32_score}
-    errors |= {f"INT8 from {trial.calibration}": 1 - trial.score for trial in study.trials.values()}
-    worst = min(study.trials.values(), key=lambda trial: trial.score)
-    title = f"For {study.subject}, calibrating on {worst.calibration} does worst"
-    view = bars(title, {name: 100 * error for name, error in errors.items()}, f"100% minus the {study.measure} (%)")
-    caveat = "Shorter is better. Measured on the converted INT8 model, in PyTorch."
-    if study.untrained:
-        caveat += " Weights: untrained."
-    return View(view.html + markup.note(caveat), view.frame)
+def verdict_in_words(run: Run) -> str:
+    if run.verdict is None:
+        return f"No verdict: {'; and '.join(GAPS[gap] for gap in run.gaps)}."
+    if run.verdict == "pass":
+        warnings = sum(finding.severity == "warning" for finding in run.findings)
+        return f"Verdict: pass, with {counted(warnings, 'warning')} to read." if warnings else "Verdict: pass."
+    ids = ids_of(errors(run.findings))
+    failed = f"Verdict: fail ({', '.join(ids)})."
+    if not blocking(run.findings):
+        return f"{failed} You have accepted that with --allow."
+    if _IN_THE_NUMBERS.intersection(ids) or not _agreement_rows(run):
+        return failed
+    if ids == [NOT_CHECKED]:
+        return f"{failed} The numbers agree here, but whether a device would get them could not be checked."
+    return f"{failed} The numbers agree here, but that does not make the program right on a device."
 
 
-def layer_errors(result: Run | LayerStudy, top: int = 8) -> View:
-    """The modules whose quantization costs the model's output most."""
-    study = result.layers if isinstance(result, Run) else result
-    if not isinstance(study, LayerStudy):
-        raise LabError("Give the result of lab.study_layers(model), or of lab.run(model, layers=True).")
-    frame = pd.DataFrame(explanations.layer_rows(study))
-    worst = sorted(study.layer_errors, key=lambda error: error.alone_db)[: max(top, 1)]
-    if not worst:
-        return View(markup.paragraph(study.advice()), frame)
-    noise = {error.module: 100 * 10 ** (-error.alone_db / 20) for error in worst}
-    chart = bars(
-        f"{study.subject} loses most in `{study.worst_module}`",
-        noise,
-        "error in the output, from that module alone (%)",
-    )
-    table = markup.folded("Every module, in order", markup.table(frame, 1) + markup.note(explanations.DECIBELS))
-    return View(chart.html + table + markup.callout(study.advice()), frame)
+def how_they_ran(runs: Sequence[Run]) -> Piece:
+    lines = [f"Images were {run.preprocessing}." for run in runs if run.preprocessing]
+    return markup.join(map(markup.note, dict.fromkeys([*lines, *map(where_it_ran, runs)])))
+
+
+def where_it_ran(run: Run) -> str:
+    if not run.outputs:
+        return "The program did not run, so it has no outputs."
+    outcome, sentences = run.outcome, []
+    if run.report.runtime_trials:
+        ops = ", ".join(f"`{op}`" for op in outcome.stood_in)
+        exception = f", except that PyTorch stood in for {ops}" if ops else ""
+        sentences.append(f"The CPU's steps ran in ExecuTorch's own runtime{exception}.")
+    if run.report.regions:
+        sentences.append(_where_the_regions_ran(run))
+    if outcome.vs_int8 and (outcome.vs_int8.relative_error or 0) > 0.02 and outcome.nudged_error:
+        sentences.append(
+            f"Rounding a few values the other way moves this model's results by {percent(outcome.nudged_error)}, and "
+            "the verdict allows for that."
+        )
+    return " ".join(sentences)
+
+
+def _where_the_regions_ran(run: Run) -> str:
+    if from_tosa := run.outcome.from_tosa:
+        which = f"Region{'s' if len(from_tosa) > 1 else ''} {', '.join(map(str, from_tosa))}"
+        stood_in = f"{which} ran in Arm's TOSA reference model, because Vela's commands could not be run as they are."
+        if len(from_tosa) == len(run.report.regions):
+            return stood_in
+        return f"{stood_in} The others ran from Vela's commands, in this tool's executor. {_SCOPE}"
+    compared = {
+        True: ", and gave exactly what its TOSA gives in Arm's reference model",
+        False: ", and not every one gave what its TOSA gives",
+        None: "",
+    }[run.commands_match_tosa]
+    return f"Each NPU region ran from Vela's commands, in this tool's executor{compared}. {_SCOPE}"
+
+
+def board_output(checked: Checked) -> Piece:
+    """A board's or the FVP's output, against a bundle's."""
+    body = markup.title(f"{'It matches' if checked.agrees else 'It does NOT match'} the host run.")
+    body += _agreement_table([_agreement_row("The runner against the host run", checked.agreement)])
+    return body + _top_labels({"The runner": checked.top5, "The host run": checked.expected_top5})
+
+
+def _agreement_rows(run: Run) -> list[dict[str, Any]]:
+    outcome = run.outcome
+    kind = "16-bit" if run.report.source and run.report.provenance.activations == "int16" else "INT8"
+    pairs = {
+        f"Lowered program against converted {kind}": outcome.vs_int8,
+        "Lowered program against FP32": outcome.vs_fp32,
+        f"Converted {kind} against FP32": outcome.int8_vs_fp32,
+    }
+    return [_agreement_row(name, one) for name, one in pairs.items() if one]
+
+
+def _agreement_row(name: str, one: Agreement) -> dict[str, Any]:
+    figures = {"Relative error": one.relative_error, "Cosine": one.cosine, "Largest error": one.largest_error}
+    integers = {"Integers that differ": one.integer_mismatches} if one.integer_mismatches else {}
+    return {"Comparison": name, **figures, **integers}
+
+
+def _agreement_table(rows: list[dict[str, Any]]) -> Piece:
+    return markup.table([row | {"Relative error": percent(row["Relative error"])} for row in rows], 5)
+
+
+def _output_rows(run: Run) -> list[dict[str, Any]]:
+    return [
+        {"Output": number, "Shape": "×".join(map(str, y.shape)), "Least": y.min().item(), "Greatest": y.max().item()}
+        for number, y in enumerate(run.outputs, 1)
+        if y.size
+    ]
+
+
+def _top_labels(by_version: dict[str, tuple[Label, ...]]) -> Piece:
+    def with_probability(label: Label) -> str:
+        return label.label if label.probability is None else f"{label.label} {label.probability:.0%}"
+
+    places = zip(*by_version.values(), strict=True)
+    return markup.table([dict(zip(by_version, map(with_probability, labels), strict=True)) for labels in places])

@@ -15,8 +15,8 @@ import anywidget
 import traitlets
 from markupsafe import Markup
 
-from ..predictions.watching import look_for_changes
-from ..support.errors import LabError, cause
+from ..core.errors import LabError, cause
+from ..lessons.predictions.watching import look_for_changes
 from . import markup
 
 Reply = dict[str, Any]
@@ -35,7 +35,7 @@ class Widget(anywidget.AnyWidget):
     html = traitlets.Unicode().tag(sync=True)
     state = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, html: Markup = markup.EMPTY, **traits: Any) -> None:
+    def __init__(self, html: Markup | None = None, **traits: Any) -> None:
         super().__init__(html=str(markup.styled(html)) if html else "", **traits)
         self.on_msg(self._asked)
 

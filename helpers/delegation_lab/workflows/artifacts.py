@@ -1,14 +1,17 @@
-"""Putting a build where the user can find it: a folder of its own, under artifacts/."""
+"""Putting a build where the user can find it: a folder of its own under artifacts/, or a zip of that."""
 
 from __future__ import annotations
 
 import dataclasses
+import io
 import tempfile
+import zipfile
 from pathlib import Path
 
-from ..results.report import Report
-from ..support import places, user_files
-from ..support.files import StrPath, cannot_write, slug
+from ..core import places, user_files
+from ..core.errors import LabError
+from ..core.files import StrPath, cannot_write, slug
+from ..core.results.report import Report
 from ..toolchain import regions
 from .assembling import PTE, UNCALIBRATED_PTE
 from .job import Built
@@ -44,3 +47,21 @@ def publish(built: Built, root: Path) -> Report:
 def program_in(folder: Path) -> Path:
     """The .pte in a build's folder."""
     return folder / UNCALIBRATED_PTE if (folder / UNCALIBRATED_PTE).is_file() else folder / PTE
+
+
+def folder_of(result: Report) -> Path:
+    if not isinstance(result, Report) or result.pte_path is None or result.source is None:
+        raise LabError("Give a report from lab.build, a run or a bundle. A sweep point has no .pte.")
+    if not Path(result.pte_path).is_file():
+        raise LabError(f"`{result.pte_path}` is gone. Build again to bring it back from the cache.")
+    return Path(result.pte_path).parent
+
+
+def zip_folder(folder: Path) -> Path:
+    """Write FOLDER.zip beside the folder."""
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for path in sorted(folder.rglob("*")):
+            if path.is_file() and path.name != user_files.RECORD:
+                archive.write(path, path.relative_to(folder.parent))
+    return user_files.write_beside(folder.with_name(f"{folder.name}.zip"), "download", data.getvalue())

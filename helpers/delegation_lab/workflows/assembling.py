@@ -1,4 +1,4 @@
-"""The one place where a Report is made: from the parts that the cache keeps, and what this request adds."""
+"""Making a build's Report: from the parts that the cache keeps, and what this request adds."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ from pathlib import Path
 
 import msgspec
 
-from ..analysis import concerns, correction, timing
-from ..results.advice import Advice
-from ..results.findings import Finding, allowing, ranked
-from ..results.program import Description, Port, RuntimeTrial
-from ..results.provenance import Provenance
-from ..results.regions import Region
-from ..results.report import Report
-from ..results.sram import Sram
-from ..results.timeline import TimedStep
-from ..settings.request import Gates
+from ..core.request import Gates
+from ..core.results.findings import Advice, Finding, allowing, ranked
+from ..core.results.program import Description, Port, RuntimeTrial, TimedStep
+from ..core.results.provenance import Provenance
+from ..core.results.regions import Region, Sram
+from ..core.results.report import FromSource, Report
+from . import concerns, timing
+from .concerns import overstated
 
 PTE = "model.pte"
 UNCALIBRATED_PTE = "uncalibrated.pte"  # its name outside the cache, so that nobody ships it
@@ -69,19 +67,26 @@ def report(
         *concerns.large_memory(sram.for_the_npu),
         *concerns.slow_transposes(parts.regions, layout_changed),
         *concerns.unlike_scales(parts.inputs, parts.outputs),
-        *correction.overstated(parts.regions),
+        *overstated(parts.regions),
     ]
-    return Report(
+    source = FromSource(
         provenance=provenance,
-        pte_path=None if parts.pte_bytes is None else PTE,
-        pte_bytes=parts.pte_bytes,
         fallback_ops=program.fallback_ops,
         regions=parts.regions,
         cpu_ops=program.cpu_ops,
-        kernels=program.kernels,
         boundaries=program.boundaries,
         steps=program.steps,
+        advice=parts.advice,
+    )
+    return Report(
+        pte_path=None if parts.pte_bytes is None else PTE,
+        pte_bytes=parts.pte_bytes,
+        target=provenance.target,
+        system_config=provenance.system_config,
+        memory_mode=provenance.memory_mode,
+        kernels=program.kernels,
         planned_bytes=program.planned_bytes,
+        source=source,
         cached=cached,
         findings=ranked(allowing(gates.allow, findings)),
         runtime_trials=parts.runtime_trials,
@@ -89,5 +94,4 @@ def report(
         outputs=parts.outputs,
         timeline=tuple(timing.in_ms(parts.timeline, parts.regions, cpu_mhz)),
         cpu_mhz=cpu_mhz,
-        advice=parts.advice,
     )

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Unpack
 
+from ..core.files import StrPath
+from ..core.progress import Progress, task
+from ..core.request import Keywords
+from ..core.results.report import Report
+from ..core.targets import Target
 from ..models.recipe import Model
-from ..results.report import Report
-from ..settings.request import Keywords
-from ..settings.targets import Target
-from ..support.files import StrPath
-from ..support.progress import Progress, task
-from . import gating
+from . import gates
 from .artifacts import output_root, publish
-from .job import with_job
+from .gates import check_all
+from .job import Job
 
 
 def build(
@@ -26,11 +27,12 @@ def build(
     **keywords: Unpack[Keywords],
 ) -> Report:
     """Quantize, lower and compile `model`. The files go into a folder of their own under `out`."""
-    request = gating.requested(keywords, fp32)
+    request = gates.requested(keywords, fp32)
     chip, root = request.target(target), output_root(out)
     with task(progress) as step:
-        report = with_job(model, request, use_cache, step, lambda job: publish(job.built(chip), root))
-        checks = gating.checked(request, [report])
+        with Job.of(model, request, use_cache, step) as job:
+            report = publish(job.built(chip), root)
+        checks = check_all(request, [report])
         step.done(f"{report.name} for {chip.npu}", report.cached, (*report.provenance.notes, *checks.notes))
-    gating.enforce(checks, report)
+    gates.enforce(checks, report)
     return report

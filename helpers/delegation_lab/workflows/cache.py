@@ -19,10 +19,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..support import memory, places
-from ..support.errors import LabError
-from ..support.files import file_digest, write_atomically
-from ..support.progress import Progress
+from ..core import places
+from ..core.errors import LabError
+from ..core.files import file_digest, write_atomically
+from ..core.process import release_memory
+from ..core.progress import Progress
 
 DEFAULT_LIMIT_MB = 2000
 _MANIFEST, _NOT_TO_KEEP = "manifest.json", "not-to-keep"
@@ -53,7 +54,7 @@ def entry(
         else:
             _fill(folder, make)
             if tidy and "torch" in sys.modules:
-                memory.release()
+                release_memory()
             shrink(limit)
         try:
             yield folder, hit

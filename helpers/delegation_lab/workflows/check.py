@@ -6,45 +6,47 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from ..analysis import concerns, timing
-from ..cortex_m import pricing
+from ..core.errors import LabError
+from ..core.files import StrPath
+from ..core.request import check_clock
+from ..core.results.findings import NOT_CHECKED, Finding, allowing, ranked
+from ..core.results.program import Kernel
+from ..core.results.regions import CompiledRegion
+from ..core.results.report import Report
+from ..core.targets import NPUS, STOCK_INI, Target
 from ..ethos_u.counting import constant_bytes_read
 from ..ethos_u.decoding import operations_if_readable
 from ..ethos_u.execution import bytes_needed
 from ..ethos_u.operations import FAST_SCRATCH
 from ..pte import command_findings, files, judging, payload, refusals
+from ..pte.cortex_m import pricing
 from ..pte.files import ProgramFile
 from ..pte.program import Program
 from ..pte.runtime import Runtime
-from ..results.findings import NOT_CHECKED, Finding, allowing, ranked
-from ..results.inspection import CompiledRegion, Inspection
-from ..results.program import Kernel
-from ..settings.request import check_clock
-from ..settings.targets import NPUS, STOCK_INI, Target
-from ..support.errors import LabError
-from ..support.files import StrPath
 from ..toolchain.kernels import library_of
-from . import cpu_kernels, gating
+from . import concerns, gates, timing
+from .compiling import start_compiling_kernels
+from .gates import check_all
 
 
 def check(
     path: StrPath, *, cpu_mhz: float | None = None, allow: str | Sequence[str] = (), strict: bool = False
-) -> Inspection:
+) -> Report:
     """The findings, target, regions, memory and CPU cost of any Ethos-U program."""
     check_clock(cpu_mhz)
-    request = gating.requested({"allow": allow, "strict": strict})
+    request = gates.requested({"allow": allow, "strict": strict})
     found = inspect(files.load(path), cpu_mhz)
-    found = dataclasses.replace(found, findings=allowing(request.gates.allow, found.findings))
-    gating.enforce(gating.checked(request, [found]), found)
+    found = dataclasses.replace(found, findings=allowing(request.gates.allow, found.findings or ()))
+    gates.enforce(check_all(request, [found]), found)
     return found
 
 
-def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
+def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Report:
     first, methods = loaded.methods[0], loaded.methods
     calls = [call for method in methods for call in method.calls]
     regions = tuple(region for method in methods for region in compiled_regions(method))
     flags = next((call.delegate.vela_flags for call in calls if call.delegate), {})
-    cpu_mhz, kernels = cpu_mhz or _npu_mhz(flags), cpu_kernels.compiling(use_cache=True)
+    cpu_mhz, kernels = cpu_mhz or _npu_mhz(flags), start_compiling_kernels(use_cache=True)
     with Runtime() as runtime:
         of_commands = [command_findings.of_program(method) for method in methods]
         judgements = [judging.judge(method, runtime) for method in methods]
@@ -53,14 +55,14 @@ def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Inspection:
         lead = f"In the method `{method.name}`: " if len(methods) > 1 else ""
         findings += [dataclasses.replace(found, message=lead + found.message) for found in judgement.findings + more]
     inputs, outputs = judging.ports(first, "input"), judging.ports(first, "output")
-    return Inspection(
+    return Report(
         findings=ranked([*findings, *concerns.unlike_scales(inputs, outputs)]),
         pte_path=str(loaded.path.absolute()),
         pte_bytes=loaded.size,
         target=flags.get("--accelerator-config"),
         system_config=flags.get("--system-config"),
         memory_mode=flags.get("--memory-mode"),
-        regions=regions,
+        compiled_regions=regions,
         planned_bytes=max(sum(method.buffers) for method in methods),
         kernels=tuple(Kernel(op, library_of(op)) for op in sorted({call.op for call in calls} - {""})),
         runtime_trials=tuple(trial for judgement in judgements for trial in judgement.trials),

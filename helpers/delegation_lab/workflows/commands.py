@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..core.errors import LabError, unknown
+from ..core.files import StrPath
+from ..core.results.regions import Region
+from ..core.results.report import Report
 from ..ethos_u import counting, listing
 from ..ethos_u.decoding import Decoded
 from ..ethos_u.listing import Row
 from ..ethos_u.operations import Computation, Transfer
 from ..pte import files, payload
-from ..results.regions import Region
-from ..results.report import Report
-from ..support.errors import LabError, unknown
-from ..support.files import StrPath
 from .artifacts import program_in
 
 
@@ -32,7 +32,7 @@ def of_path(path: StrPath) -> list[Row]:
 def of_report(report: Report) -> list[Row]:
     if report.pte_path is None:
         raise LabError("A sweep point has no .pte, and so no commands. Use `lab.build` with the same target.")
-    return _rows(Path(report.pte_path), report)
+    return _rows(Path(report.pte_path), report) if report.source else of_path(report.pte_path)
 
 
 def of_module(rows: Sequence[Row], module: str) -> list[Row]:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..core.process import importing, release_memory
+from ..core.progress import Progress, silent
+from ..core.results.causes import Cause
+from ..core.results.findings import Finding
+from ..core.results.program import Description
+from ..core.targets import Target
 from ..models.recipe import Recipe
 from ..pte import command_findings, payload
-from ..results.causes import Cause
-from ..results.findings import Finding
-from ..results.program import Description
+from ..pte.cortex_m import compiler
 from ..rewrites.candidates import Candidate, in_trouble
-from ..settings.targets import Target
-from ..support import memory
-from ..support.progress import Progress
-from ..support.quiet import importing
 from ..toolchain import regions
+from . import cache, keys
 from .assembling import PTE, Parts
 
 if TYPE_CHECKING:
@@ -44,15 +46,15 @@ def parts(
 ) -> Parts:
     """The .pte and each region's files go into `folder`. `kernels` gives the compiled Cortex-M kernels."""
     with importing():
-        from ..cortex_m import pricing
         from ..pte import judging
+        from ..pte.cortex_m import pricing
         from ..pte.program import read
         from ..pte.runtime import Runtime
         from ..rewrites import advising
         from ..toolchain import stages
     progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
     lowered = stages.lowered(graph.program, target, folder)
-    memory.release(collect=False)
+    release_memory(collect=False)
     with Runtime() as runtime:  # it loads on another core meanwhile
         progress("Packaging the .pte")
         packaged = stages.packaged(lowered, int8_io)
@@ -97,3 +99,16 @@ def _blaming_the_quantizer(description: Description) -> Description:
     misleading = (Cause.NEVER_QUANTIZED, Cause.NO_LOWERING)
     ops = (replace(op, cause=Cause.OTHER_BACKEND) if op.cause in misleading else op for op in description.cpu_ops)
     return replace(description, cpu_ops=tuple(ops))
+
+
+def compiled_kernels(use_cache: bool = True) -> bytes:
+    with cache.entry(keys.key("kernels"), compiler.compile_kernels, silent, use_cache, tidy=False) as (folder, _):
+        return (folder / compiler.ELF).read_bytes()
+
+
+def start_compiling_kernels(use_cache: bool) -> Callable[[], bytes]:
+    """The Cortex-M kernels compile on another core while a build does other work. Call the result to wait."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(compiled_kernels, use_cache)
+    pool.shutdown(wait=False)
+    return future.result

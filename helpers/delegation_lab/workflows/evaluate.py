@@ -13,29 +13,27 @@ import msgspec
 import numpy as np
 
 from ..accuracy import clipping, lowered, score_limits, scoring
-from ..analysis import gates
+from ..core.errors import CheckFailed, LabError
+from ..core.files import StrPath
+from ..core.process import importing, release_memory
+from ..core.progress import Progress, task
+from ..core.request import Keywords, Request, check_number
+from ..core.results.evaluation import Evaluation, Scores
+from ..core.results.findings import errors, ids_of, ranked, unchecked
+from ..core.results.program import Port
+from ..core.results.report import Report
+from ..core.targets import Target
 from ..models.builtin.digit_reader import DigitReader
 from ..models.data import class_folders, classes, labelled_arrays, tensor_files
 from ..models.data import labels as label_forms
 from ..models.data.labelled import LabelledSet, Takes
 from ..models.recipe import Model, Recipe
 from ..pte import files, judging
-from ..results.evaluation import Evaluation, Scores
-from ..results.findings import errors, ids_of, ranked, unchecked
-from ..results.inspection import Inspection
-from ..results.program import Port
-from ..results.report import Report
-from ..settings.request import Keywords, Request, check_number
-from ..settings.targets import Target
-from ..support import memory
-from ..support.errors import CheckFailed, LabError
-from ..support.files import StrPath
-from ..support.progress import Progress, task
-from ..support.quiet import importing
-from . import cache, gating, inputs, keys
+from . import cache, gates, inputs, keys
 from .artifacts import output_root, publish
 from .check import inspect
-from .job import Built, Job, with_job
+from .gates import check_all
+from .job import Built, Job
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -61,48 +59,52 @@ def evaluate(
     anybody's .pte; or "digits", which is lesson 6's classifier and brings its own data. An interrupt returns what was
     done so far, marked `partial`. Losing over `max_accuracy_drop` points (5 by default) is an error.
     """
-    request = gating.requested(keywords, fp32)
+    request = gates.requested(keywords, fp32)
     baseline = request.gates.baseline
     check_number("max_accuracy_drop", max_accuracy_drop)
 
-    def of_model(job: Job) -> Evaluation:
-        if job.is_uncalibrated:
-            raise gating.needs_calibration(job.recipe.name, "a measure of its accuracy")
-        if job.recipe.already_quantized and max_accuracy_drop is not None and not (baseline and baseline.score):
-            raise LabError(
-                f"--max-accuracy-drop compares with FP32, and {job.recipe.name} came quantized. Leave it out, or "
-                "give the float model."
-            )
-        if model == "digits" and data is None:
-            return _of_the_digits(job, chip, root)
-        samples, matched = _matched(job, data)  # first, so that a set that does not fit costs no build
-        build = job.built(chip)
-        report = publish(build, root)
-        with _failing_if_it_cannot_run(report):
-            return Evaluation(report, _scored(job, build, chip, samples, matched))
-
     with task(progress) as step:
         if isinstance(model, str | os.PathLike) and model != "digits":
-            gating.refuse_for_a_file(target=target, fp32=fp32, max_accuracy_drop=max_accuracy_drop, **keywords)
+            gates.refuse_for_a_file(target=target, fp32=fp32, max_accuracy_drop=max_accuracy_drop, **keywords)
             result = _of_file(model, data, request, step)
         else:
             chip, root = request.target(target), output_root(out)
             subject = DigitReader() if isinstance(model, str) else model
-            result = with_job(subject, request, use_cache, step, of_model)
+            with Job.of(subject, request, use_cache, step) as job:
+                if model == "digits" and data is None:
+                    result = _of_the_digits(job, chip, root)
+                else:
+                    result = _of_model(job, data, chip, root, max_accuracy_drop)
         limit = gates.DEFAULT_ACCURACY_DROP if max_accuracy_drop is None else max_accuracy_drop
         findings = (*result.scores.findings, *score_limits.accuracy_lost(result, limit))
         scores = dataclasses.replace(result.scores, findings=findings)
         result = dataclasses.replace(result, scores=scores, allow=request.gates.allow)
-        checks, of_the_score = gating.checked(request, [result]), gates.accuracy(result, max_accuracy_drop, baseline)
+        checks, of_the_score = check_all(request, [result]), gates.accuracy(result, max_accuracy_drop, baseline)
         checks.failures += of_the_score.failures
         what = f"{result.report.name}, evaluated{' in part' if result.partial else ''}"
         step.done(what, result.cached, (*checks.notes, *of_the_score.notes))
-    gating.enforce(checks, result)
+    gates.enforce(checks, result)
     return result
 
 
+def _of_model(job: Job, data: Any, chip: Target, root: Path, max_accuracy_drop: float | None) -> Evaluation:
+    baseline = job.request.gates.baseline
+    if job.is_uncalibrated:
+        raise gates.needs_calibration(job.recipe.name, "a measure of its accuracy")
+    if job.recipe.already_quantized and max_accuracy_drop is not None and not (baseline and baseline.score):
+        raise LabError(
+            f"--max-accuracy-drop compares with FP32, and {job.recipe.name} came quantized. Leave it out, or "
+            "give the float model."
+        )
+    samples, matched = _matched(job, data)  # first, so that a set that does not fit costs no build
+    build = job.built(chip)
+    report = publish(build, root)
+    with _failing_if_it_cannot_run(report):
+        return Evaluation(report, _scored(job, build, chip, samples, matched))
+
+
 @contextmanager
-def _failing_if_it_cannot_run(report: Report | Inspection) -> Iterator[None]:
+def _failing_if_it_cannot_run(report: Report) -> Iterator[None]:
     try:
         yield
     except lowered.CannotRun as error:
@@ -138,7 +140,7 @@ def _matched(job: Job, given: Any) -> tuple[LabelledSet, classes.Classes]:
     recipe.fetch()
     labels = recipe.labels or (None if recipe.untrained else recipe.default_labels())
     matched = classes.match(data, _outputs_of(recipe.export()), labels)
-    memory.release()
+    release_memory()
     return data, matched
 
 
@@ -199,6 +201,6 @@ def _of_file(path: StrPath, given: Any, request: Request, progress: Progress) ->
     labels = None if request.data.labels is None else label_forms.from_any(request.data.labels)
     matched = classes.match(data, judging.ports(method, "output"), labels)
     inspection = inspect(loaded, request.cpu_mhz)
-    with _failing_if_it_cannot_run(inspection), lowered.of_file(method, inspection.findings) as program:
+    with _failing_if_it_cannot_run(inspection), lowered.of_file(method, inspection.findings or ()) as program:
         versions = scoring.Versions(program, {}, clipping.ranges_in(method))
         return Evaluation(inspection, scoring.score(data, matched, versions, progress))

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from ..core.data_options import DataOptions
+from ..core.errors import LabError
+from ..core.files import existing_file
+from ..core.process import importing
+from ..core.results.program import Port
+from ..core.results.provenance import ImageSteps
 from ..models.data import image_inputs, photos, tensor_files
 from ..models.data.image_inputs import ImageInput
 from ..models.data.images import Preprocessing, open_image
 from ..models.recipe import Recipe
-from ..results.program import Port
-from ..results.provenance import ImageSteps
-from ..settings.data_options import DataOptions
-from ..support.errors import LabError
-from ..support.files import existing_file
-from ..support.quiet import importing
 
 
 @dataclass(frozen=True)

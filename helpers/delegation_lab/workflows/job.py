@@ -4,33 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ..core.errors import LabError
+from ..core.options import BuildOptions
+from ..core.process import importing, stage
+from ..core.progress import Progress
+from ..core.request import Request
+from ..core.results.findings import Finding, unchecked
+from ..core.results.provenance import Provenance
+from ..core.results.report import Report
+from ..core.targets import Target
 from ..models.recipe import Model, Recipe, recipe_of
-from ..results.findings import Finding, unchecked
-from ..results.provenance import Provenance
-from ..results.report import Report
 from ..rewrites.candidates import Candidate
-from ..settings.options import BuildOptions
-from ..settings.request import Request
-from ..settings.targets import Target
-from ..support.errors import LabError
-from ..support.progress import Progress
-from ..support.quiet import importing, stage
-from . import assembling, cache, compiling, cpu_kernels, keys
+from . import assembling, cache, compiling, keys
 from .assembling import Parts
-from .compiling import Graph
+from .compiling import Graph, start_compiling_kernels
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
-T = TypeVar("T")
 _Notes = tuple[tuple[Finding, ...], tuple[Candidate, ...], dict[int, tuple[float, float]]]
 
 
@@ -42,6 +41,8 @@ class Built:
 
 @dataclass
 class Job:
+    """Use it in a `with`: the folders of its products last until that ends."""
+
     recipe: Recipe
     request: Request
     use_cache: bool
@@ -55,6 +56,16 @@ class Job:
                 f"{self.recipe.name} is already quantized, and is lowered as it is. Leave out --fp32 and the 16-bit "
                 "options, or give the float model."
             )
+
+    @staticmethod
+    def of(model: Model, request: Request, use_cache: bool, progress: Progress) -> Job:
+        return Job(recipe_of(model, request.data, request.options.channels_last), request, use_cache, progress)
+
+    def __enter__(self) -> Job:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._held.__exit__(*error)
 
     @property
     def options(self) -> BuildOptions:
@@ -72,12 +83,10 @@ class Job:
         """A stage's folder, which lasts until the job ends, and whether it was already in the cache."""
         return self._held.enter_context(cache.entry(key, make, self.progress, self.use_cache))
 
-    @contextmanager
-    def on(self, recipe: Recipe, options: BuildOptions | None = None) -> Iterator[Job]:
-        """The same request, for another model or with other options."""
+    def on(self, recipe: Recipe, options: BuildOptions | None = None) -> Job:
+        """Another job with the same request, for another model or with other options."""
         request = dataclasses.replace(self.request, options=options or self.options)
-        with ExitStack() as held:
-            yield Job(recipe, request, self.use_cache, self.progress, held)
+        return Job(recipe, request, self.use_cache, self.progress)
 
     def converted(self, target: Target) -> Graph:
         """The graph to lower. Every member of a family shares a quantized one, and so does every input that is run."""
@@ -127,7 +136,7 @@ class Job:
 
     def built(self, target: Target) -> Built:
         def make(folder: Path) -> Parts:
-            kernels = cpu_kernels.compiling(self.use_cache)
+            kernels = start_compiling_kernels(self.use_cache)
             return compiling.parts(
                 self.recipe, self.converted(target), target, self.options.int8_io, folder, kernels, self.progress
             )
@@ -211,9 +220,3 @@ class Job:
             cached=hit,
         )
         return Built(folder, report)
-
-
-def with_job(model: Model, request: Request, use_cache: bool, progress: Progress, action: Callable[[Job], T]) -> T:
-    recipe = recipe_of(model, request.data, request.options.channels_last)
-    with ExitStack() as held:
-        return action(Job(recipe, request, use_cache, progress, held))

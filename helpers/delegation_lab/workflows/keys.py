@@ -8,9 +8,9 @@ from importlib import metadata
 
 import msgspec
 
-from ..support.errors import LabError
-from ..support.files import file_digest
-from ..support.places import PACKAGE
+from ..core.errors import LabError
+from ..core.files import file_digest
+from ..core.places import PACKAGE
 
 TOOLS = (
     "executorch",
@@ -26,7 +26,16 @@ TOOLS = (
 )
 # A key covers all of the package's source, at any depth, except these parts. They only present what is
 # cached (the import rules in pyproject.toml keep it so), and rewording a lesson should rebuild nothing.
-_UNKEYED = ("classroom", "cli", "course", "exercises", "handoff", "lessons", "predictions", "views")
+_UNKEYED = (
+    "classroom/",
+    "cli/",
+    "course/",
+    "exercises/",
+    "lessons/",
+    "views/",
+    "workflows/bundle/",
+    "workflows/explorer/",
+)
 
 
 @functools.cache
@@ -42,7 +51,7 @@ def _source_digests() -> dict[str, str]:
     return {
         name.as_posix(): file_digest(PACKAGE / name)
         for name in names
-        if name.parts[0] not in _UNKEYED and not any(part.startswith(".") for part in name.parts)
+        if not name.as_posix().startswith(_UNKEYED) and not any(part.startswith(".") for part in name.parts)
     }
 
 

@@ -14,25 +14,25 @@ import numpy as np
 
 from ..accuracy import clipping, losses, lowered
 from ..accuracy.host import Host
+from ..core import user_files
+from ..core.errors import LabError
+from ..core.files import StrPath, write_atomically
+from ..core.process import importing, release_memory
+from ..core.progress import Progress, task
+from ..core.request import Keywords, Request
+from ..core.results.findings import NOT_CHECKED, Finding, errors, unchecked
+from ..core.results.program import Port
+from ..core.results.report import Report
+from ..core.results.run import Outcome, Run, are_scores, indices_as_labels, top5
+from ..core.targets import Target
 from ..models.data import labels as label_forms
 from ..models.recipe import Model
 from ..pte import files, interfaces, judging
-from ..results.findings import NOT_CHECKED, Finding, errors, unchecked
-from ..results.inspection import Inspection
-from ..results.program import Port
-from ..results.report import Report
-from ..results.run import Outcome, Run, are_scores, indices_as_labels, top5
-from ..settings.request import Keywords, Request
-from ..settings.targets import Target
-from ..support import memory, user_files
-from ..support.errors import LabError
-from ..support.files import StrPath, write_atomically
-from ..support.progress import Progress, task
-from ..support.quiet import importing
-from . import cache, gating, inputs, keys
+from . import cache, gates, inputs, keys
 from .artifacts import output_root, publish
 from .check import inspect
-from .job import Built, Job, with_job
+from .gates import check_all
+from .job import Built, Job
 from .study_layers import layer_study
 
 
@@ -55,31 +55,27 @@ def run(
     ("cat", "coffee", "rocket"), tensors, or a file of them. The default is the cat, or your own model's example
     inputs. `layers` adds the quantization error by module. `save_outputs` is an .npz file to write.
     """
-    request = gating.requested(keywords, fp32)
-
-    def work(job: Job) -> Run:
-        if saved:
-            user_files.check_not_read(saved, "--save-outputs", job.recipe.files)
-        chip, root = request.target(target), output_root(out)
-        study = layer_study(job, input, chip)[0] if layers else None
-        return dataclasses.replace(_run_model(job, input, chip, root), layers=study)
-
+    request = gates.requested(keywords, fp32)
     read = [model, input, *keywords.values()]
     saved = user_files.named_output(save_outputs, "--save-outputs", ".npz", read) if save_outputs else None
     with task(progress) as step:
         if isinstance(model, str | os.PathLike):
-            gating.refuse_for_a_file(target=target, fp32=fp32, layers=layers, **keywords)
+            gates.refuse_for_a_file(target=target, fp32=fp32, layers=layers, **keywords)
             result, notes = _run_file(model, input, request, step), tuple[str, ...]()
         else:
-            request.target(target)  # so that a bad one is reported before the model is exported
-            result = with_job(model, request, use_cache, step, work)
-            notes = result.build.provenance.notes
+            chip, root = request.target(target), output_root(out)
+            with Job.of(model, request, use_cache, step) as job:
+                if saved:
+                    user_files.check_not_read(saved, "--save-outputs", job.recipe.files)
+                study = layer_study(job, input, chip)[0] if layers else None
+                result = dataclasses.replace(_run_model(job, input, chip, root), layers=study)
+            notes = result.report.provenance.notes
         result = dataclasses.replace(result, allow=request.gates.allow)
         if saved and result.outputs:
             _save(result.outputs, saved)
-        checks = gating.checked(request, [result])
+        checks = check_all(request, [result])
         step.done(f"{result.report.name}, run on the host", result.cached, (*notes, *checks.notes))
-    gating.enforce(checks, result)
+    gates.enforce(checks, result)
     return result
 
 
@@ -131,7 +127,7 @@ def _run_input(job: Job, build: Built, fed: inputs.Input, target: Target, root: 
 
 
 def _result(
-    report: Report | Inspection,
+    report: Report,
     fed: inputs.Input,
     outcome: Outcome,
     outputs: Sequence[np.ndarray] = (),
@@ -154,7 +150,7 @@ def _compared(
     job.progress("Running the model in PyTorch")
     expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, fed.arguments)
     del graph, converted
-    memory.release()
+    release_memory()
     job.progress("Running the lowered program on this computer")
     with lowered.of_build(build.report, build.folder) as program:
         outputs = program(fed.arrays)[-expected.count :]  # any input that the model changes comes out first
@@ -201,7 +197,7 @@ def _run_file(path: StrPath, given: Any, request: Request, progress: Progress) -
     inspection = inspect(loaded, request.cpu_mhz)
     progress("Running the program on this computer")
     try:
-        with lowered.of_file(loaded.methods[0], inspection.findings) as program:
+        with lowered.of_file(loaded.methods[0], inspection.findings or ()) as program:
             outputs = program(fed.arrays)
     except lowered.CannotRun as error:
         return _result(inspection, fed, Outcome((error.finding,)))

@@ -9,14 +9,14 @@ from typing import Literal
 
 import msgspec
 
+from ..core.errors import LabError
+from ..core.files import file_digest
+from ..core.process import importing
+from ..core.progress import Progress, task
+from ..core.results.study import Study
 from ..models.builtin import digit_reader
 from ..models.data import photos
 from ..models.recipe import Model, Recipe, recipe_of
-from ..results.study import Study
-from ..support.errors import LabError
-from ..support.files import file_digest
-from ..support.progress import Progress, task
-from ..support.quiet import importing
 from . import cache, keys
 
 

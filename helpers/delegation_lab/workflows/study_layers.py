@@ -10,17 +10,17 @@ from typing import Any, Unpack
 import msgspec
 import numpy as np
 
+from ..core.errors import LabError, MachineError
+from ..core.options import BuildOptions
+from ..core.process import importing
+from ..core.progress import Progress, task
+from ..core.request import Keywords
+from ..core.results.agreement import compare
+from ..core.results.study import LayerStudy, WiderTrial
+from ..core.targets import Target
 from ..models.recipe import Model
-from ..results.agreement import compare
-from ..results.study import LayerStudy, WiderTrial
-from ..settings.options import BuildOptions
-from ..settings.request import Keywords
-from ..settings.targets import Target
-from ..support.errors import LabError, MachineError
-from ..support.progress import Progress, task
-from ..support.quiet import importing
-from . import gating, inputs, keys
-from .job import Job, with_job
+from . import gates, inputs, keys
+from .job import Job
 
 WORTHWHILE_DB = 3.0  # half the noise
 NEARLY_AS_BAD_DB = 10.0
@@ -36,10 +36,11 @@ def study_layers(
     **keywords: Unpack[Keywords],
 ) -> LayerStudy:
     """Where quantization loses accuracy on `input`, by module. Nothing is lowered."""
-    request = gating.requested(keywords)
+    request = gates.requested(keywords)
     chip = request.target(target)
     with task(progress) as step:
-        study, cached = with_job(model, request, True, step, lambda job: layer_study(job, input, chip))
+        with Job.of(model, request, True, step) as job:
+            study, cached = layer_study(job, input, chip)
         step.done(f"Study of the layers of {study.subject}", cached)
     return study
 

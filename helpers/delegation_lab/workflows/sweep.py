@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Unpack
 
+from ..core.errors import LabError
+from ..core.files import StrPath
+from ..core.progress import Progress, task
+from ..core.request import Keywords
+from ..core.results.report import Report
+from ..core.targets import Target
 from ..models.recipe import Model
-from ..results.report import Report
-from ..settings.request import Keywords
-from ..settings.targets import Target
-from ..support.errors import LabError
-from ..support.files import StrPath
-from ..support.progress import Progress, task
-from . import gating
+from . import gates
 from .artifacts import output_root, publish
-from .job import Job, with_job
+from .gates import check_all
+from .job import Job
 
 
 def sweep(
@@ -27,28 +29,30 @@ def sweep(
     **keywords: Unpack[Keywords],
 ) -> list[Report]:
     """Vela's figures for each target, from one full build for each NPU family. The reports have no .pte."""
-    request = gating.requested(keywords)
+    request = gates.requested(keywords)
     chips = [request.target(target) for target in ([targets] if isinstance(targets, str | Target) else targets)]
     if not chips:
         raise LabError('A sweep needs at least one target, as in ["ethos-u85-128", "ethos-u85-256"].')
     root = output_root(out)
 
-    def points(job: Job) -> list[Report]:
-        reports = {}
-        # In a fixed order, so that two sweeps never wait for each other's entries.
-        for family in sorted({chip.family for chip in chips}):
-            # Every family has a 256-MAC member, so any sweep shares this build with any other.
-            base = job.built(Target(f"ethos-{family}-256"))
-            for chip in dict.fromkeys(chip for chip in chips if chip.family == family):
-                reports[chip] = publish(job.recompiled(base, chip), root)
-        return [reports[chip] for chip in chips]
-
     with task(progress) as step:
-        reports = with_job(model, request, use_cache, step, points)
+        with Job.of(model, request, use_cache, step) as job:
+            reports = _points(job, chips, root)
         cached = all(report.cached for report in reports)
-        checks = gating.checked(request, reports)
+        checks = check_all(request, reports)
         step.done(
             f"{reports[0].name} for {len(reports)} targets", cached, (*reports[0].provenance.notes, *checks.notes)
         )
-    gating.enforce(checks, reports)
+    gates.enforce(checks, reports)
     return reports
+
+
+def _points(job: Job, chips: list[Target], root: Path) -> list[Report]:
+    reports = {}
+    # In a fixed order, so that two sweeps never wait for each other's entries.
+    for family in sorted({chip.family for chip in chips}):
+        # Every family has a 256-MAC member, so any sweep shares this build with any other.
+        base = job.built(Target(f"ethos-{family}-256"))
+        for chip in dict.fromkeys(chip for chip in chips if chip.family == family):
+            reports[chip] = publish(job.recompiled(base, chip), root)
+    return [reports[chip] for chip in chips]

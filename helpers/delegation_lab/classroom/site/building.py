@@ -15,9 +15,9 @@ from pathlib import Path
 import nbformat
 from markupsafe import Markup
 
+from ...core import user_files
+from ...core.errors import LabError
 from ...lessons import playground
-from ...support import user_files
-from ...support.errors import LabError
 from ...views import markup
 from ...views.widget import front
 from ...workflows.keys import versions

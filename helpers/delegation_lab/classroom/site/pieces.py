@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...predictions.questions import Quiz
+from ...lessons.predictions.questions import Quiz
 from ...views import markup
 from ...views.journal_panel import MAX_UPLOAD_MB
 from ...views.reveal import INVITATION, REVEAL_FOLD, SHOW_FOLD, footnotes

@@ -6,10 +6,10 @@ import itertools
 
 from markupsafe import Markup
 
+from ...core.progress import silent
 from ...lessons.playground import OUTCOMES, PREFIX, round_quiz
 from ...models.builtin.descriptions import SmallNetwork
 from ...models.builtin.operators import POSITIONS
-from ...support.progress import silent
 from ...views import markup, rounds
 from ...workflows.build import build
 from . import pieces

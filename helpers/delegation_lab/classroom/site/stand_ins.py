@@ -7,9 +7,9 @@ import importlib
 from IPython.display import display
 from markupsafe import Markup
 
-from ...predictions.guess import Guess
-from ...predictions.journal import Journal
-from ...predictions.questions import Quiz
+from ...lessons.predictions.guess import Guess
+from ...lessons.predictions.journal import Journal
+from ...lessons.predictions.questions import Quiz
 from ...views import markup
 from ...views.markup import View
 from . import pieces, playground
@@ -38,7 +38,7 @@ def reveal(guess: Guess, *results: object) -> None:
 
 
 def show(*views: View, after: Guess) -> None:
-    _display(pieces.folded(markup.join(view.html for view in views), after.quiz.id))
+    _display(pieces.folded(markup.join(view.body for view in views).html, after.quiz.id))
 
 
 def journal() -> None:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...settings.data_options import DataOptions
-from ...support.errors import LabError, unknown
-from ...support.files import StrPath, existing_file, file_digest, read_unchanged
-from ...support.quiet import importing
-from ...support.words import as_spelt
+from ...core.data_options import DataOptions
+from ...core.errors import LabError, unknown
+from ...core.files import StrPath, existing_file, file_digest, read_unchanged
+from ...core.process import importing
+from ...core.words import as_spelt
 from ..data import calibration, image_inputs
 from ..data import labels as label_forms
 from ..data.image_inputs import ImageInput
@@ -99,7 +99,7 @@ class ImageClassifier:
             default_labels=_imagenet_labels,
         )
 
-    def _stating(self, options: DataOptions) -> ImageClassifier:
+    def _with_data(self, options: DataOptions) -> ImageClassifier:
         image = image_inputs.with_options(ImageInput.of(self.preprocessing), options)
         assert image
         labels = self.labels if options.labels is None else label_forms.from_any(options.labels)
@@ -176,7 +176,7 @@ class SmallNetwork:
     def _name(self) -> str:
         return f"Small network + {self.operator}, {self.position}" if self.operator else "Small network"
 
-    def _stating(self, options: DataOptions) -> SmallNetwork:
+    def _with_data(self, options: DataOptions) -> SmallNetwork:
         raise LabError("The small network has its own preprocessing, and no classes. Leave those keywords out.")
 
     def _recipe(self, channels_last: bool = False) -> Recipe:

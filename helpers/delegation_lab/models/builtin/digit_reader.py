@@ -6,11 +6,11 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ...settings.data_options import DataOptions
-from ...support.errors import LabError
-from ...support.files import file_digest
-from ...support.places import package_file
-from ...support.quiet import importing
+from ...core.data_options import DataOptions
+from ...core.errors import LabError
+from ...core.files import file_digest
+from ...core.places import package_file
+from ...core.process import importing
 from ..data.calibration import Calibration, Sample
 from ..data.image_inputs import ImageInput
 from ..data.images import Preprocessing
@@ -46,7 +46,7 @@ class DigitReader:
             export=export,
         )
 
-    def _stating(self, options: DataOptions) -> DigitReader:
+    def _with_data(self, options: DataOptions) -> DigitReader:
         raise LabError("The digit classifier has its own preprocessing and classes. Leave those keywords out.")
 
     @staticmethod

@@ -10,21 +10,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-class Pool2dLRN(nn.Module):
-    """LocalResponseNorm, with the average over neighbouring channels taken by avg_pool2d."""
-
-    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
-        super().__init__()
-        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
-
-    def forward(self, x: Tensor) -> Tensor:
-        n, c, h, w = x.shape
-        squares = (x * x).view(n, 1, c, h * w)  # one "image": a row per channel, a column per pixel
-        padded = F.pad(squares, (0, 0, self.size // 2, (self.size - 1) // 2))
-        mean = F.avg_pool2d(padded, (self.size, 1), stride=1).view(n, c, h, w)
-        return x / (self.k + self.alpha * mean) ** self.beta
-
-
 class InARow(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -77,7 +62,7 @@ class CopiedFeaturesAndHead(FeaturesAndHead):
         return features * 1.0, self.head(features)
 
 
-SHOWN = (Pool2dLRN, InARow, SideBySide, Residual, WideHead, FeaturesAndHead, CopiedFeaturesAndHead)
+SHOWN = (InARow, SideBySide, Residual, WideHead, FeaturesAndHead, CopiedFeaturesAndHead)
 
 
 class Function(nn.Module):

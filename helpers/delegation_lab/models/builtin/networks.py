@@ -15,7 +15,7 @@ import torch.nn.functional as F
 import torchvision
 from torch import Tensor, nn
 
-from ...support.errors import LabError
+from ...core.errors import LabError
 from ..data import calibration
 from ..data.images import Preprocessing
 from . import timm_names

@@ -6,7 +6,7 @@ Each is one Python expression, so the code that a student reads is the code that
 
 from __future__ import annotations
 
-from ...support.errors import unknown
+from ...core.errors import unknown
 
 OPERATORS = {
     "adaptive_avg_pool": "nn.AdaptiveAvgPool2d(3)",
@@ -46,7 +46,6 @@ OPERATORS = {
 }
 # The lessons' own layers. The playground does not list them.
 FOR_LESSONS = {
-    "lrn_pool2d": "Pool2dLRN(5)",
     "lrn_in_a_row": "InARow(C)",
     "lrn_side_by_side": "SideBySide(C)",
     "group_per_channel": "nn.GroupNorm(C, C, affine=False)",

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import msgspec
 
-from ...support.errors import LabError, unknown
-from ...support.files import StrPath, existing_file, read_json
+from ...core.errors import LabError, unknown
+from ...core.files import StrPath, existing_file, read_json
 from ..data import labels as label_forms
 from ..data.images import Preprocessing
 from .descriptions import ImageClassifier

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...support.errors import DownloadError, cause
-from ...support.files import file_digest
-from ...support.quiet import quietly
+from ...core.errors import DownloadError, cause
+from ...core.files import file_digest
+from ...core.process import quietly
 
 _FILE = "model.safetensors"
 _TIMEOUT_S = 5

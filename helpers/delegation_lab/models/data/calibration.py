@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...support.errors import LabError
-from ...support.files import StrPath, existing_file, file_digest
+from ...core.errors import LabError
+from ...core.files import StrPath, existing_file, file_digest
 from . import photos
 from .images import Preprocessing, open_image, sample_folder
 

@@ -10,15 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ...support.errors import LabError
-from ...support.words import counted
+from ...core.errors import LabError
+from ...core.files import is_hidden, walk
+from ...core.words import counted
 from . import tensor_files
 from .images import EXTENSIONS, open_image
 from .labelled import LabelledSample, LabelledSet, Takes, filling_the_batch
 
 
 def read(root: Path, takes: Takes) -> LabelledSet:
-    folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not _hidden(path.name))
+    folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))
     files = {name: _files_in(root, name) for name in folders}
     suffixes = _suffixes(root, [file for found in files.values() for file in found], takes)
     preprocessing = takes.image.preprocessing() if takes.image and suffixes == EXTENSIONS else None
@@ -44,7 +45,7 @@ def read(root: Path, takes: Takes) -> LabelledSet:
 
     if all(sample.damage for sample in each()):
         raise LabError(f"No sample in `{root}` can be used. {one(0).damage}")
-    loose = sum(path.is_file() and not _hidden(path.name) for path in root.iterdir())
+    loose = sum(path.is_file() and not is_hidden(path.name) for path in root.iterdir())
     strays = loose + sum(map(len, files.values())) - len(names)
     notes = [f"Skipped, as not being samples in a class's folder: {counted(strays, 'file')}."] if strays else []
     if empty := [_as_text(name) for name in folders if name not in classes]:
@@ -53,10 +54,6 @@ def read(root: Path, takes: Takes) -> LabelledSet:
     class_names = tuple(map(_as_text, classes))
     steps = preprocessing.steps if preprocessing else None
     return LabelledSet(description, np.array(labels), class_names, each, notes=tuple(notes), preprocessing=steps)
-
-
-def _hidden(name: str) -> bool:
-    return name.startswith((".", "__MACOSX"))
 
 
 def _as_text(name: str) -> str:
@@ -68,15 +65,7 @@ def _files_in(root: Path, name: str) -> list[str]:
     def refuse(error: OSError) -> None:
         raise LabError(f"The folder `{error.filename}` cannot be read: {error.strerror}. Check its permissions.")
 
-    found, visited = [], {root.resolve()}
-    for parent, folders, files in os.walk(root / name, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:  # a link back, or a second link to one folder
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(folder for folder in folders if not _hidden(folder))
-        found += [Path(parent, file).relative_to(root).as_posix() for file in files if not _hidden(file)]
-    return sorted(found)
+    return sorted(file.relative_to(root).as_posix() for files in walk(root / name, refuse, root) for file in files)
 
 
 def _suffixes(root: Path, files: list[str], takes: Takes) -> tuple[str, ...]:

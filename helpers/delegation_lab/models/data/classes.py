@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...results.program import Port
-from ...support.errors import LabError
-from ...support.words import some_of
+from ...core.errors import LabError
+from ...core.results.program import Port
+from ...core.words import some_of
 from .labelled import LabelledSet
 from .labels import Labels
 

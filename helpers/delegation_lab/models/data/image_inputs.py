@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
-from ...settings.data_options import DataOptions
-from ...support.errors import LabError
+from ...core.data_options import DataOptions
+from ...core.errors import LabError
 from .images import Preprocessing
 
 _IMAGENET = Preprocessing()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import itertools
-import os
 import random
 import warnings
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ from typing import Literal
 import numpy as np
 from PIL import Image, ImageOps
 
-from ...results.provenance import ImageSteps
-from ...support.errors import LabError, cause
-from ...support.files import read_unchanged
+from ...core.errors import LabError, cause
+from ...core.files import read_unchanged, walk
+from ...core.results.provenance import ImageSteps
 
 EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
 MAX_PIXELS = 120_000_000
@@ -102,16 +101,8 @@ def sample_folder(folder: Path, count: int) -> list[Path]:
     if not folder.is_dir():
         problem = "is a file" if folder.exists() else "does not exist"
         raise LabError(f"The image folder `{folder}` {problem}. Give a folder of JPEG or PNG files.")
-    groups, visited = [], set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        names = [name for name in files if name.lower().endswith(EXTENSIONS) and not name.startswith(".")]
-        if names:
-            groups.append([Path(parent, name) for name in sorted(names, key=lambda n: (n.lower(), n))])
+    images = ([file for file in files if file.name.lower().endswith(EXTENSIONS)] for files in walk(folder))
+    groups = [group for group in images if group]
     if not groups:
         raise LabError(
             f"The folder `{folder}` and its subfolders hold no images. Add files that end in one of: "

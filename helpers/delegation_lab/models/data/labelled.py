@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ...results.program import Port
-from ...results.provenance import ImageSteps
+from ...core.results.program import Port
+from ...core.results.provenance import ImageSteps
 from .image_inputs import ImageInput
 
 

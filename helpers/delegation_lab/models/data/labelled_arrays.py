@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from ...support.errors import LabError
-from ...support.files import existing_file
-from ...support.quiet import stage
+from ...core.errors import LabError
+from ...core.files import existing_file
+from ...core.process import stage
 from ..limits import check_size
 from . import tensor_files
 from .labelled import LabelledSample, LabelledSet, Takes, filling_the_batch

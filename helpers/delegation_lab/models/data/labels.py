@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...support.errors import LabError
-from ...support.files import StrPath, read_json, read_text
+from ...core.errors import LabError
+from ...core.files import StrPath, read_json, read_text
 
 _FORMS = 'Give one name on each line, a JSON list such as ["cat", "dog"], or a dict between names and indices.'
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{|\[\s*["\[\]\d])')

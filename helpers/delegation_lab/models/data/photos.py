@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...support.places import package_file
+from ...core.places import package_file
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ...results.program import Port
-from ...support.errors import LabError
-from ...support.files import existing_file
-from ...support.quiet import importing, stage
+from ...core.errors import LabError
+from ...core.files import existing_file
+from ...core.process import importing, stage
+from ...core.results.program import Port
 from ..limits import check_file
 
 FILE_TYPES = (".npy", ".npz", ".pt", ".pth")

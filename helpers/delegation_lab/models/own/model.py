@@ -13,10 +13,10 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
-from ...results.findings import Finding
-from ...results.run import are_scores
-from ...settings.data_options import DataOptions
-from ...support.errors import LabError
+from ...core.data_options import DataOptions
+from ...core.errors import LabError
+from ...core.results.findings import Finding
+from ...core.results.run import are_scores
 from .. import concerns, exporting
 from ..data import calibration, image_inputs, tensor_files
 from ..data import labels as label_forms
@@ -90,7 +90,7 @@ class OwnModel:
             example_digest=exporting.tensor_digest(tree_leaves(self.inputs)),
         )
 
-    def _stating(self, options: DataOptions) -> OwnModel:
+    def _with_data(self, options: DataOptions) -> OwnModel:
         labels = self.labels if options.labels is None else label_forms.from_any(options.labels)
         return dataclasses.replace(self, image=image_inputs.with_options(self.image, options), labels=labels)
 
@@ -159,7 +159,7 @@ def own_model(
         untrained,
         tuple(concerns.changed_layout(example_inputs)),
         keywords,
-    )._stating(options)
+    )._with_data(options)
     if tensor_files.is_tensor_file(data):
         model._calibration()  # so that a bad file is reported at once
     return model

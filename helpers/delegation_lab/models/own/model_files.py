@@ -6,9 +6,9 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...support.errors import LabError
-from ...support.files import existing_file
-from ...support.quiet import importing, stage
+from ...core.errors import LabError
+from ...core.files import existing_file
+from ...core.process import importing, stage
 from .. import sources
 from ..limits import check_file
 from . import model_imports, opened_files

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_structure
 
-from ...support.errors import LabError
+from ...core.errors import LabError
 from .. import exporting
 from ..data import calibration, tensor_files
 from ..data.calibration import Sample

@@ -9,19 +9,20 @@ from typing import Unpack
 
 import msgspec
 
-from ...models.recipe import Model, stating
-from ...results.repair import Repair, Rewrite
-from ...results.report import Report
-from ...settings.request import Keywords
-from ...settings.targets import Target
-from ...support import user_files
-from ...support.errors import LabError
-from ...support.files import StrPath, write_atomically
-from ...support.progress import Progress, task
-from ...support.quiet import importing
-from .. import cache, gating, keys
+from ...core import user_files
+from ...core.errors import LabError
+from ...core.files import StrPath, write_atomically
+from ...core.process import importing
+from ...core.progress import Progress, task
+from ...core.request import Keywords
+from ...core.results.repair import Repair, Rewrite
+from ...core.results.report import Report
+from ...core.targets import Target
+from ...models.recipe import Model, with_data_options
+from .. import cache, gates, keys
 from ..artifacts import output_root, publish
-from ..job import Job, with_job
+from ..gates import check_all
+from ..job import Job
 from .kept_builds import KeptBuilds
 from .repaired_model import RepairedModel, with_plan
 
@@ -51,23 +52,20 @@ def repair(
     `model` itself is never changed. The result has both reports, each rewrite, and the repaired model.
     `pt2` is a place for a copy of that model, in floating point.
     """
-    request = gating.requested(keywords)
+    request = gates.requested(keywords)
     chip, root = request.target(target), output_root(out)
     copy = None if pt2 is None else user_files.named_output(pt2, "--pt2", ".pt2", keywords.values())
-
-    def work(job: Job) -> Repair:
-        if copy:
-            user_files.check_not_read(copy, "--pt2", job.recipe.files)
-        return _repair(stating(model, request.data), job, chip, root)
-
     with task(progress) as step:
-        result = with_job(model, request, use_cache, step, work)
+        with Job.of(model, request, use_cache, step) as job:
+            if copy:
+                user_files.check_not_read(copy, "--pt2", job.recipe.files)
+            result = _repair(with_data_options(model, request.data), job, chip, root)
         if copy:
             write_atomically(copy, Path(result.pt2_path).read_bytes())
-        checks = gating.checked(request, [result.after])
+        checks = check_all(request, [result.after])
         name = (result.before or result.after).provenance.model
         step.done(f"Repair of {name} for {chip.npu}", result.cached, (*result.after.provenance.notes, *checks.notes))
-    gating.enforce(checks, result)
+    gates.enforce(checks, result)
     return result
 
 

@@ -9,8 +9,8 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...results.findings import unchecked
-from ...settings.targets import Target
+from ...core.results.findings import unchecked
+from ...core.targets import Target
 from ..job import Built, Job
 
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ...core.data_options import DataOptions
+from ...core.process import importing
 from ...models.recipe import Model, Recipe
-from ...settings.data_options import DataOptions
-from ...support.quiet import importing
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -44,5 +44,5 @@ class RepairedModel:
     def _recipe(self, channels_last: bool = False) -> Recipe:
         return with_plan(self.original._recipe(channels_last), self.plan)
 
-    def _stating(self, options: DataOptions) -> RepairedModel:
-        return dataclasses.replace(self, original=self.original._stating(options))
+    def _with_data(self, options: DataOptions) -> RepairedModel:
+        return dataclasses.replace(self, original=self.original._with_data(options))

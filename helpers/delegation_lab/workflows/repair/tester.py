@@ -12,23 +12,23 @@ import msgspec
 import torch
 
 from ... import models
-from ...accuracy import closeness
+from ...accuracy.comparing import outputs_over
+from ...core.data_options import DataOptions
+from ...core.errors import DownloadError, LabError, MachineError
+from ...core.options import BuildOptions
+from ...core.process import stage
+from ...core.progress import silent
+from ...core.results.agreement import Agreement, compare
+from ...core.results.findings import errors
+from ...core.results.repair import Rewrite
+from ...core.results.report import Report
+from ...core.words import counted
 from ...models import exporting
-from ...results.agreement import Agreement, compare
-from ...results.findings import errors
-from ...results.repair import Rewrite
-from ...results.report import Report
 from ...rewrites import advising, applying, matching, proving
 from ...rewrites.candidates import Candidate
 from ...rewrites.search import Choice, Forms, Group, Search, TriedBuild
-from ...settings.data_options import DataOptions
-from ...settings.options import BuildOptions
-from ...support.errors import DownloadError, LabError, MachineError
-from ...support.progress import silent
-from ...support.quiet import stage
-from ...support.words import counted
 from .. import keys
-from ..job import Job, with_job
+from ..job import Job
 from .kept_builds import KeptBuilds
 from .repaired_model import with_plan
 
@@ -54,7 +54,7 @@ class RewriteTester:
         self._attempts: dict[str, TriedBuild] = {}
         self._errors: dict[tuple[Candidate, str], float] = {}
         self._dropped: dict[Group, dict[str, str]] = {}
-        self._expected = closeness.outputs(self.program, self.samples[:ACCURACY_SAMPLES])
+        self._expected = outputs_over(self.program, self.samples[:ACCURACY_SAMPLES])
 
     def attempt(self, choice: Choice) -> TriedBuild:
         plan = plan_of(choice)
@@ -81,7 +81,7 @@ class RewriteTester:
 
     def _agreement(self, job: Job) -> Agreement:
         def make(folder: Path) -> None:
-            found = closeness.outputs(job.converted(self.builds.target).program, self.samples[:ACCURACY_SAMPLES])
+            found = outputs_over(job.converted(self.builds.target).program, self.samples[:ACCURACY_SAMPLES])
             (folder / "agreement.json").write_bytes(msgspec.json.encode(compare(found, self._expected)))
 
         folder, _ = job.product(keys.key("agreement", job.converted_key(self.builds.target)), make)
@@ -125,7 +125,8 @@ class RewriteTester:
         options = BuildOptions(activations=job.options.activations, channels_last=like[0].ndim == 4)
         request = dataclasses.replace(job.request, options=options, data=DataOptions())
         try:
-            return with_job(layer, request, job.use_cache, silent, lambda small: small.built(self.builds.target).report)
+            with Job.of(layer, request, job.use_cache, silent) as small:
+                return small.built(self.builds.target).report
         except MachineError:
             raise
         except LabError:

@@ -1,4 +1,4 @@
-// The journal in the browser's storage: the twin of predictions/journal.py.
+// The journal in the browser's storage: the twin of lessons/predictions/journal.py.
 // Every change rereads it first, so that two tabs can share it. One that cannot be read is never overwritten.
 
 const JOURNAL_KEY = "delegation-lab:journal";

@@ -1,4 +1,4 @@
-// Making one journal of two: the browser's twin of predictions/merging.py.
+// Making one journal of two: the browser's twin of lessons/predictions/merging.py.
 
 function nameKey(name) {
   return (name ?? "").normalize("NFKC").toUpperCase().toLowerCase().trim().split(/\s+/).join(" ");

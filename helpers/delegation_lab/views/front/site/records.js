@@ -1,4 +1,4 @@
-// What a journal holds: the browser's twin of predictions/records.py. The tests give both the same cases.
+// What a journal holds: the browser's twin of lessons/predictions/records.py. The tests give both the same cases.
 // A field that is undefined was not recorded, and is left out of the file.
 
 const KIND = "delegation-lab-journal";

@@ -1,1 +1,0 @@
-"""What is asked for: the target, and the options of a build."""

@@ -1,1 +1,0 @@
-"""Errors, files, places and progress: what every other package stands on."""

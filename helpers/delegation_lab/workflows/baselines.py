@@ -1,0 +1,129 @@
+"""Opening an earlier result, and comparing a new one with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ..core.errors import DamagedFile, LabError
+from ..core.files import StrPath, read_json
+from ..core.results.evaluation import Evaluation
+from ..core.results.findings import Finding, errors
+from ..core.results.report import Report
+from ..core.words import cpu_ops_by_module, total_time
+from . import comparison
+from .timing import at_clock
+
+
+@dataclass
+class Gated:
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what an older baseline has no figures for
+
+    def could_not_compare(self, why: str) -> None:
+        """A gate that could not be checked has failed."""
+        self.failures.append(f"the baseline cannot be compared. {why} Save a new baseline")
+
+
+@dataclass(frozen=True)
+class Score:
+    top1: float  # of the lowered program
+    samples: int
+
+
+@dataclass(frozen=True)
+class Baseline:
+    report: Report
+    findings: tuple[Finding, ...] | None
+    score: Score | None = None
+
+
+@dataclass(frozen=True)
+class _SavedScore:
+    top1: dict[str, float | None] | None = None
+    samples: int = 0
+    partial: bool = False
+
+
+def opened(given: Report | Evaluation | StrPath) -> Baseline:
+    if isinstance(given, Report):
+        return Baseline(given, given.findings)
+    if isinstance(given, Evaluation):
+        if given.report.source is None:
+            raise LabError("The baseline is the evaluation of a bare .pte. Give one of a model.")
+        return Baseline(given.report, given.findings, _score(_SavedScore(given.top1, given.samples, given.partial)))
+    try:
+        report = Report.load(given)
+        saved = msgspec.convert({} if Path(given).is_dir() else read_json(given, "baseline"), _SavedScore)
+    except msgspec.ValidationError as error:
+        raise LabError(f"The score in the baseline `{given}` cannot be read ({error}). Save it again.") from error
+    except DamagedFile as error:
+        raise LabError(
+            f"The baseline `{given}` is {'empty' if error.is_empty else 'damaged'}, as `> baseline.json` leaves it "
+            "when the build fails or is stopped. Restore it, or save it again from a build that works, with "
+            "`lower --json`."
+        ) from error
+    return Baseline(report, report.findings, _score(saved))
+
+
+def _score(saved: _SavedScore) -> Score | None:
+    if saved.partial:
+        raise LabError("The baseline is an evaluation that was interrupted. Evaluate the whole set, and save that.")
+    top1 = (saved.top1 or {}).get("lowered")
+    return None if top1 is None else Score(top1, saved.samples)
+
+
+def compare(earlier: Baseline, report: Report, fatal: list[Finding], percent: float, result: Gated) -> None:
+    """Add to `result` any new CPU operator, new error, or slowdown by more than `percent`."""
+    baseline, findings = earlier.report, earlier.findings
+    before, now = baseline.provenance, report.provenance
+    if before.target.split("-")[1] != now.target.split("-")[1]:
+        result.could_not_compare(f"It is for {before.target}, whose family supports other operators.")
+        return
+    if added := comparison.new_cpu_ops(baseline, report):
+        result.failures.append(f"new on the CPU since the baseline: {cpu_ops_by_module(added)}")
+    if findings is None:
+        result.notes.append("The baseline is from before findings existed, so only missing kernels were compared.")
+        if kernels := [op for op in report.missing_kernels if op not in baseline.missing_kernels]:
+            result.failures.append(f"newly without a kernel since the baseline: {', '.join(kernels)}")
+    else:
+        known = {finding.label for finding in errors(findings)}
+        result.failures += [f"a new error since the baseline: {f.label}" for f in fatal if f.label not in known]
+    _compare_times(baseline, report, percent, result)
+
+
+def _compare_times(baseline: Report, report: Report, percent: float, result: Gated) -> None:
+    if not comparison.same_system(baseline, report):
+        about = baseline.provenance
+        result.could_not_compare(
+            f"It is for another system ({about.target}, {about.system_config}, {about.memory_mode}), so times were "
+            "not compared."
+        )
+        return
+    (baseline, report), older = comparison.comparable([at_clock(baseline, report.cpu_mhz), report])
+    if older:
+        result.notes.append(older)
+    if baseline.total_ms is None or report.total_ms is None:
+        result.notes.append(
+            "The baseline is from before the CPU's time was measured, so only NPU cycles were compared."
+        )
+        if not baseline.regions:
+            result.could_not_compare("It has no NPU region either, so no times were compared.")
+            return
+        what, before, now = "the NPU's cycles", float(baseline.cycles), float(report.cycles)
+        figures = f"{baseline.cycles:,} to {report.cycles:,}"
+    else:
+        if report.unpriced_ops:
+            result.notes.append(f"The times that were compared leave out {', '.join(report.unpriced_ops)}.")
+        what, before, now = "the total time", baseline.total_ms, report.total_ms
+        figures = f"{total_time(baseline)} to {total_time(report)}"
+    if now <= before * (1 + percent / 100):
+        return
+    if unknown := [op for op in baseline.unpriced_ops or () if op not in (report.unpriced_ops or ())]:
+        result.could_not_compare(f"Its total leaves out {', '.join(unknown)}, so times were not compared.")
+    else:
+        rise = f" ({now / before - 1:+.0%})" if before else ""
+        cause = comparison.largest_change_in_time(baseline, report).rstrip(".")
+        result.failures.append(f"{what} went from {figures}{rise}, and --max-slowdown is {percent:g}%. {cause}")

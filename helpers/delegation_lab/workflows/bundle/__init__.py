@@ -1,0 +1,1 @@
+"""What to give the firmware, and checking what a board gives back. Start at writing.py."""

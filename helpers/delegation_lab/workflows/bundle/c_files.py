@@ -1,0 +1,54 @@
+"""A program as model.h and model.c. The only text of the user's in them is the labels, as escaped strings."""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Mapping, Sequence
+
+from ...core.results.report import Report
+from ..rendering import render
+from .tensor_file import TensorFile
+
+_C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t", "float16": "uint16_t"}
+_BYTES_IN_A_LINE = 16
+
+
+def sources(
+    report: Report,
+    program: bytes,
+    inputs: Sequence[TensorFile],
+    outputs: Sequence[TensorFile],
+    data: Mapping[str, bytes],
+    allowed: Sequence[str],
+    labels: Sequence[str],
+) -> dict[str, str]:
+    """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file.
+
+    `allowed` has the ids of the errors that the user accepted.
+    """
+    tensors = [
+        {
+            "macro": f"MODEL_{side}_{number}",
+            "array": f"{array}_{number}",
+            "c_type": _C_TYPES.get(tensor.dtype, f"{tensor.dtype}_t"),
+            "port": tensor.port,
+            "data": data[tensor.file],
+        }
+        for side, array, group in (("INPUT", "model_test_input", inputs), ("OUTPUT", "model_expected_output", outputs))
+        for number, tensor in enumerate(group)
+    ]
+    values = {"report": report, "program": program, "tensors": tensors, "inputs": inputs, "outputs": outputs}
+    values |= {"allowed": allowed, "labels": list(map(_string, labels)), "initializer": _initializer}
+    return {name: render(f"{name}.jinja", **values) for name in ("model.h", "model.c")}
+
+
+def _string(text: str) -> str:
+    """As a C string in UTF-8. All but the plainest characters are written in octal."""
+    plain = (string.ascii_letters + string.digits + " _-.,'()").encode()
+    return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in text.encode()) + '"'
+
+
+def _initializer(data: bytes) -> str:
+    data = data or b"\0"  # C has no empty array
+    lines = (data[start : start + _BYTES_IN_A_LINE] for start in range(0, len(data), _BYTES_IN_A_LINE))
+    return "\n".join(f"    0x{line.hex(' ').replace(' ', ', 0x')}," for line in lines)
