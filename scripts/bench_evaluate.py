@@ -24,7 +24,7 @@ FIRST_BUILDS = 2  # the time that 1,000 samples may take
 
 
 def tool(work: str, *arguments: str, sample_s: float | None = None) -> Measured:
-    caches = {"DELEGATION_LAB_CACHE": work, "DELEGATION_LAB_SHARED_CACHE": "", "ZIG_GLOBAL_CACHE_DIR": f"{work}/zig"}
+    caches = {"DELEGATION_LAB_CACHE": work, "DELEGATION_LAB_SHARED_CACHE": ""}
     command = [sys.executable, "-m", "delegation_lab", *arguments, "kws.py:make", "--target", "ethos-u55-128"]
     return checked([*command, "--out", work], sample_s, cwd=work, env={**os.environ, **caches})
 

@@ -13,7 +13,7 @@ import delegation_lab as lab
 from delegation_lab import LabError, models, views
 from delegation_lab.accuracy import locating
 from delegation_lab.core.results.causes import Cause
-from delegation_lab.core.words import milliseconds
+from delegation_lab.core.words import two_digits
 from delegation_lab.toolchain import view_writes
 from delegation_lab.views import studies
 from delegation_lab.views.timelines import conversions_advice
@@ -187,7 +187,7 @@ def test_failing_that_it_names_the_first_region(monkeypatch):
 @pytest.mark.slow
 def test_int8_io_is_suggested_with_the_time_that_it_saves():
     report, integers = lab.build(models.small()), lab.build(models.small(), int8_io=True)
-    saved = milliseconds(report.total_ms - integers.total_ms)
+    saved = two_digits(report.total_ms - integers.total_ms)
     assert f"saves those {saved} ms" in conversions_advice(report)
     assert not conversions_advice(integers)
     assert "int8-io" in views.timeline(report).html
@@ -201,7 +201,7 @@ def test_a_cameras_bytes_get_advice_that_takes_the_cpu_out():
     report = lab.build(wired(lambda m, x: m.a(x.permute(0, 3, 1, 2).float() / 255), pixels), U55, int8_io=True)
     assert [advice.rule for advice in report.advice] == ["integer-input"]
     followed = lab.build(wired(lambda m, x: m.a(x.permute(0, 3, 1, 2)), pixels / 255), U55, int8_io=True)
-    assert followed.cpu_instructions == 0
+    assert not followed.kernels
     assert followed.inputs[0].zero_point == -128
     assert followed.inputs[0].scale == pytest.approx(1 / 255, rel=0.005)
 

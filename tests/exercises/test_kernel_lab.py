@@ -1,10 +1,14 @@
 """Lab 4's checker: every way of getting C wrong ends in a short message, and this process lives."""
 
 import pytest
+import unicorn
 from support import ROOT
 
 import delegation_lab as lab
 from delegation_lab import LabError
+from delegation_lab.core.children import Child
+from delegation_lab.exercises.compiler import compile_c
+from delegation_lab.exercises.machine import Machine
 
 NAIVE, GOOD = ((ROOT / f"helpers/delegation_lab/exercises/answers/{name}.c").read_text() for name in ("naive", "good"))
 
@@ -103,6 +107,15 @@ def test_the_timeline_shows_the_students_own_count(variant, split):
     (row,) = verdict.timeline(variant).frame.query("Step == 'aten.avg_pool3d.out'").to_dict("records")
     assert (row["CPU instructions"], row["Remark"]) == (verdict.instructions, "")
     assert "your kernel</b>" in verdict.timeline(variant).html
-    assert row["ms"] == verdict.instructions / 1e6
+    assert row["ms"] == pytest.approx(1.2 * verdict.instructions / 1e6)
     with pytest.raises(LabError, match="MobileNetV2"):
         verdict.timeline(split)
+
+
+def test_the_count_is_unicorns_own(tmp_path):
+    (source := tmp_path / "sum.c").write_text("int sum(int n) { volatile int s = 0; while (n--) s += n; return s; }")
+    compile_c(source, tmp_path / "sum.elf", child=Child("The compiler", 600))
+    machine, steps = Machine((tmp_path / "sum.elf").read_bytes()), []
+    machine.core.hook_add(unicorn.UC_HOOK_CODE, lambda *_: steps.append(1))
+    assert machine.call("sum", 1000, limit=100_000) == pytest.approx(len(steps), rel=0.03)
+    assert len(steps) > 3000

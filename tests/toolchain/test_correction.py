@@ -67,7 +67,7 @@ def test_mobilenet_reads_its_weights_once_with_or_without_lrn(baseline, variant)
     assert sum(read) == approx(3.6e6, rel=0.01)
     assert variant.cycles == approx(26.8e6, rel=0.01)
     assert variant.corrected_cycles == approx(5.2e6, rel=0.02)
-    assert variant.total_ms == approx(11.3, rel=0.02)
+    assert variant.total_ms == approx(62.5, rel=0.02)
 
 
 def test_an_older_baseline_is_compared_on_velas_cycles(variant, command):

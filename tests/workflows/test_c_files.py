@@ -5,11 +5,11 @@ import subprocess
 import numpy as np
 import pytest
 import torch
+from delegation_lab.pte.cortex_m.compiler import compile_c
 from support import image, python, wired
 
 import delegation_lab as lab
 from delegation_lab import models
-from delegation_lab.pte.cortex_m.compiler import compile_c
 from delegation_lab.views import page
 
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")

@@ -65,12 +65,18 @@ def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
     (larger,) = lab.sweep(models.small(), "ethos-u85-2048")
     assert "times were not compared" in failure(models.small("group_norm"), baseline=larger)
     assert "new on the CPU" in failure(models.small("lrn"), baseline=larger)
-    assert "only NPU cycles" in said(
-        models.small("avg_pool_4"), "ethos-u55-256", baseline=DATA / "released/report.json"
-    )
     assert lab.build(models.small("lrn"), baseline=split, cpu_mhz=10, max_slowdown=0)  # both get the new clock
-    older = dataclasses.replace(plain, timeline=None, findings=None)
-    assert "the NPU's cycles went from" in failure(models.small("group_norm"), baseline=older)
+
+
+def test_a_baseline_from_another_method_or_another_vela_fails(split):
+    about = dataclasses.replace(split.provenance, versions=split.provenance.versions | {"ethos-u-vela": "5.1.0"})
+    baselines = {
+        "Vela 5.1.0 and 5.2.0": split.with_source(provenance=about),
+        "earlier release": DATA / "released-3de4b15/report.json",
+        "did not price the CPU": dataclasses.replace(split, timeline=None, findings=None),
+    }
+    for why, baseline in baselines.items():
+        assert re.search(f"{why}.* Save a new baseline", failure(models.small("lrn"), baseline=baseline))
 
 
 @pytest.mark.slow
@@ -129,7 +135,7 @@ def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path
     assert float(re.search(r"lowered program's top-1 is ([\d.]+)%", evaluate)[1]) > 85
     assert "Findings: none" in evaluate
     saved = json.loads((tmp_path / "baseline.json").read_text())
-    assert (saved["delegate_call_sites"], saved["cpu_instructions"], saved["inputs"][0]["dtype"]) == (1, 0, "int8")
+    assert (saved["delegate_call_sites"], saved["kernels"], saved["inputs"][0]["dtype"]) == (1, [], "int8")
     assert "4 (AvgPool2d)" in results[-1][2]
     assert (tmp_path / "model.o").stat().st_size > saved["pte_bytes"]
 

@@ -70,20 +70,26 @@ def percent(error: float | None) -> str:
     return f"{error:,.0%}" if error >= 1 else f"{error:.1%}" if error >= 0.01 else f"{error:.2%}"
 
 
-def milliseconds(ms: float) -> str:
-    if ms >= 100:
-        return f"{ms:,.0f}"
-    if ms >= 1:
-        return f"{ms:.2f}"
-    return f"{ms:.3g}" if ms >= 1e-3 else f"{ms:.5f}"
+def two_digits(estimate: float) -> str:
+    """As in 0.057, 5.0 and 1,200. An estimate of time supports no more."""
+    rounded = float(f"{estimate:.2g}")
+    decimals = max(0, 1 - math.floor(math.log10(abs(rounded)))) if rounded else 0
+    return f"{rounded:,.{decimals}f}"
 
 
 def total_time(report: Report) -> str:
-    """As in `at least 6.40 ms`."""
+    """As in `5.7 ms`, or `at least 5.7 ms`."""
     if report.total_ms is None:
         return "not measured"
-    time = f"{milliseconds(report.total_ms)} ms"
+    time = f"{two_digits(report.total_ms)} ms"
     return f"at least {time}" if report.unpriced_ops else time
+
+
+def time_and_range(report: Report) -> str:
+    """As in `5.7 ms (3.2 to 9.6)`."""
+    if report.total_ms_range is None:
+        return total_time(report)
+    return "{} ({} to {})".format(total_time(report), *map(two_digits, report.total_ms_range))
 
 
 def cause_in_words(cause: Cause) -> str:

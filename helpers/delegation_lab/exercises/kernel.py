@@ -18,7 +18,7 @@ from ..core.errors import LabError
 from ..core.process import importing
 from ..core.progress import Progress, task
 from ..core.results.report import Report
-from ..pte.cortex_m.compiler import CompileError, compile_c
+from ..core.words import two_digits
 from ..views import markup
 from ..views.bar_chart import bars
 from ..views.labels import as_reports
@@ -26,10 +26,12 @@ from ..views.markup import COLOURS, View
 from ..views.timelines import marked_timeline
 from . import kernel_hints
 from .checks import Check, Checklist
+from .compiler import CompileError, compile_c
 
 DECLARATION = "void lrn_pool(const float *x, float *y, int channels, int pixels);"
 OP, WINDOW, SHAPE = "aten.avg_pool3d.out", 5, (1280, 49)
 TOLERANCE, MAX_SLOWDOWN, MAX_CHARACTERS = 1e-4, 1.5, 100_000
+STOCK_INSTRUCTIONS = 46_632_070  # ExecuTorch's avg_pool2d on this tensor, from measurements/kernel_counts.csv
 _STUDENTS = children.Child("Your kernel", 90)
 TITLES = {
     "runs": "It compiles, and runs on a Cortex-M33",
@@ -71,7 +73,7 @@ class KernelVerdict(Checklist):
         if self.instructions is None:
             return View(markup.paragraph("The timeline appears here once your kernel gives the right numbers."))
         steps = tuple(
-            dataclasses.replace(step, instructions=self.instructions, scaled=False, hypothetical=False)
+            dataclasses.replace(step, instructions=self.instructions, priced_as=None, hypothetical=False)
             if step.op == OP
             else step
             for step in variant.timeline or ()
@@ -87,6 +89,11 @@ class KernelVerdict(Checklist):
             title = f"Your kernel takes {self.instructions / (SHAPE[0] * SHAPE[1]):.1f} instructions for each output"
             style = {"facecolor": COLOURS["model"], "hatch": "xx", "edgecolor": "white"}
             html += bars(title, dict(self.scores), "instructions on an emulated Cortex-M33", style=style).html
+            html += markup.paragraph(
+                f"ExecuTorch's own `avg_pool2d` takes {STOCK_INSTRUCTIONS:,} instructions on this tensor: "
+                f"**{two_digits(STOCK_INSTRUCTIONS / self.instructions)} times as many as yours.** That count is of a "
+                "Cortex-M55, with another compiler."
+            )
         if self.passed:
             html += markup.callout("**All three pass.** You have written the missing kernel.")
         return View(html)._repr_html_()
@@ -163,7 +170,7 @@ def _run(source: str, inputs: list[np.ndarray]) -> tuple[Results, bool]:
         with tempfile.TemporaryDirectory() as work:
             file, elf = Path(work, "kernel.c"), Path(work, "kernel.elf")
             file.write_text(f"{DECLARATION}\n#line 1\n{source.lstrip(chr(0xFEFF))}", encoding="utf-8")
-            compile_c([file], elf, *_STRICT, *_HOIST_TESTS, child=_STUDENTS)
+            compile_c(file, elf, *_STRICT, *_HOIST_TESTS, child=_STUDENTS)
             given = pickle.dumps((elf.read_bytes(), inputs))
         command = [sys.executable, "-P", "-m", f"{__package__}.kernel_worker"]
         done = children.run(_STUDENTS, command, input=given, stderr=subprocess.DEVNULL)

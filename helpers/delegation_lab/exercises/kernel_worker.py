@@ -12,7 +12,7 @@ import sys
 import numpy as np
 import unicorn
 
-from ..pte.cortex_m.machine import STACK, STACK_BYTES, Machine, TooLong
+from .machine import STACK, STACK_BYTES, Machine, TooLong
 
 FUNCTION = "lrn_pool"
 SMALL = 1000  # elements. An endless loop shows on a small input, and so is stopped early.
@@ -30,7 +30,7 @@ def call(elf: bytes, values: np.ndarray, at_the_end: bool) -> tuple[np.ndarray, 
 
     Each array lies at one end of a memory of its own, so that a step past that end is a fault.
     """
-    machine, faults = Machine(elf, _PAGE), list[Fault]()
+    machine, faults = Machine(elf), list[Fault]()
     if FUNCTION not in machine.functions:
         raise Fault(f"There is no function `{FUNCTION}`.", "Keep the first line of the function as it was given.")
     spare = -values.nbytes % _PAGE

@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import catalogue as catalogue
 from .baseline import BASELINE, VELA_REPORT
 from .cycles import ANOTHER_SHAPE, COMMAND, MISCOUNT, SUSPECT
-from .fallback import CPU_SHARES, FLIP, INTEGER_IO, PAYS
+from .fallback import CPU_SHARES, INTEGER_IO, PAYS, SLOWER_CPU
 from .first_delegate import FIRST_DELEGATE
 from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
 from .kernel_lab import KERNEL_OR_REWRITE
@@ -28,7 +28,7 @@ __all__ = [
     "SIZE_OR_SPEED",
     "CHANNELS",
     "PAYS",
-    "FLIP",
+    "SLOWER_CPU",
     "INTEGER_IO",
     "SUSPECT",
     "COMMAND",

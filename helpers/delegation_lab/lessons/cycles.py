@@ -10,7 +10,7 @@ from ..ethos_u.counting import spatial_blocks
 from . import reads
 from .lesson import Absent, Claim, Lesson, Notice
 from .predictions.questions import Option, Question, Quiz
-from .reading import first_region, nearest, ratio
+from .reading import first_region, nearest, over_the_whole_range, ratio
 from .reads import SLOW_LAYER, WIDE_LAYER
 
 BOTH = {"the baseline": Report, "the variant": Report}
@@ -209,8 +209,8 @@ def _wide_layer(report: Report) -> tuple[int, int]:
     return sum(layer.cycles for layer in layers), sum(layer.best_cycles for layer in layers)
 
 
-def _cpu_ms(report: Report) -> float:
-    return report.ms_of("boundary", "model")
+def _cpu_gets_more_than_the_npu_has(baseline: Report, variant: Report) -> bool:
+    return variant.ms_of("model") > baseline.ms_of("npu")
 
 
 CLAIMS = (
@@ -245,11 +245,11 @@ CLAIMS = (
     ),
     Claim(
         "04.c7",
-        "corrected, LRN adds under a tenth to the NPU's time, and over ten times as much to the CPU's",
+        "corrected, LRN adds under a tenth to the NPU's time, and its pool takes longer than all of that",
         BOTH,
         lambda baseline, variant: (
-            0 < (added := variant.ms_of("npu") - baseline.ms_of("npu")) < 0.1 * baseline.ms_of("npu")
-            and _cpu_ms(variant) - _cpu_ms(baseline) > 10 * added
+            0 < variant.ms_of("npu") - baseline.ms_of("npu") < 0.1 * baseline.ms_of("npu")
+            and over_the_whole_range(_cpu_gets_more_than_the_npu_has, baseline, variant) == {True}
         ),
     ),
     Claim(
@@ -315,9 +315,9 @@ NOTICES = (
     Notice(
         "04.n8",
         (
-            "Corrected, LRN adds less than a tenth to the NPU's time. So is the split harmless? No: it adds over "
-            "ten times as much to the **CPU's** time, which Vela never sees. Vela's table points "
-            "at the wrong processor. Lesson 7 puts a price on the right one.",
+            "Corrected, LRN adds less than a tenth to the NPU's time. So is the split harmless? No: it gives the "
+            "**CPU** work that takes longer than the whole network does on the NPU. Vela never sees that, so its "
+            "table points at the wrong processor. Lesson 7 puts a price on the right one.",
             "**The habit to keep.** When an estimate surprises you, find the one layer behind it. Ask what would have "
             "to be true of the program if the figure were right. Then look at the program, and count.",
             "None of this is a reason to throw estimates away: Vela's count for the baseline was exact. From here on, "

@@ -2,101 +2,106 @@
 
 from __future__ import annotations
 
+from ..core.results.program import COPIES, TimedStep
 from ..core.results.report import Report
-from ..core.words import milliseconds, total_time
+from ..core.words import time_and_range, total_time
 from ..workflows import timing
-from ..workflows.timing import at_clock
 from .lesson import Claim, Lesson, Notice
 from .predictions.questions import Option, Question, Quiz
-from .reading import cycles, nearest, ratio
+from .reading import over_the_whole_range, ratio
 
 BOTH = {"the baseline": Report, "the variant": Report}
 PAIR = {"the build before": Report, "the build after": Report}
 
 
 def _split(report: Report) -> str:
-    corrected = "" if report.best_cycles == report.cycles else f" (we have corrected Vela's {cycles(report)})"
+    shares = [timing.cpu_share(end) for end in timing.at_the_ends(report)]
     return (
-        f"The CPU takes {(report.cpu_instructions or 0) / 1e6:.2f} M instructions, and the NPU an estimated "
-        f"{report.best_cycles / 1e6:.2f} M cycles{corrected}: "
-        f"the CPU has {timing.cpu_share(report):.0%} of {total_time(report)}."
+        f"The CPU takes an estimated {(report.cpu_instructions or 0) / 1e6:.2g} M instructions. That is "
+        f"{timing.cpu_share(report):.0%} of {total_time(report)}, or {min(shares):.0%} to {max(shares):.0%} over the "
+        "whole range."
     )
+
+
+def _times(before: Report, after: Report) -> str:
+    return f"An estimated {time_and_range(after)}, against {time_and_range(before)}."
+
+
+def _change(before: Report, after: Report) -> float:
+    return ratio(after.total_ms, before.total_ms)
+
+
+def _share(baseline: Report, _variant: Report) -> str:
+    share = timing.cpu_share(baseline)
+    return "none" if share == 0 else "tiny" if share < 0.03 else "some" if share < 0.5 else "most"
+
+
+def _slowdown(baseline: Report, variant: Report) -> str:
+    change = _change(baseline, variant)
+    return "tenth" if change < 1.15 else "double" if change < 2 else "more"
 
 
 def _pays(before: Report, after: Report) -> str:
-    change = ratio(after.total_ms, before.total_ms)
+    change = _change(before, after)
     return "quicker" if change < 1 else "little" if change < 2 else "much"
 
 
-def _flip(before: Report, after: Report) -> str:
-    mhz = timing.break_even_mhz(before, after)
-    return nearest(mhz, {"100": 100, "400": 400, "1200": 1200, "10000": 10_000}) if mhz else "never"
+def _speed_up(before: Report, after: Report, slower_by: int) -> float:
+    """How many times as quick the repair is, on a CPU that takes `slower_by` times as long over everything."""
+    times = [report.ms_of("npu") + slower_by * report.ms_of("boundary", "model") for report in (before, after)]
+    return ratio(*times)
 
 
-def _flip_sum(before: Report, after: Report) -> str:
-    saved, mhz = (before.cpu_instructions or 0) - (after.cpu_instructions or 0), timing.break_even_mhz(before, after)
-    added = milliseconds(abs(after.ms_of("npu") - before.ms_of("npu")))
-    balance = (
-        f"They balance at {saved:,} ÷ (1,000 × {added}), or about {mhz:,.0f} MHz."
-        if mhz
-        else "No clock balances those."
-    )
-    return f"The repair saves {saved:,} instructions, and the NPU's estimated time changes by {added} ms. {balance}"
+def _on_a_slower_cpu(before: Report, after: Report) -> str:
+    change = _speed_up(before, after, 5) / _speed_up(before, after, 1)
+    return "grows" if change > 1.05 else "shrinks" if change < 0.95 else "same"
 
 
 def _gain(baseline: Report, integers: Report) -> str:
-    return nearest(ratio(integers.total_ms, baseline.total_ms), {"nothing": 1, "quarter": 0.75, "quadruple": 0.25})
+    change = _change(baseline, integers)
+    return "nothing" if change > 0.99 else "some" if change > 0.5 else "most"
 
 
 CPU_SHARES = Quiz(
-    "07e",
+    "07f",
     BOTH,
     (
         Question(
-            "07.q1",
+            "07.q7",
             "MobileNetV2 is fully delegated. What share of one inference's time is the CPU's?",
             options=(
                 Option("none", "None: the NPU runs every layer", "The layers, yes. But the program takes floats."),
-                Option(
-                    "small",
-                    "About 2%",
-                    "Count the input: 150,528 values, each of which takes the CPU several instructions.",
-                ),
-                Option("quarter", "About a quarter"),
-                Option("most", "Most of it", "The conversion takes about ten instructions a value, not hundreds."),
+                Option("tiny", "Under 3%", "Count the input: 150,528 values, at a few cycles each."),
+                Option("some", "More than that, but less than half"),
+                Option("most", "Most of it", "The conversion takes about three instructions a value, not hundreds."),
             ),
-            result=lambda baseline, _: nearest(
-                timing.cpu_share(baseline), {"none": 0.001, "small": 0.02, "quarter": 0.25, "most": 0.8}
-            ),
+            result=_share,
             evidence=lambda baseline, _: _split(baseline),
-            why="Before the NPU can start, the CPU quantizes the image, one value at a time. Every figure so far "
-            "left that out.",
-            expected="quarter",
+            why="Before the NPU can start, the CPU quantizes the image and copies it into the NPU's memory. Every "
+            "figure so far left that out.",
+            expected="some",
         ),
         Question(
-            "07.q6",
-            "With LRN, the CPU also has a pool to do. What will its share be then?",
+            "07.q8",
+            "With LRN, the CPU also has a pool to do. How long will one inference take, against the baseline?",
             options=(
                 Option(
-                    "fifth",
-                    "Under a fifth: the NPU's time grows still more",
-                    "So it would seem, by Vela's uncorrected cycles. Recall what you counted in lesson 4.",
+                    "tenth",
+                    "A tenth longer at most: the pool is little arithmetic",
+                    "That is true of the NPU's time. On the CPU, finding each value takes far longer than adding it.",
                 ),
                 Option(
-                    "third",
-                    "About a third: the pool is little arithmetic",
-                    "Five additions for each value, yes. But each value is also fetched, stored and converted twice.",
+                    "double",
+                    "Up to twice as long",
+                    "That could be so with a kernel written for this one window. A stock kernel has to take any.",
                 ),
-                Option("half", "A little over half"),
-                Option("nearly-all", "Nearly all of it", "The pool is small: 62,720 values, against 300 million MACs."),
+                Option("more", "More than twice as long"),
             ),
-            result=lambda _, variant: nearest(
-                timing.cpu_share(variant), {"fifth": 0.18, "third": 0.33, "half": 0.55, "nearly-all": 0.95}
-            ),
-            evidence=lambda _, variant: _split(variant),
-            why="The NPU's time hardly moves, and the CPU's more than triples. One small operator costs about as much "
-            "as all of MobileNetV2 does on the NPU.",
-            expected="half",
+            result=_slowdown,
+            evidence=lambda baseline, variant: f"{_times(baseline, variant)} {_split(variant)}",
+            why="The NPU's time hardly moves. But one small operator on the CPU takes longer than all of MobileNetV2 "
+            "does on the NPU.",
+            expected="more",
         ),
     ),
     timed=True,
@@ -112,15 +117,15 @@ PAYS = Quiz(
             "With both processors at 1,000 MHz, one inference of the repaired network will be…",
             options=(
                 Option("quicker", "Quicker than before"),
-                Option("little", "A little slower", "Close. Remember that the cut's own two conversions go as well."),
+                Option("little", "A little slower", "Remember that the cut's own two conversions go as well."),
                 Option(
                     "much",
-                    "Several times slower, as the cycles say",
+                    "Over twice as slow, as the cycles say",
                     "Those cycles are the NPU's alone. The first build's count leaves out the norm altogether.",
                 ),
             ),
             result=_pays,
-            evidence=lambda before, after: f"An estimated {total_time(after)}, against {total_time(before)}.",
+            evidence=_times,
             why="The work did not appear from nowhere. It moved from where nobody counted it to where Vela does.",
             expected="quicker",
         ),
@@ -128,108 +133,109 @@ PAYS = Quiz(
     timed=True,
 )
 
-FLIP = Quiz(
-    "07c",
+SLOWER_CPU = Quiz(
+    "07g",
     PAIR,
     (
         Question(
-            "07.q4",
-            "The NPU stays at 1,000 MHz. At which CPU clock does the answer flip?",
+            "07.q9",
+            "The NPU stays at 1,000 MHz, and the CPU drops to 200. The ratio of the time before the repair to the "
+            "time after it…",
             options=(
-                Option("100", "Near 100 MHz", "Which of the two builds does a slower CPU hurt more?"),
-                Option("400", "Near 400 MHz", "Which of the two builds does a slower CPU hurt more?"),
-                Option("1200", "Near 1,200 MHz"),
-                Option("10000", "Near 10,000 MHz", "The two bars are close already, so the clock need not move far."),
-                Option("never", "At none", "With a CPU that took no time, only the NPU's cycles would count."),
+                Option("shrinks", "Shrinks: the repair matters less", "Which build does a slower CPU hurt more?"),
+                Option("same", "Stays the same: both get slower", "Both do, but only in their CPU steps."),
+                Option("grows", "Grows: the repair matters more"),
             ),
-            result=_flip,
-            evidence=_flip_sum,
-            why="Only the CPU's steps stretch with its clock. The answer flips at the clock that gets through the "
-            "saved instructions in just the time that was added to the NPU.",
-            expected="1200",
+            result=_on_a_slower_cpu,
+            evidence=lambda before, after: (
+                f"The repair is an estimated {_speed_up(before, after, 5):.1f} times as quick at 200 MHz, and "
+                f"{_speed_up(before, after, 1):.1f} times at 1,000."
+            ),
+            why="Only the CPU's steps stretch with its clock, and they are more of the first build's time.",
+            expected="grows",
         ),
     ),
     timed=True,
 )
 
 INTEGER_IO = Quiz(
-    "07d",
+    "07h",
     {"the baseline": Report, "the build with INT8 inputs and outputs": Report},
     (
         Question(
-            "07.q5",
-            "With INT8 inputs and outputs, how much quicker is MobileNetV2's program?",
+            "07.q10",
+            "With INT8 inputs and outputs, how much of MobileNetV2's time is saved?",
             options=(
-                Option("nothing", "No quicker: the NPU does the same work", "It does. But the CPU no longer does."),
-                Option("quarter", "It saves about a quarter of the time"),
+                Option("nothing", "None: the NPU does the same work", "It does. But the CPU no longer converts."),
+                Option("some", "Some, but less than half"),
                 Option(
-                    "quadruple",
-                    "Four times: a value is one byte, not four",
+                    "most",
+                    "Three quarters: a value is one byte, not four",
                     "The NPU was given one byte for each value all along. Only the conversions go.",
                 ),
             ),
             result=_gain,
-            evidence=lambda baseline, integers: (
-                f"An estimated {total_time(integers)} against {total_time(baseline)}, with "
-                f"{integers.cpu_instructions:,} CPU instructions in the program."
-            ),
-            why="The conversions were all of the CPU's work in this program. What is left is one delegate call.",
-            expected="quarter",
+            evidence=_times,
+            why="The conversions were most of the CPU's work in this program. It still copies the input to the NPU, "
+            "and the output back.",
+            expected="some",
         ),
     ),
     timed=True,
 )
 
 
-def _instructions(report: Report, kind: str) -> list[int]:
-    return [step.instructions or 0 for step in report.timeline or () if step.kind == kind]
+def _step(report: Report, name: str) -> TimedStep:
+    """The first step whose operator has this in its name."""
+    return next((step for step in report.timeline or () if name in step.op), TimedStep("model", name))
 
 
 CLAIMS = (
     Claim(
         "07.c1",
-        "quantizing the image is over 95% of the baseline's CPU work, at 8 to 14 instructions a value",
+        "quantizing the image is most of the baseline's CPU work, at about three instructions a value",
         BOTH,
         lambda baseline, _: (
-            0.95 * (baseline.cpu_instructions or 0) < (first := max(_instructions(baseline, "boundary"), default=0))
-            and 8 < first / 150_528 < 14
+            (first := _step(baseline, ".quantize_").instructions or 0) > 0.75 * (baseline.cpu_instructions or 0)
+            and round(first / 150_528) == 3
         ),
     ),
     Claim(
         "07.c2",
-        "LRN more than triples the CPU's time; it adds about as much as the baseline's whole NPU time, and over a "
-        "fifth of that is conversions; and its pool is priced as what a kernel would cost",
+        "LRN's pool is priced as avg_pool2d, at over 700 instructions an output; and both answers hold over the range",
         BOTH,
         lambda baseline, variant: (
-            (added := (variant.cpu_instructions or 0) - (baseline.cpu_instructions or 0))
-            > 2 * (baseline.cpu_instructions or 0)
-            and 0.7 < ratio(added, baseline.cycles) < 1.3
-            and sum(_instructions(variant, "model")) < 0.8 * added
-            and [s.hypothetical for s in variant.timeline or () if s.kind == "model"] == [True]
+            (pool := _step(variant, "avg_pool3d")).hypothetical
+            and pool.priced_as == "avg_pool2d"
+            and 700 < (pool.instructions or 0) / 62_720 < 800
+            and over_the_whole_range(_share, baseline, variant) == {"some"}
+            and over_the_whole_range(_slowdown, baseline, variant) == {"more"}
         ),
     ),
     Claim(
         "07.c3",
-        "the repair makes one region of two, and raises the NPU's cycles more than fivefold",
+        "the repair makes one region of two, and more than doubles the NPU's cycles",
         PAIR,
-        lambda before, after: (len(before.regions), len(after.regions)) == (2, 1) and after.cycles > 5 * before.cycles,
+        lambda before, after: (len(before.regions), len(after.regions)) == (2, 1) and after.cycles > 2 * before.cycles,
     ),
     Claim(
         "07.c4",
-        "with the CPU at 200 MHz the repair is over twice as quick, and at 2,000 MHz it is slower",
+        "the two ranges overlap, yet over the whole range the repair is quicker, and more so on a slower CPU",
         PAIR,
-        lambda *pair: (
-            ratio(*(at_clock(report, 200).total_ms for report in pair)) > 2
-            and ratio(*(at_clock(report, 2000).total_ms for report in pair)) < 1
+        lambda before, after: (
+            max(after.total_ms_range or [0]) > min(before.total_ms_range or [0])
+            and over_the_whole_range(_pays, before, after) == {"quicker"}
+            and over_the_whole_range(_on_a_slower_cpu, before, after) == {"grows"}
         ),
     ),
     Claim(
         "07.c5",
-        "with INT8 inputs and outputs the CPU has no step, the NPU's cycles are the same, and the scales are reported",
+        "with INT8 inputs and outputs the CPU only copies, the NPU's cycles are the same, and the scales are reported",
         INTEGER_IO.needs,
         lambda baseline, integers: (
-            integers.cpu_instructions == 0
+            [step.op for step in integers.timeline or () if step.kind != "npu"] == [COPIES]
             and integers.cycles == baseline.cycles
+            and over_the_whole_range(_gain, baseline, integers) == {"some"}
             and all(
                 port.dtype == "int8" and port.scale for port in (*(integers.inputs or ()), *(integers.outputs or ()))
             )
@@ -237,18 +243,18 @@ CLAIMS = (
     ),
     Claim(
         "07.c7",
-        "Vela estimates 4.78 M cycles for the baseline, and we count 10.9 instructions to quantize a value",
+        "Vela estimates 4.76 M cycles for the baseline",
         {"the baseline": Report},
-        lambda baseline: (
-            round(baseline.cycles / 1e6, 2) == 4.78
-            and round(max(_instructions(baseline, "boundary"), default=0) / 150_528, 1) == 10.9
-        ),
+        lambda baseline: round(baseline.cycles / 1e6, 2) == 4.76,
     ),
     Claim(
         "07.c6",
-        "on a U85-2048 the CPU has about half of the baseline's time",
+        "on a U85-2048 the region is about three times as quick, and the CPU's share of the time about doubles",
         {"the sweep": list},
-        lambda sizes: 0.4 < timing.cpu_share(sizes[-1]) < 0.6,
+        lambda sizes: (
+            round(ratio(sizes[0].cycles, sizes[-1].cycles)) == 3
+            and round(timing.cpu_share(sizes[-1]) / timing.cpu_share(sizes[0])) == 2
+        ),
     ),
 )
 
@@ -256,13 +262,14 @@ NOTICES = (
     Notice(
         "07.n1",
         (
-            "Both bars start with the same block: the CPU quantizing the image, at about ten instructions for each "
-            "value. A model with no fallback at all still pays that.",
-            "Now find the cut in the second bar. It adds about as much CPU time as the baseline's whole NPU time, "
-            "for a layer with almost no arithmetic. Over a fifth of that is not even the pool, but converting its "
-            "tensor to floats and back. Every cut costs those two conversions, whatever lies between them.",
-            "The pool's row says “what a kernel would cost”. ExecuTorch has no kernel for it, so this program still "
-            "cannot load. In lab 4 you write one.",
+            "Both bars start with the same small block: the CPU quantizes the image, at about three instructions for "
+            "each value, and copies it to the NPU. A model with no fallback at all still pays that.",
+            "Now look at the pool. It averages five values for each output, and takes over 700 instructions to do so. "
+            "ExecuTorch's kernels are written to work for any shape on any CPU, and not to be quick. **One fallback "
+            "can cost more than the whole network does on the NPU.**",
+            "The pool's row says “what a kernel would cost”. ExecuTorch has no kernel for a 3-D pool, so this program "
+            "still cannot load. We price it as the 2-D pool, which was measured on this very tensor. In lab 4 you "
+            "write a far quicker one.",
         ),
     ),
     Notice(
@@ -270,9 +277,8 @@ NOTICES = (
         (
             "The slower the CPU, the more a repair is worth. Our default gives the CPU the NPU's own clock, which "
             "flatters it: most Cortex-M parts run at a few hundred megahertz.",
-            "The flip is itself an estimate, so do not ship on a margin as thin as the one at 1,000 MHz. Other "
-            "kernels than ours could move it either way. When the "
-            "bars are close, measure on the board.",
+            "At 1,000 MHz the two ranges overlapped. But a board whose CPU is slower than we think is slower for both "
+            "builds. Move each processor to either end of its range, in both builds alike, and the repair still wins.",
         ),
     ),
     Notice(
@@ -289,8 +295,8 @@ NOTICES = (
     Notice(
         "07.n4",
         (
-            "The larger NPU shortens its own region, and nothing else. The CPU's share grows from a quarter to about "
-            "half, so from here on, taking out the conversions gains more than any NPU could.",
+            "The larger NPU shortens its own region, and nothing else. So one inference is not three times as fast, "
+            "and the CPU's share of it about doubles. The quicker the NPU, the more each CPU step matters.",
         ),
         "Find out",
     ),
@@ -299,7 +305,7 @@ NOTICES = (
 LESSON = Lesson(
     "Lesson 7: The price of fallback",
     "notebooks/07_price_of_fallback.ipynb",
-    (CPU_SHARES, PAYS, FLIP, INTEGER_IO),
+    (CPU_SHARES, PAYS, SLOWER_CPU, INTEGER_IO),
     CLAIMS,
     NOTICES,
 )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..core.results.report import Report
-from ..core.words import milliseconds
-from .lesson import Lesson, Notice
+from ..core.words import two_digits
+from .lesson import Claim, Lesson, Notice
 from .predictions.questions import Option, Question, Quiz
+from .reading import over_the_whole_range
 
 
 def _with_a_free_kernel(variant: Report) -> float:
@@ -41,8 +42,8 @@ KERNEL_OR_REWRITE = Quiz(
             ),
             result=_winner,
             evidence=lambda variant, rewritten: (
-                f"With a kernel that took no time, an estimated {milliseconds(_with_a_free_kernel(variant))} ms. The "
-                f"rewrite takes {milliseconds(rewritten.total_ms or 0)} ms."
+                f"With a kernel that took no time, an estimated {two_digits(_with_a_free_kernel(variant))} ms. The "
+                f"rewrite takes {two_digits(rewritten.total_ms or 0)} ms."
             ),
             why="A cut costs two conversions, whatever lies between them. They alone take longer than the rewrite "
             "adds to the NPU.",
@@ -52,14 +53,23 @@ KERNEL_OR_REWRITE = Quiz(
     timed=True,
 )
 
+CLAIMS = (
+    Claim(
+        "lab4.c1",
+        "over the whole range, the rewrite is quicker than a kernel that takes no time",
+        KERNEL_OR_REWRITE.needs,
+        lambda variant, rewritten: over_the_whole_range(_winner, variant, rewritten) == {"rewrite"},
+    ),
+)
+
 NOTICES = (
     Notice(
         "lab4.n1",
         (
             "Cover your kernel's block with a finger. The two conversions around it are still there. A kernel makes "
             "the program run, but only the rewrite removes the cut.",
-            "Your block is probably shorter than the pool's in lesson 7. That kernel takes any window and stride, and "
-            "yours knows that the window is 5.",
+            "Your block is far shorter than the pool's in lesson 7. ExecuTorch's kernel takes any window, stride and "
+            "padding, and yours knows that the window is 5.",
             "A kernel is still the right answer when no exact rewrite exists, as for a sort. To use one on a device, "
             "you would register it with ExecuTorch's runtime under the operator's name, `aten::avg_pool3d.out`. This "
             "lab does not run that step.",
@@ -67,4 +77,6 @@ NOTICES = (
     ),
 )
 
-LESSON = Lesson("Lab 4: Write the missing kernel", "labs/04_missing_kernel.ipynb", (KERNEL_OR_REWRITE,), (), NOTICES)
+LESSON = Lesson(
+    "Lab 4: Write the missing kernel", "labs/04_missing_kernel.ipynb", (KERNEL_OR_REWRITE,), CLAIMS, NOTICES
+)

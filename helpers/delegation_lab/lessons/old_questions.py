@@ -39,4 +39,44 @@ OLD_QUESTIONS = {
         },
         "larger",
     ),
+    "07.q1": OldQuestion(
+        "MobileNetV2 is fully delegated. What share of one inference's time is the CPU's?",
+        {
+            "none": "None: the NPU runs every layer",
+            "small": "About 2%",
+            "quarter": "About a quarter",
+            "most": "Most of it",
+        },
+        "quarter",
+    ),
+    "07.q4": OldQuestion(
+        "The NPU stays at 1,000 MHz. At which CPU clock does the answer flip?",
+        {
+            "100": "Near 100 MHz",
+            "400": "Near 400 MHz",
+            "1200": "Near 1,200 MHz",
+            "10000": "Near 10,000 MHz",
+            "never": "At none",
+        },
+        "1200",
+    ),
+    "07.q5": OldQuestion(
+        "With INT8 inputs and outputs, how much quicker is MobileNetV2's program?",
+        {
+            "nothing": "No quicker: the NPU does the same work",
+            "quarter": "It saves about a quarter of the time",
+            "quadruple": "Four times: a value is one byte, not four",
+        },
+        "quarter",
+    ),
+    "07.q6": OldQuestion(
+        "With LRN, the CPU also has a pool to do. What will its share be then?",
+        {
+            "fifth": "Under a fifth: the NPU's time grows still more",
+            "third": "About a third: the pool is little arithmetic",
+            "half": "A little over half",
+            "nearly-all": "Nearly all of it",
+        },
+        "half",
+    ),
 }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from ..core.results.regions import Region
 from ..core.results.report import Report
 from ..core.words import counted, some_of
+from ..workflows.timing import at_the_ends
 from .lesson import Absent
 
 
@@ -23,6 +25,11 @@ def nearest(value: float, options: dict[str, float]) -> str:
 
 def ratio(value: float | None, base: float | None) -> float:
     return (value or 0) / base if base else math.inf
+
+
+def over_the_whole_range(result: Callable[..., object], *reports: Report) -> set[object]:
+    """Every answer that the measurements allow. An error in an estimate is taken to be the same in each build."""
+    return {result(*ends) for ends in zip(*map(at_the_ends, reports), strict=True)}
 
 
 def calls(report: Report) -> str:

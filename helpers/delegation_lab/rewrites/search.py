@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..core.results.agreement import Agreement
 from ..core.results.findings import errors
 from ..core.results.report import Report
-from ..core.words import milliseconds, percent, total_time
+from ..core.words import percent, total_time, two_digits
 from .candidates import Candidate, in_trouble
 
 MAX_ERROR_RISE = 0.1  # in the relative error against FP32
@@ -195,10 +195,10 @@ class Search:
         if ms == other_ms:
             return "It changes neither the errors nor the time."
         if not in_full:
-            return f"It takes {milliseconds(ms - other_ms)} ms more."
+            return f"It takes {two_digits(ms - other_ms)} ms more."
         verb = "cuts" if ms < other_ms else "raises"
         before, after = total_time(theirs.report), total_time(mine.report)
-        figures = f"from {before} to {after}" if before != after else f"by {milliseconds(abs(ms - other_ms))} ms"
+        figures = f"from {before} to {after}" if before != after else f"by {two_digits(abs(ms - other_ms))} ms"
         return f"It {verb} the total time {figures}."
 
 

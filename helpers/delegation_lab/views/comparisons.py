@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ..core.results.report import Report
-from ..core.words import total_time
+from ..core.words import time_and_range
 from ..workflows import comparison
 from ..workflows.timing import at_clock
 from . import markup
-from .labels import TIME_METHOD, as_reports, distinct_names, small_print, whose_cycles
+from .labels import as_reports, distinct_names, small_print, time_method, whose_cycles
 from .markup import View
 from .tables import CORRECTED, Row, empty_columns, without
 
@@ -39,7 +39,9 @@ def compare(*reports: Report, npu_only: bool = False) -> View:
     for name, report in list(named.items())[1:]:
         changes = f"{largest_change(found[0], report)} {comparison.cpu_changes(found[0], report)}"
         body += markup.paragraph(f"**{name}.** {changes.strip()}")
-    body += markup.note("" if npu_only else TIME_METHOD) + (markup.note(older) or whose_cycles(found))
+    if not npu_only:
+        body += markup.note(comparison.other_methods(found)) + markup.note(time_method(found))
+    body += markup.note(older) or whose_cycles(found)
     return View(body + small_print(found), without(rows, *_WITH_THE_CPU) if npu_only else rows, index=["Build"])
 
 
@@ -48,13 +50,13 @@ def _ratio(report: Report, first: Report, npu_only: bool) -> float | None:
         return report.best_cycles / first.best_cycles if first.best_cycles else None
     if report.unpriced_ops or first.unpriced_ops or report.total_ms is None or not first.total_ms:
         return None
-    return report.total_ms / first.total_ms
+    return None if comparison.other_methods([first, report]) else report.total_ms / first.total_ms
 
 
 def _row(name: str, report: Report, ratio: float | None) -> Row:
     return {
         "Build": name,
-        "Total time": total_time(report),
+        "Total time": time_and_range(report),
         RATIO: ratio,
         "Regions": report.delegate_call_sites,
         "CPU operators": len(report.cpu_ops),

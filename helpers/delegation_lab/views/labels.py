@@ -19,9 +19,10 @@ WHOSE_CYCLES = (
     "The corrected cycles are ours, and are estimates too: Vela's, without the reads of weights that it counts for a "
     "convolution with a transposed output, and that the commands do not make. Times go by them."
 )
+OLDER_TIMES = "A time with no range is from an earlier release, which priced the CPU's model work far too low."
 TIME_METHOD = (
-    "CPU time is an estimate: the scalar instructions that this project's own plain C kernels take on an emulated "
-    "Cortex-M33, at one a cycle. NPU time is Vela's estimate."
+    "CPU time is an estimate, from counts of ExecuTorch's own kernels on a Cortex-M55, and only nine timings from "
+    "boards. NPU time is Vela's estimate. A range in brackets spans what published measurements have shown."
 )
 
 
@@ -70,3 +71,9 @@ def small_print(reports: Sequence[Report], estimates: bool = True) -> Piece:
 def whose_cycles(reports: Sequence[Report]) -> Piece:
     """For a view that shows corrected cycles."""
     return note(WHOSE_CYCLES) if any_corrected(reports) else EMPTY
+
+
+def time_method(reports: Sequence[Report]) -> str:
+    if any(report.total_ms is not None and report.total_ms_range is None for report in reports):
+        return f"{TIME_METHOD} {OLDER_TIMES}"
+    return TIME_METHOD

@@ -21,6 +21,7 @@ from markupsafe import Markup, escape
 from tabulate import tabulate
 
 from ..core.keywords import for_the_reader
+from ..core.words import two_digits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -175,15 +176,15 @@ def facts(values: Mapping[str, object]) -> Piece:
     return Piece(_PIECES.facts(values), "\n".join(lines))
 
 
-def table(rows: Rows, decimals: int = 2, first: Sequence[str] = ()) -> Piece:
-    """Numbers are right-aligned, with thousands separators.
+def table(rows: Rows, decimals: int | None = 2, first: Sequence[str] = ()) -> Piece:
+    """Numbers are right-aligned, with thousands separators. With `decimals=None`, a float shows two digits.
 
     The columns in `first` come first, so that they stay in view on a narrow screen.
     """
 
     def as_text(value: Any) -> str:
         if isinstance(value, float):
-            return "–" if value != value else f"{value:,.{decimals}f}"
+            return "–" if value != value else two_digits(value) if decimals is None else f"{value:,.{decimals}f}"
         return f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)
 
     if not rows:

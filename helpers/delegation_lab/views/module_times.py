@@ -12,7 +12,7 @@ from .markup import Piece
 HEADING = "Where the time goes, by module"
 KEY = "These are estimates. Where Vela merges layers, as it does a convolution and its ReLU, one gets all their time."
 MAX_ROWS = 12
-CONVERSIONS, UNNAMED = "(q/dq at the boundaries)", "(no module known)"
+CONVERSIONS, UNNAMED = "(q/dq and copies at the boundaries)", "(no module known)"
 
 
 @dataclass
@@ -58,7 +58,7 @@ def rows(report: Report, longest: int | None = MAX_ROWS) -> list[dict[str, objec
         is_unknown = time.left_out and not time.ms
         row: dict[str, object] = {
             "Module": name,
-            "Share": None if is_unknown else f"{time.ms / (report.total_ms or 1):.1%}",
+            "Share": None if is_unknown else f"{time.ms / (report.total_ms or 1):.0%}",
             "ms": None if is_unknown else time.ms,
             "NPU ms": time.npu_ms or None,
             "CPU ms": time.cpu_ms or None,
@@ -70,4 +70,4 @@ def rows(report: Report, longest: int | None = MAX_ROWS) -> list[dict[str, objec
 
 
 def table(report: Report) -> Piece:
-    return markup.title(HEADING) + markup.table(rows(report), 4) + markup.note(KEY)
+    return markup.title(HEADING) + markup.table(rows(report), None) + markup.note(KEY)

@@ -12,7 +12,7 @@ from ..core.keywords import for_the_reader
 from ..core.results.findings import Advice, Kind, code_listing, errors, ids_of
 from ..core.results.repair import Repair, Rewrite
 from ..core.results.report import Report
-from ..core.words import counted, cpu_ops_by_module, some_of, total_time
+from ..core.words import counted, cpu_ops_by_module, some_of, time_and_range
 from ..workflows.comparison import any_corrected
 from . import judgements, markup
 from .labels import as_reports, small_print
@@ -88,7 +88,7 @@ def _figures(report: Report, cosine: float | None, is_corrected: bool) -> dict[s
         "Errors": ", ".join(ids_of(errors(report.findings))) or "none",
         **cycles,
         "CPU instructions": f"{report.cpu_instructions:,}",
-        "Total time (estimate)": total_time(report),
+        "Total time (estimate)": time_and_range(report),
         "SRAM (KiB)": f"{report.sram_total_kib:,.1f}",
         "Cosine against FP32": "not measured" if cosine is None else f"{cosine:.5f}",
     }

@@ -10,10 +10,10 @@ from typing import Any
 from ..core.request import check_clock
 from ..core.results.program import TimedStep, short_name
 from ..core.results.report import Report
-from ..core.words import milliseconds, total_time
+from ..core.words import time_and_range, two_digits
 from ..workflows import comparison, timing
 from . import markup, module_times
-from .labels import TIME_METHOD, across_systems, as_reports, distinct_names
+from .labels import across_systems, as_reports, distinct_names, time_method
 from .markup import Piece, View
 from .tables import empty_columns, without
 
@@ -45,7 +45,8 @@ def marked_timeline(reports: Sequence[Report], op: str | None = None, label: str
         body += tables if len(named) == 1 else markup.folded(f"The steps and modules of {name}", tables)
     if len(found) == 1 and (advice := conversions_advice(found[0])):
         body += markup.callout(advice)
-    method = " ".join(filter(None, [TIME_METHOD, *_corrections(named), uncorrected, across_systems(found)]))
+    caveats = [comparison.other_methods(list(named.values())), uncorrected, across_systems(found)]
+    method = " ".join(filter(None, [time_method(found), *_corrections(named), *caveats]))
     rows = [
         {"Program": name, "Order": order, **row}
         for name, report in named.items()
@@ -63,13 +64,16 @@ def bars(named: Mapping[str, Report], op: str | None = None, label: str = "") ->
     html = markup.render("timeline.html", bars=drawn, ticks=ticks, kinds=kinds, label=label)
     width = max(map(len, named))
     lines = [f"{bar['name']:{width}} |{_in_letters(bar['parts'])}| {bar['total']}" for bar in drawn]
-    return Piece(html, "\n".join([*lines, "N is an NPU region, q a boundary conversion and C model work on the CPU."]))
+    return Piece(
+        html,
+        "\n".join([*lines, "N is an NPU region, q a conversion or copy at a boundary, and C model work on the CPU."]),
+    )
 
 
 def steps(report: Report) -> Piece:
     rows = [*_step_rows(report.timeline or (), MAX_ROWS), _total_row(report)]
     shown = without(rows, *empty_columns(rows, "Source module", "Remark"))
-    return markup.table(shown, 4, _FIRST_COLUMNS) + markup.note(_clocks(report))
+    return markup.table(shown, None, _FIRST_COLUMNS) + markup.note(_clocks(report))
 
 
 def _ticks(longest: float) -> list[float]:
@@ -100,10 +104,12 @@ def _title(named: dict[str, Report]) -> str:
     if not others:
         return _summary(first)
     last_name, last = others[-1]
+    if comparison.other_methods([first, last]):
+        return "These totals cannot be compared"
     if first.unpriced_ops or last.unpriced_ops or not first.total_ms or not last.total_ms:
         return "Some steps are left out, so these totals are lower bounds"
     clock = f"With the CPU at {last.cpu_mhz:,g} MHz, " if len({r.cpu_mhz for r in named.values()}) == 1 else ""
-    return f"{clock}“{last_name}” takes {last.total_ms / first.total_ms:.2f}× the time of “{first_name}”"
+    return f"{clock}“{last_name}” takes {two_digits(last.total_ms / first.total_ms)}× the time of “{first_name}”"
 
 
 def _mark(report: Report, op: str | None, longest: float) -> dict[str, Any]:
@@ -122,12 +128,13 @@ def _bar(name: str, report: Report, longest: float) -> dict[str, Any]:
     for kind, group in itertools.groupby(timed, lambda step: step.kind):
         steps = list(group)
         ms = sum(step.ms or 0 for step in steps)
-        text = short_name(steps[0].op).removesuffix("_per_tensor") if len(steps) == 1 else f"{len(steps)} steps"
+        text = short_name(steps[0].op) if len(steps) == 1 else f"{len(steps)} steps"
+        text = "q/dq and copies" if kind == "boundary" else text
         fitting = (t for t in (text, _SHORT[kind]) if 100 * ms / longest > 1.7 * len(t) + 3)
-        title = f"{text}: {milliseconds(ms)} ms"
+        title = f"{text}: {two_digits(ms)} ms"
         parts.append({"kind": kind, "percent": 100 * ms / longest, "text": next(fitting, ""), "title": title})
     alt = f"Timeline of {name}. " + "; ".join(str(part["title"]) for part in parts[:MAX_ROWS])
-    return {"name": name, "total": total_time(report), "parts": parts, "alt": alt}
+    return {"name": name, "total": time_and_range(report), "parts": parts, "alt": alt}
 
 
 def _remark(step: TimedStep) -> str:
@@ -136,12 +143,12 @@ def _remark(step: TimedStep) -> str:
     if step.kind == "npu":
         return "" if step.cycles is not None else "left out: not in a .pte"
     if step.instructions is None:
-        return "unpriced: we have no kernel"
+        return "unpriced: no such kernel was measured"
     remarks = []
     if step.hypothetical:
         remarks.append("what a kernel would cost")
-    if step.scaled:
-        remarks.append("scaled from a sample")
+    if step.priced_as:
+        remarks.append(f"priced as {step.priced_as}")
     return "; ".join(remarks)
 
 
@@ -179,7 +186,7 @@ def _total_row(report: Report) -> dict[str, object]:
         "NPU cycles": None if None in cycles else sum(filter(None, cycles)),
         "CPU instructions": report.cpu_instructions,
         "ms": report.total_ms,
-        "Remark": "at least" if report.unpriced_ops else "",
+        "Remark": time_and_range(report) if report.total_ms else "",
     }
 
 
@@ -189,12 +196,12 @@ def _clocks(report: Report) -> str:
         return "The CPU's clock is not known. To get its times, give --cpu-mhz."
     clocks = [f"The CPU runs at {report.cpu_mhz:,g} MHz"]
     clocks += [f"the NPU at {region.clock_hz / 1e6:,g} MHz" for region in report.regions[:1] if report.source]
-    sentence = f"{', and '.join(clocks)}. A step's ms is its cycles or instructions ÷ (1,000 × MHz)."
-    if any(step.scaled for step in report.timeline or ()):
-        sentence += (
-            " “Scaled from a sample” means that the emulator ran part of a large step, and we multiplied its count."
-        )
-    return sentence
+    rates = {step.cycles_per_instruction for step in report.timeline or () if step.kind != "npu"}
+    sentences = [f"{', and '.join(clocks)}.", "A step's ms is its cycles ÷ (1,000 × MHz)."]
+    if rates:
+        in_conversions = f", or {max(rates):g} in q/dq" if len(rates) > 1 else ""
+        sentences.append(f"The cycles for each CPU instruction are taken as {min(rates):g}{in_conversions}.")
+    return " ".join(sentences)
 
 
 def conversions_advice(report: Report) -> str:
@@ -207,13 +214,13 @@ def conversions_advice(report: Report) -> str:
         return ""
     return (
         f"Converting the inputs and outputs takes {ms / report.total_ms:.0%} of the time. If the application can "
-        f"supply and take integers, `--int8-io` saves those {milliseconds(ms)} ms."
+        f"supply and take integers, `--int8-io` saves those {two_digits(ms)} ms."
     )
 
 
 def _summary(report: Report) -> str:
     left_out = f" It leaves out {', '.join(report.unpriced_ops)}." if report.unpriced_ops else ""
     return (
-        f"One inference takes {total_time(report)}, of which the CPU has {timing.cpu_share(report):.0%} at "
+        f"One inference takes {time_and_range(report)}, of which the CPU has {timing.cpu_share(report):.0%} at "
         f"{report.cpu_mhz:,g} MHz.{left_out}"
     )

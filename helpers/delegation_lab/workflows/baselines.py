@@ -84,11 +84,7 @@ def compare(earlier: Baseline, report: Report, fatal: list[Finding], percent: fl
         return
     if added := comparison.new_cpu_ops(baseline, report):
         result.failures.append(f"new on the CPU since the baseline: {cpu_ops_by_module(added)}")
-    if findings is None:
-        result.notes.append("The baseline is from before findings existed, so only missing kernels were compared.")
-        if kernels := [op for op in report.missing_kernels if op not in baseline.missing_kernels]:
-            result.failures.append(f"newly without a kernel since the baseline: {', '.join(kernels)}")
-    else:
+    if findings is not None:  # a baseline without them is too old to time, and fails below
         known = {finding.label for finding in errors(findings)}
         result.failures += [f"a new error since the baseline: {f.label}" for f in fatal if f.label not in known]
     _compare_times(baseline, report, percent, result)
@@ -102,23 +98,13 @@ def _compare_times(baseline: Report, report: Report, percent: float, result: Gat
             "not compared."
         )
         return
-    (baseline, report), older = comparison.comparable([at_clock(baseline, report.cpu_mhz), report])
-    if older:
-        result.notes.append(older)
-    if baseline.total_ms is None or report.total_ms is None:
-        result.notes.append(
-            "The baseline is from before the CPU's time was measured, so only NPU cycles were compared."
-        )
-        if not baseline.regions:
-            result.could_not_compare("It has no NPU region either, so no times were compared.")
-            return
-        what, before, now = "the NPU's cycles", float(baseline.cycles), float(report.cycles)
-        figures = f"{baseline.cycles:,} to {report.cycles:,}"
-    else:
-        if report.unpriced_ops:
-            result.notes.append(f"The times that were compared leave out {', '.join(report.unpriced_ops)}.")
-        what, before, now = "the total time", baseline.total_ms, report.total_ms
-        figures = f"{total_time(baseline)} to {total_time(report)}"
+    if why := comparison.other_methods([baseline, report]):
+        result.could_not_compare(f"{why} So times were not compared.")
+        return
+    baseline = at_clock(baseline, report.cpu_mhz)
+    if report.unpriced_ops:
+        result.notes.append(f"The times that were compared leave out {', '.join(report.unpriced_ops)}.")
+    before, now = baseline.total_ms or 0, report.total_ms or 0
     if now <= before * (1 + percent / 100):
         return
     if unknown := [op for op in baseline.unpriced_ops or () if op not in (report.unpriced_ops or ())]:
@@ -126,4 +112,5 @@ def _compare_times(baseline: Report, report: Report, percent: float, result: Gat
     else:
         rise = f" ({now / before - 1:+.0%})" if before else ""
         cause = comparison.largest_change_in_time(baseline, report).rstrip(".")
-        result.failures.append(f"{what} went from {figures}{rise}, and --max-slowdown is {percent:g}%. {cause}")
+        figures = f"{total_time(baseline)} to {total_time(report)}{rise}"
+        result.failures.append(f"the total time went from {figures}, and --max-slowdown is {percent:g}%. {cause}")

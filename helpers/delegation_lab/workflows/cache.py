@@ -31,12 +31,9 @@ _MANIFEST, _NOT_TO_KEEP = "manifest.json", "not-to-keep"
 
 @contextmanager
 def entry(
-    key: str, make: Callable[[Path], None], progress: Progress, enabled: bool = True, tidy: bool = True
+    key: str, make: Callable[[Path], None], progress: Progress, enabled: bool = True
 ) -> Iterator[tuple[Path, bool]]:
-    """Yield the entry's folder and whether it was already there. `make` fills an empty folder.
-
-    With `tidy`, the memory that it used is handed back afterwards.
-    """
+    """Yield the entry's folder and whether it was already there. `make` fills an empty folder."""
     if not enabled:
         with tempfile.TemporaryDirectory(prefix="delegation-lab-") as scratch:
             make(Path(scratch))
@@ -53,7 +50,7 @@ def entry(
             os.utime(folder)
         else:
             _fill(folder, make)
-            if tidy and "torch" in sys.modules:
+            if "torch" in sys.modules:
                 release_memory()
             shrink(limit)
         try:

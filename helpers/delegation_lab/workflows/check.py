@@ -19,13 +19,12 @@ from ..ethos_u.decoding import operations_if_readable
 from ..ethos_u.execution import bytes_needed
 from ..ethos_u.operations import FAST_SCRATCH
 from ..pte import command_findings, files, judging, payload, refusals
-from ..pte.cortex_m import pricing
+from ..pte.costs import pricing
 from ..pte.files import ProgramFile
 from ..pte.program import Program
 from ..pte.runtime import Runtime
 from ..toolchain.kernels import library_of
 from . import concerns, gates, timing
-from .compiling import start_compiling_kernels
 from .gates import check_all
 
 
@@ -46,7 +45,7 @@ def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Report:
     calls = [call for method in methods for call in method.calls]
     regions = tuple(region for method in methods for region in compiled_regions(method))
     flags = next((call.delegate.vela_flags for call in calls if call.delegate), {})
-    cpu_mhz, kernels = cpu_mhz or _npu_mhz(flags), start_compiling_kernels(use_cache=True)
+    cpu_mhz = cpu_mhz or _npu_mhz(flags)
     with Runtime() as runtime:
         of_commands = [command_findings.of_program(method) for method in methods]
         judgements = [judging.judge(method, runtime) for method in methods]
@@ -68,7 +67,7 @@ def inspect(loaded: ProgramFile, cpu_mhz: float | None) -> Report:
         runtime_trials=tuple(trial for judgement in judgements for trial in judgement.trials),
         inputs=inputs,
         outputs=outputs,
-        timeline=tuple(timing.in_ms(pricing.timeline(first, kernels(), judgements[0].trials), (), cpu_mhz)),
+        timeline=tuple(timing.in_ms(pricing.timeline(first, judgements[0].trials), (), cpu_mhz)),
         cpu_mhz=cpu_mhz,
         methods=tuple(method.name for method in methods),
     )

@@ -14,7 +14,7 @@ import msgspec
 from ..core.results.program import CpuOp
 from ..core.results.regions import Layer
 from ..core.results.report import Report
-from ..core.words import cpu_ops_by_module, milliseconds
+from ..core.words import cpu_ops_by_module, two_digits
 from .concerns import OVERSTATED
 from .timing import at_clock
 
@@ -121,9 +121,18 @@ def same_system(a: Report, b: Report) -> bool:
     return all(getattr(first, n) == getattr(second, n) for n in ("target", "system_config", "memory_mode", "vela_ini"))
 
 
+def other_methods(reports: Sequence[Report]) -> str:
+    """Why their times were not worked out in the same way. Empty if they were."""
+    if len({report.total_ms_range is None for report in reports}) > 1:
+        return "One report is from an earlier release, which did not price the CPU as this one does."
+    if len(versions := sorted({report.provenance.versions.get("ethos-u-vela", "") for report in reports})) > 1:
+        return f"The NPU's cycles come from Vela {' and '.join(versions)}, which estimate differently."
+    return ""
+
+
 def largest_change_in_time(before: Report, after: Report) -> str:
     """The NPU layer, or the module's work on the CPU, that changed the total most."""
-    if before.timeline is None or after.timeline is None:
+    if before.total_ms_range is None or after.total_ms_range is None:
         return largest_change(before, after)
     deltas: dict[str, float] = defaultdict(float)
     for sign, report in ((-1, before), (1, after)):
@@ -134,7 +143,7 @@ def largest_change_in_time(before: Report, after: Report) -> str:
     clock_hz = next((region.clock_hz for region in after.regions + before.regions), 1)
     if abs(deltas[module]) <= max((1e3 * abs(change.delta) / clock_hz for change in changes(before, after)), default=0):
         return largest_change(before, after)
-    amount = f"{milliseconds(abs(deltas[module]))} ms {'more' if deltas[module] > 0 else 'less'}"
+    amount = f"{two_digits(abs(deltas[module]))} ms {'more' if deltas[module] > 0 else 'less'}"
     return f"The largest change is on the CPU, in {module}: {amount}."
 
 

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.process import importing, release_memory
-from ..core.progress import Progress, silent
+from ..core.progress import Progress
 from ..core.results.causes import Cause
 from ..core.results.findings import Finding
 from ..core.results.program import Description
 from ..core.targets import Target
 from ..models.recipe import Recipe
 from ..pte import command_findings, payload
-from ..pte.cortex_m import compiler
 from ..rewrites.candidates import Candidate, in_trouble
 from ..toolchain import regions
-from . import cache, keys
 from .assembling import PTE, Parts
 
 if TYPE_CHECKING:
@@ -35,19 +31,11 @@ class Graph:
     other_backend: bool = False  # it came quantized, and not by Arm's quantizer
 
 
-def parts(
-    recipe: Recipe,
-    graph: Graph,
-    target: Target,
-    int8_io: bool,
-    folder: Path,
-    kernels: Callable[[], bytes],
-    progress: Progress,
-) -> Parts:
-    """The .pte and each region's files go into `folder`. `kernels` gives the compiled Cortex-M kernels."""
+def parts(recipe: Recipe, graph: Graph, target: Target, int8_io: bool, folder: Path, progress: Progress) -> Parts:
+    """The .pte and each region's files go into `folder`."""
     with importing():
         from ..pte import judging
-        from ..pte.cortex_m import pricing
+        from ..pte.costs import pricing
         from ..pte.program import read
         from ..pte.runtime import Runtime
         from ..rewrites import advising
@@ -65,7 +53,6 @@ def parts(
             description = _blaming_the_quantizer(description)
         of_commands = command_findings.of_program(program, lowered.regions)
         judgement = judging.judge(program, runtime, description)
-    progress("Counting the CPU's work")
     findings = (*judgement.findings, *graph.findings, *packaged.findings)
     troubled = in_trouble(graph.candidates, description, (*of_commands, *findings))
     first_forms = [(found, found.forms[0] if found.forms else None) for found in troubled]
@@ -78,7 +65,7 @@ def parts(
         runtime_trials=judgement.trials,
         inputs=judging.ports(program, "input"),
         outputs=judging.ports(program, "output"),
-        timeline=tuple(pricing.timeline(program, kernels(), judgement.trials, description)),
+        timeline=tuple(pricing.timeline(program, judgement.trials, description)),
         advice=tuple(dict.fromkeys(advising.advice(first_forms, recipe))),
     )
 
@@ -99,16 +86,3 @@ def _blaming_the_quantizer(description: Description) -> Description:
     misleading = (Cause.NEVER_QUANTIZED, Cause.NO_LOWERING)
     ops = (replace(op, cause=Cause.OTHER_BACKEND) if op.cause in misleading else op for op in description.cpu_ops)
     return replace(description, cpu_ops=tuple(ops))
-
-
-def compiled_kernels(use_cache: bool = True) -> bytes:
-    with cache.entry(keys.key("kernels"), compiler.compile_kernels, silent, use_cache, tidy=False) as (folder, _):
-        return (folder / compiler.ELF).read_bytes()
-
-
-def start_compiling_kernels(use_cache: bool) -> Callable[[], bytes]:
-    """The Cortex-M kernels compile on another core while a build does other work. Call the result to wait."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(compiled_kernels, use_cache)
-    pool.shutdown(wait=False)
-    return future.result

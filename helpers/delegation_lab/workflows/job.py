@@ -25,7 +25,7 @@ from ..models.recipe import Model, Recipe, recipe_of
 from ..rewrites.candidates import Candidate
 from . import assembling, cache, compiling, keys
 from .assembling import Parts
-from .compiling import Graph, start_compiling_kernels
+from .compiling import Graph
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
@@ -136,9 +136,8 @@ class Job:
 
     def built(self, target: Target) -> Built:
         def make(folder: Path) -> Parts:
-            kernels = start_compiling_kernels(self.use_cache)
             return compiling.parts(
-                self.recipe, self.converted(target), target, self.options.int8_io, folder, kernels, self.progress
+                self.recipe, self.converted(target), target, self.options.int8_io, folder, self.progress
             )
 
         return self._report("build", target, make)

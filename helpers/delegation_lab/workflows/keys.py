@@ -12,18 +12,7 @@ from ..core.errors import LabError
 from ..core.files import file_digest
 from ..core.places import PACKAGE
 
-TOOLS = (
-    "executorch",
-    "ethos-u-vela",
-    "tosa-tools",
-    "torch",
-    "torchvision",
-    "torchao",
-    "numpy",
-    "pillow",
-    "ziglang",
-    "unicorn",
-)
+TOOLS = ("executorch", "ethos-u-vela", "tosa-tools", "torch", "torchvision", "torchao", "numpy", "pillow")
 # A key covers all of the package's source, at any depth, except these parts. They only present what is
 # cached (the import rules in pyproject.toml keep it so), and rewording a lesson should rebuild nothing.
 _UNKEYED = (
@@ -47,7 +36,7 @@ def versions() -> dict[str, str]:
 
 
 def _source_digests() -> dict[str, str]:
-    names = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*") if path.suffix in (".py", ".c", ".h"))
+    names = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*") if path.suffix in (".py", ".json"))
     return {
         name.as_posix(): file_digest(PACKAGE / name)
         for name in names

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator
 
 from ..core.results.program import TimedStep
@@ -17,7 +18,7 @@ def in_ms(timeline: Iterable[TimedStep], regions: Iterable[Region], cpu_mhz: flo
         if step.kind == "npu" and (region := next(waiting, None)):
             cycles, ms = region.best_cycles, 1e3 * region.best_cycles / region.clock_hz
         elif step.instructions is not None and cpu_mhz:
-            ms = step.instructions / (1e3 * cpu_mhz)
+            ms = step.instructions * step.cycles_per_instruction / (1e3 * cpu_mhz)
         yield dataclasses.replace(step, cycles=cycles, ms=None if step.conditional else ms)
 
 
@@ -32,8 +33,14 @@ def cpu_share(report: Report) -> float:
     return report.ms_of("boundary", "model") / report.total_ms if report.total_ms else 0.0
 
 
-def break_even_mhz(before: Report, after: Report) -> float | None:
-    """The CPU clock at which two programs take as long as each other, if there is one."""
-    saved = (before.cpu_instructions or 0) - (after.cpu_instructions or 0)
-    added = after.ms_of("npu") - before.ms_of("npu")
-    return saved / (1e3 * added) if saved * added > 0 else None
+def at_the_ends(report: Report) -> list[Report]:
+    """The report with its NPU, its conversions and its other CPU work each at either end of their range."""
+
+    def moved(step: TimedStep, npu: int, boundary: int, model: int) -> TimedStep:
+        end = {"npu": npu, "boundary": boundary, "model": model}[step.kind]
+        return dataclasses.replace(step, ms=step.ms * step.spread[end]) if step.ms and step.spread else step
+
+    return [
+        dataclasses.replace(report, timeline=tuple(moved(step, *ends) for step in report.timeline or ()))
+        for ends in itertools.product((0, 1), repeat=3)
+    ]

@@ -11,6 +11,7 @@ import numpy as np
 from .causes import Cause
 
 Work = Literal["model", "boundary", "bookkeeping"]
+COPIES = "copy in and out"  # the step in which the CPU moves a region's inputs and outputs
 StepKind = Literal["input", "npu", "model", "boundary", "output"]
 
 
@@ -174,9 +175,12 @@ class TimedStep:
     cycles: int | None = None  # of a region: Vela's estimate, corrected
     instructions: int | None = None  # of a CPU step; None if it is unpriced
     ms: float | None = None  # None if it is left out of the total
-    scaled: bool = False  # counted on a sample of the work
     hypothetical: bool = False  # ExecuTorch cannot run it, so this is what a kernel would cost
     conditional: bool = False  # in a branch or a loop
+    priced_as: str | None = None  # the measured kernel whose figures stand in for this one's
+    cycles_per_instruction: float = 1.0
+    spread: tuple[float, float] | None = None  # measurements ran from this many times the estimate to that many
+    scaled: bool = False  # before 2.0: counted on a sample of the work
 
     @property
     def left_out(self) -> bool:

@@ -115,6 +115,14 @@ class Report:
             return None
         return sum(step.ms or 0 for step in self.timeline)
 
+    @property
+    def total_ms_range(self) -> tuple[float, float] | None:
+        """Where the published measurements put the total. None in a report whose times came from an older method."""
+        if self.total_ms is None or any(step.spread is None for step in self.timeline or ()):
+            return None
+        timed = [(step.ms, step.spread) for step in self.timeline or () if step.ms and step.spread]
+        return sum(ms * least for ms, (least, _) in timed), sum(ms * most for ms, (_, most) in timed)
+
     def ms_of(self, *kinds: str) -> float:
         return sum(step.ms or 0 for step in self.timeline or () if step.kind in kinds)
 
@@ -211,7 +219,7 @@ class Report:
         compiled, source = data.pop("compiled_regions"), data.pop("source")
         data |= source or {"regions": compiled, "unknown": UNKNOWN}
         totals = ["delegate_call_sites", "scratch_bytes", "fast_scratch_bytes", "cpu_instructions", "unpriced_ops"]
-        totals += ["total_ms", "fallback_total", "cycles", "corrected_cycles"] if source else ["total_ms"]
+        totals += ["total_ms", "total_ms_range", *(["fallback_total", "cycles", "corrected_cycles"] if source else [])]
         return json.dumps({"format": FORMAT, **{name: getattr(self, name) for name in totals}, **data}, indent=1)
 
     @staticmethod

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
-from ...core import children
-from ...core.errors import LabError, MachineError, of_the_machine
+from ..core import children
+from ..core.errors import LabError, MachineError, of_the_machine
 
-ELF = "kernels.elf"
-_COMPILER = children.Child("The C compiler", 600)
 FLAGS = ("-target", "thumb-freestanding-eabihf", "-mcpu=cortex_m33+fp_armv8d16sp", "-O2", "-g0", "-fno-math-errno")
 # There is no main(). Every function is kept, with its name, for the machine to call.
 _LINKING = ("-Wl,--entry=0", "-Wl,--no-gc-sections")
@@ -25,18 +22,10 @@ class CompileError(LabError):
         self.said = said
 
 
-def compile_c(sources: Sequence[Path], output: Path, *flags: str, child: children.Child = _COMPILER) -> None:
-    """Names in messages are relative to the first source's folder."""
-    folder = sources[0].parent
-    names = [str(source.relative_to(folder)) for source in sources]
-    command = [sys.executable, "-m", "ziglang", "cc", *FLAGS, *flags, *_LINKING, *names, "-o", str(output)]
-    done = children.run(child, command, cwd=folder)
+def compile_c(source: Path, output: Path, *flags: str, child: children.Child) -> None:
+    command = [sys.executable, "-m", "ziglang", "cc", *FLAGS, *flags, *_LINKING, source.name, "-o", output]
+    done = children.run(child, command, cwd=source.parent)
     if done.returncode != 0:
         said = re.sub(r"\x1b\[[\d;]*m", "", done.stdout.decode(errors="replace")).strip()
         trouble = of_the_machine(RuntimeError(said))
         raise MachineError(f"The C compiler could not finish. {trouble}") if trouble else CompileError(said)
-
-
-def compile_kernels(folder: Path) -> None:
-    sources = sorted(Path(__file__).with_name("kernels").glob("*.c"))
-    compile_c(sources, folder / ELF)
