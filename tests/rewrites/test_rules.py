@@ -122,11 +122,38 @@ def table_input(r):
     return activation, tensor(r, r.randint(2, 5))
 
 
+class Holding(Function):
+    def __init__(self, function, constant):
+        super().__init__(lambda x: function(x, self.constant))
+        self.register_buffer("constant", constant)
+
+
+def constant_indices(r):
+    x, axis = tensor(r), r.randint(1, 3)
+    picked = [r.randrange(x.shape[axis]) for _ in range(r.randint(1, 9))]
+    if either(r):
+        return Holding(lambda x, order: x.index_select(axis - 4, order), torch.tensor(picked)), x
+    return Function(lambda x: x[(*[slice(None)] * axis, [*picked, -1])]), x
+
+
+def stft(r):
+    size = r.randint(4, 33)
+    width = r.randint(3, size)
+    options = {"center": either(r), "normalized": either(r), "onesided": r.choice([None, True, False])}
+    hop, has_window = r.choice([None, r.randint(1, size)]), either(r)
+
+    def magnitudes(x, window):
+        return torch.stft(x, size, hop, width, window if has_window else None, return_complex=True, **options).abs()
+
+    return Holding(magnitudes, torch.hann_window(width)), torch.randn(r.randint(1, 2), r.randint(40, 90))
+
+
 AXES = [1, -1, (2, 3), (1, 3)]
 DRAWS = {
     draw.__name__.replace("_", "-"): draw
     for draw in (lrn, instance_norm, roll, long_stride_pool, adaptive_max_pool, padded_convolution)
     + (transposed_convolution, nearest_upsampling, gru_cell, max_with_indices, split, lost_output, table_input)
+    + (constant_indices, stft)
 } | {
     "mish": lambda r: (nn.Mish(either(r)), tensor(r, r.randint(2, 5))),
     "softplus": lambda r: (nn.Softplus(r.choice([1, 0.3, 2, 5.5]), r.choice([20, 40])), tensor(r)),
@@ -196,6 +223,9 @@ def test_a_rule_is_exact_at_the_edges_and_at_any_batch_size(rule):
         ("nearest-upsampling", nn.Upsample(scale_factor=1.5)),
         ("nearest-upsampling", nn.Upsample(scale_factor=3.08)),
         ("max-with-indices", Function(lambda x: torch.max(x, -x) + x.max())),
+        ("constant-indices", Function(lambda x: x[:, x[0, :, 0, 0].argsort()])),
+        ("constant-indices", Function(lambda x: x[:, [0, 1], [1, 0]])),
+        ("stft", Function(lambda x: torch.stft(x.flatten(1), 16, return_complex=True).angle())),
         ("lrn", Function(lambda x: x / (1 + x * x) ** 0.75)),
     ],
 )
@@ -247,6 +277,7 @@ BUILT = {
         nn.AdaptiveMaxPool2d(3),
         size=16,
     ),
+    "constant-indices": lambda: chain(Function(lambda x: x[:, [0, 2, 3, 1]]), size=6),
     "gru-cell": lambda: (nn.GRUCell(4, 8), (torch.randn(1, 4), torch.randn(1, 8).tanh())),
 }
 
@@ -258,7 +289,7 @@ BUILT = {
 def test_every_form_is_advised_runs_when_pasted_and_delegates(rules):
     """The rules for a build that fails, and for the two mismatches, are built in test_repair.py."""
     network, inputs = BUILT[rules]()
-    model = models.custom(network.eval(), inputs)
+    model = models.custom(network.eval(), inputs, calibration=[inputs])
     advice = [item for item in lab.build(model, U55).advice if item.kind == "exact"]
     assert [item.rule for item in advice] == rules.split()
 

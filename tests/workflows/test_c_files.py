@@ -5,11 +5,12 @@ import subprocess
 import numpy as np
 import pytest
 import torch
-from delegation_lab.pte.cortex_m.compiler import compile_c
 from support import image, python, wired
 
 import delegation_lab as lab
 from delegation_lab import models
+from delegation_lab.core.children import Child
+from delegation_lab.exercises.compiler import compile_c
 from delegation_lab.views import page
 
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
@@ -30,6 +31,17 @@ int main(void) {
     printf("%d %d %d %d %d %d %.9g", MODEL_SCRATCH_BYTES, MODEL_FAST_SCRATCH_BYTES, MODEL_PLANNED_BYTES,
         (int)sizeof(MODEL_INPUT_0_TYPE), shape[MODEL_INPUT_0_RANK - 1], 0-MODEL_INPUT_0_ZERO_POINT,
         MODEL_INPUT_0_SCALE);
+    return 0;
+}
+"""
+AS_THE_BACKEND = r"""
+#include <stdio.h>
+#include "model.h"
+__attribute__((weak)) unsigned char *ethosu_fast_scratch = NULL;
+__attribute__((weak)) size_t ethosu_fast_scratch_size = 0;
+int main(void) {
+    uintptr_t starts = (uintptr_t)ethosu_fast_scratch | (uintptr_t)model_scratch_pool | (uintptr_t)model_planned_pool;
+    printf("%d %zu %d", ethosu_fast_scratch == model_fast_scratch, ethosu_fast_scratch_size, (int)(starts % 16));
     return 0;
 }
 """
@@ -60,7 +72,7 @@ def test_scalars_booleans_and_indices_compile_for_a_cortex_m(tmp_path):
     folder = lab.fvp_bundle(lab.run(model, None, "ethos-u65-256")).folder
     uses = "const int shape[] = MODEL_INPUT_1_SHAPE; MODEL_OUTPUT_0_TYPE index; MODEL_OUTPUT_1_TYPE flag;"
     (folder / "use.c").write_text(f'#include "model.h"\n{uses}\n')
-    compile_c([folder / "model.c", folder / "use.c"], tmp_path / "model.elf", *STRICT)
+    compile_c(folder / "use.c", tmp_path / "model.elf", "model.c", *STRICT, child=Child("The compiler", 600))
     assert (folder / "model.pte").read_bytes() in (tmp_path / "model.elf").read_bytes()
 
 
@@ -68,10 +80,25 @@ def test_a_dedicated_mode_names_its_fast_scratch_and_lower_prints_the_sizes():
     run = lab.run(models.small(), None, lab.Target(memory_mode="Dedicated_Sram_384KB"))
     folder, report = lab.fvp_bundle(run).folder, run.report
     assert report.fast_scratch_bytes
-    assert "ethosu_fast_scratch" in (folder / "README.md").read_text()
+    assert "-DNPU_REGIONCFG_1=3 -DNPU_REGIONCFG_2=0" in (folder / "README.md").read_text()
+    (folder / "main.c").write_text(AS_THE_BACKEND)
+    done = python("-m", "ziglang", "cc", "-std=c99", *STRICT, "main.c", "model.c", "-o", "main", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert subprocess.check_output([folder / "main"]).split() == [b"1", b"%d" % report.fast_scratch_bytes, b"0"]
     assert f"MODEL_FAST_SCRATCH_BYTES {report.fast_scratch_bytes} " in (folder / "model.h").read_text()
     sizes = f"{report.scratch_bytes:,} bytes of NPU scratch, {report.fast_scratch_bytes:,} of fast scratch"
     assert f"{sizes}, {report.planned_bytes:,} of the runtime's tensors" in page.as_text(report, brief=True)
+
+
+def test_anybodys_program_is_bundled_with_room_for_its_sorting(command, tmp_path):
+    report = lab.build(wired(lambda m, x: m.a(x).flatten(1).topk(3)[0]), "ethos-u55-128")
+    assert report.scratch_bytes < 16 * 512
+    status, out, _ = command("bundle", report.pte_path, "--out", tmp_path / "firmware")
+    (folder,) = (tmp_path / "firmware").iterdir()
+    assert status == 0
+    assert "its numbers were not checked" in out
+    assert f"MODEL_SCRATCH_BYTES {16 * 512} " in (folder / "model.h").read_text()
+    assert command("compare-output", folder, folder / "expected-0.bin")[0] == 0
 
 
 def test_the_firmware_gets_the_preprocessing_and_the_labels(tmp_path):

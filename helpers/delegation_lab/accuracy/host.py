@@ -28,6 +28,8 @@ class Host:
     def __init__(self, program: Program, runtime: Runtime, sources: Sequence[RegionSource] | None = None) -> None:
         if sum(program.buffers) > MAX_PLANNED_BYTES:
             raise LabError(f"The program's tensors take {sum(program.buffers):,} bytes, over the limit of 2 GB.")
+        if any(isinstance(held, Slot) and held.dtype is None for held in program.values):
+            raise LabError("The program has a tensor of a type that NumPy lacks, such as bfloat16. Try it on a board.")
         self.program, self.runtime = program, runtime
         self.stood_in: dict[str, None] = {}  # the operators that PyTorch ran, in order
         self._not_asked: list[Finding] = []

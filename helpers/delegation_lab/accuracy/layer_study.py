@@ -7,7 +7,7 @@ The weights are INT8 in both.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,6 +23,12 @@ from ..toolchain import nodes
 INPUT = "(the input)"
 MAX_DB = 100.0  # stands for no error at all
 _QUANTIZE, _DEQUANTIZE = (f"quantized_decomposed.{name}_per_tensor.default" for name in ("quantize", "dequantize"))
+
+
+class _Owner(NamedTuple):
+    module: str
+    function: str | None = None
+    line: str | None = None
 
 
 class _Partly(Interpreter):
@@ -46,7 +52,7 @@ class _Partly(Interpreter):
 def study(subject: str, converted: ExportedProgram, inputs: Sample, fp32: Sequence[np.ndarray] | None) -> LayerStudy:
     module = converted.module(check_guards=False)
     leaves = torch.utils._pytree.tree_leaves(exporting.as_inputs(inputs))
-    owners: dict[str, list[Node]] = {}
+    owners: dict[_Owner, list[Node]] = {}
     for node in module.graph.nodes:
         if _op(node) == _QUANTIZE and (owner := _owner(node)):
             owners.setdefault(owner, []).append(node)
@@ -62,11 +68,11 @@ def study(subject: str, converted: ExportedProgram, inputs: Sample, fp32: Sequen
     _, after = run([node for found in owners.values() for node in found], last.values())
     errors = tuple(
         LayerError(
-            module=owner,
+            **owner._asdict(),
             sqnr_db=sqnr([after[node].numpy()], [before[node].numpy()]),
             alone_db=sqnr(run(owners[owner])[0], exact),
-            readers=tuple(dict.fromkeys(name for q in owners[owner] for name in _readers(q) if name != owner)),
-            makers=tuple(dict.fromkeys(name for q in owners[owner] for name in _makers(q) if name != owner)),
+            readers=tuple(dict.fromkeys(name for q in owners[owner] for name in _readers(q) if name != owner.module)),
+            makers=tuple(dict.fromkeys(name for q in owners[owner] for name in _makers(q) if name != owner.module)),
         )
         for owner, node in last.items()
     )
@@ -87,13 +93,18 @@ def _op(node: Node) -> str:
     return nodes.op_name(node) if node.op == "call_function" else ""
 
 
-def _owner(node: Node) -> str | None:
-    """The module whose result a quantize node rounds; None if that is a constant."""
+def _owner(node: Node) -> _Owner | None:
+    """The layer or the call whose result a quantize node rounds; None if that is a constant."""
     while _op(node) in (_QUANTIZE, _DEQUANTIZE) or (node.op == "call_function" and not sources.of_node(node).path):
         if not node.all_input_nodes:
             return None
         node = node.all_input_nodes[0]
-    return INPUT if node.op == "placeholder" else None if node.op == "get_attr" else sources.of_node(node).path
+    if node.op != "call_function":
+        return _Owner(INPUT) if node.op == "placeholder" else None
+    source = sources.of_node(node)
+    if sources.is_in_a_layer(node):
+        return _Owner(source.path)
+    return _Owner(source.path, nodes.source_function(node).strip("_") or None, source.line)
 
 
 def _readers(node: Node) -> list[str]:

@@ -1,16 +1,16 @@
-"""Finding where a lowered program parts from the model that it was made from.
+"""Finding the module at which a model stops building, or at which its program parts from it.
 
-The model is cut short after some module, and that much of it is lowered and run. If the two agree, the fault lies
-later. As in `git bisect`, each try halves the modules that are left, so a few small builds find one among hundreds.
+The model is cut short after some module, and that much of it is tried. If it is sound, the fault lies later. As in
+`git bisect`, each try halves the modules that are left, so a few small builds find one among hundreds.
 """
 
 from __future__ import annotations
 
 import copy
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from torch.fx import GraphModule, Interpreter, Node
 from torch.fx.graph import CodeGen
 from torch.utils._pytree import tree_leaves
 
-from ..core.errors import LabError, MachineError
+from ..core.errors import LabError, LayerUnknown, MachineError
 from ..core.process import stage
 from ..core.progress import Progress
 from ..core.results.program import Source
@@ -27,30 +27,75 @@ from ..core.targets import Target
 from ..models import exporting, sources
 from ..models.data.calibration import Sample
 from ..pte.program import read
-from ..toolchain import stages
+from ..toolchain import blame, stages
 from . import comparing, lowered, verdict
 
 
 def first_module(model: ExportedProgram, inputs: Sample, target: Target, progress: Progress) -> Source | None:
-    """None if a part of the model cannot be built or run by itself, or if every part agrees."""
+    """The first whose results differ. None if a part cannot be built or run by itself, or if every part agrees."""
+
+    def agrees(part: GraphModule) -> bool:
+        return _agrees(part, inputs, target, exporting.is_quantized(model))
+
+    culprit = _first_unsound(model, agrees, lambda message: progress(f"The results differ. {message}"))
+    return culprit and culprit.source
+
+
+def explained(error: LayerUnknown, model: ExportedProgram, target: Target, progress: Progress) -> LabError:
+    """The same error, with the module at which the model stops building."""
+    graph = model.module(check_guards=False)
+    inputs = tuple(map(_zeros_like, graph.graph.find_nodes(op="placeholder")))
+
+    def builds(part: GraphModule) -> bool:
+        try:
+            _lowered(part, inputs, target)
+        except LayerUnknown:
+            return False
+        return True
+
+    if advice := blame.unfolded_norm(graph):
+        return LabError(f"{error.fact} {advice}")
+    if not (culprit := _first_unsound(model, builds, lambda message: progress(f"The build failed. {message}"))):
+        return error
+    remedy = "Write that layer another way, or try another target."
+    if culprit.has_16_bits:
+        remedy = (
+            "It has 16-bit activations. Keep it at 8 bits, and name only the modules that need 16, with --int16-module."
+        )
+    return LabError(f"{error.fact} Built part by part, the model first fails at {culprit.source.where}. {remedy}")
+
+
+class _Cut(NamedTuple):
+    source: Source
+    has_16_bits: bool
+
+
+def _first_unsound(model: ExportedProgram, is_sound: Callable[[GraphModule], bool], progress: Progress) -> _Cut | None:
     graph = model.module(check_guards=False)
     ends = _ends(graph)
     suspects, culprit = list(ends), None
     while suspects:
         cut = suspects[len(suspects) // 2]
-        progress(f"The results differ. Trying the model as far as {ends[cut].module}")
+        progress(f"Trying the model as far as {ends[cut].module}")
         try:
-            agrees = _agrees(_up_to(graph, cut), inputs, target, exporting.is_quantized(model))
+            sound = is_sound(_up_to(graph, cut))
         except MachineError:
             raise
         except LabError:
             return None
         before = _ancestors(cut)
-        if agrees:
+        if sound:
             suspects = [node for node in suspects if node is not cut and node not in before]
         else:
             suspects, culprit = [node for node in suspects if node in before], cut
-    return ends[culprit] if culprit else None
+    return _Cut(ends[culprit], torch.int16 in culprit.args) if culprit else None
+
+
+def _zeros_like(placeholder: Node) -> Any:
+    like = placeholder.meta.get("val")
+    if not isinstance(like, torch.Tensor):
+        return like
+    return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype).zero_()
 
 
 def first_region(model: ExportedProgram, inputs: Sample, results: Sequence[Sequence[np.ndarray]]) -> int | None:
@@ -116,14 +161,18 @@ def _up_to(graph: GraphModule, end: Node) -> GraphModule:
     return module
 
 
-def _agrees(part: GraphModule, inputs: Sample, target: Target, quantized: bool) -> bool:
-    leaves = _leaves(inputs)
+def _lowered(part: GraphModule, leaves: Sample, target: Target) -> stages.Lowered:
     with stage("Cutting the model short", ""):
         program = torch.export.export(part, leaves, strict=False)
+    with tempfile.TemporaryDirectory() as work:
+        return stages.lowered(program, target, Path(work))
+
+
+def _agrees(part: GraphModule, inputs: Sample, target: Target, quantized: bool) -> bool:
+    leaves = _leaves(inputs)
     (expected,) = comparing.forward(part, leaves)
     nudged = [comparing.forward(verdict.Nudged(part, seed), leaves)[0] for seed in range(verdict.NUDGED_RUNS)]
-    with tempfile.TemporaryDirectory() as work:
-        pte = stages.packaged(stages.lowered(program, target, Path(work)), int8_io=False).pte
+    pte = stages.packaged(_lowered(part, leaves, target), int8_io=False).pte
     with lowered.of_file(read(pte)) as running:
         actual = running([tensor.numpy() for tensor in exporting.tensors(leaves)])[-1]
     return not verdict.beyond_rounding(actual, expected, nudged, quantized)

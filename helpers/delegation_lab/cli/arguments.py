@@ -31,7 +31,8 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
         nargs="?",
         metavar="MODEL",
         help="mobilenet_v2 (the default), resnet18, FILE.pt2, or FILE.py:NAME where NAME() returns "
-        "(module, example_inputs). A model file is code, and is run: use only files that you trust",
+        "(module, example_inputs); or FILE.py with ModelUnderTest and ModelInputs. "
+        "A model file is code, and is run: use only files that you trust",
     )
     add("--spec", metavar="FILE", help="a model_spec.json, in place of MODEL")
     add("--insert-lrn", action="store_true", help="add LocalResponseNorm after the feature extractor")
@@ -40,8 +41,8 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     data("--calibration-images", metavar="DIR", help="a flat or nested folder of images")
     data(
         "--calibration-tensors",
-        metavar="FILE",
-        help="for your own model: samples in a .npy, .npz or .pt file",
+        metavar="PATH",
+        help="for your own model: a .npy, .npz or .pt file of samples, or a folder with a file for each",
     )
     add(
         "--num-calib",

@@ -150,7 +150,7 @@ def explore(args: Namespace) -> None:
 
 
 def bundle(args: Namespace) -> int:
-    """Write what the firmware needs: model.c, model.h, and a test input with its expected output."""
+    """Write model.c and model.h for the firmware, with a test input and its output. MODEL may be anybody's .pte."""
     root = output_root(args.out)
     try:
         # The build is kept apart, so that a program with an error leaves no file.
@@ -161,7 +161,9 @@ def bundle(args: Namespace) -> int:
             written = write_bundle(_run(args, model, target), root)
     except CheckFailed as failure:
         result: Any = failure.result
-        output.show(page.as_text(dataclasses.replace(result, report=dataclasses.replace(result.report, pte_path=None))))
+        if result.report.source:
+            result = dataclasses.replace(result, report=dataclasses.replace(result.report, pte_path=None))
+        output.show(page.as_text(result))
         print(f"{failure}\nNo bundle was written.", file=sys.stderr)
         return CHECK_FAILED
     output.show(repr(written))
@@ -226,9 +228,12 @@ def _model(args: Namespace) -> Model:
         if args.spec:
             return models.from_spec(args.spec, lrn=args.insert_lrn, **data)
         return _BUILT_IN[name](lrn=args.insert_lrn, weights=args.weights or "auto", **data)
-    if (args.insert_lrn or args.weights) and (":" in args.model or args.model.lower().endswith(".pt2")):
+    if (args.insert_lrn or args.weights) and (":" in args.model or args.model.lower().endswith((".py", ".pt2"))):
         raise LabError("--insert-lrn and --weights are for the built-in models. Do the same inside your model file.")
-    own = models.from_file(args.model, **{**data, "calibration": args.calibration_tensors or args.calibration_images})
+    if args.calibration_tensors:
+        path = Path(args.calibration_tensors).expanduser()
+        data["calibration"] = tensor_files.SampleFolder(path) if path.is_dir() else path
+    own = models.from_file(args.model, **data)
     if getattr(args, "html", None):
         user_files.check_not_read(args.html, "--html", own.files)
     return own

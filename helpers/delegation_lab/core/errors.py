@@ -34,6 +34,14 @@ class MachineError(LabError):
     """The disk, the memory or the time ran out, which says nothing of the model."""
 
 
+class LayerUnknown(LabError):
+    """The toolchain failed, and did not say on which layer."""
+
+    def __init__(self, fact: str, remedy: str) -> None:
+        super().__init__(f"{fact} {remedy}")
+        self.fact = fact
+
+
 class ClaimError(LabError):
     """An outcome that a lesson states is not true of the live result."""
 

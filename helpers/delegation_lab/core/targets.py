@@ -83,6 +83,11 @@ class Target:
         return self.family != "u55" and "Dram" in (self._values()["axi0_port"], self._values()["axi1_port"])
 
     @property
+    def arena_behind_a_cache(self) -> bool:
+        """A U55 has no DRAM to write to. So an arena that a file puts there is in a second, slower SRAM."""
+        return self.family == "u55" and self.memory_of("arena") == "Dram"
+
+    @property
     def weights_in_sram(self) -> bool:
         return self.memory_of("const") == "Sram" or self._second_port_is_sram
 
@@ -91,6 +96,8 @@ class Target:
         notes = []
         if self._second_port_is_sram:
             notes.append(f"This system's {self.memory_of('const')} is as quick as its SRAM, so it is counted as SRAM.")
+        if self.arena_behind_a_cache:
+            notes.append("A U55 cannot write to DRAM, so the memory that holds the arena is counted as SRAM.")
         if self.vela_system != self.system_config:
             notes.append(f"Vela takes the bus width from a system's name, so it was given `{self.vela_system}`.")
         return tuple(notes)
@@ -174,11 +181,8 @@ class Target:
                 raise
             return str(error)
         weights, arena, cache = (_memory(values, area) for area in ("const", "arena", "cache"))
-        if arena != "Sram" and (arena != "Dram" or self.family == "u55"):
-            why = (
-                "a U55 cannot write there" if arena == "Dram" else f"that of `{self.system_config}` is read-only flash"
-            )
-            return f"`{mode}` writes activations to external memory, but {why}."
+        if arena not in ("Sram", "Dram"):
+            return f"`{mode}` writes activations to a memory that is read-only flash in `{self.system_config}`."
         if cache != "Sram":
             return (
                 f"In `{ini.name}`, the cache of [{MODE}.{mode}] is in {cache}. Set `cache_mem_area` to the port that "

@@ -9,7 +9,6 @@ import itertools
 import traceback
 from collections import UserDict
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_unfla
 
 from ..core.errors import LabError
 from ..core.process import stage
-from . import mistakes, sources
+from . import mistakes, plain_weights, sources
 from .limits import check_size
 
 
@@ -69,10 +68,8 @@ def for_inference(module: nn.Module) -> nn.Module:
     """A copy in evaluation mode, so that building never changes the user's own module."""
     weights = itertools.chain(module.parameters(), module.buffers())
     check_size(sum(t.nbytes for t in weights if not nn.parameter.is_lazy(t)), "The model's weights")
-    with stage("Copying the model", "Remove what cannot be copied, such as open files or weight_norm hooks."):
-        module = copy.deepcopy(module).cpu()
-    with suppress(NotImplementedError):  # an exported module has its mode fixed already
-        module.eval()
+    with stage("Copying the model", "Remove what cannot be copied, such as open files."):
+        module = plain_weights.copy_of(module)
     if any(hasattr(part, "calculate_qparams") for part in module.modules()):
         raise LabError(
             "The model is prepared for quantization, but still holds its observers. Give the result of "

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils._pytree import tree_map_only
 
 from ..core.errors import LabError, cause, of_the_machine
 from . import sources
@@ -29,6 +30,11 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, A
         if of_the_machine(error):
             return None
         layer, given = entered[-1] if entered else (module, inputs)
+        if _runs_as_a_batch(module, inputs, keywords):
+            return LabError(
+                "Export failed, because the example input has no batch axis. The model runs once it has one. Put an "
+                "axis of 1 in front, as `x.unsqueeze(0)` does."
+            )
         line = sources.own_line((frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__))
         place = f"`{names[layer] or 'forward'}` ({', '.join(filter(None, [type(layer).__name__, line]))})"
         shapes = [tuple(value.shape) for value in given if isinstance(value, torch.Tensor)]
@@ -40,6 +46,16 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, A
         for hook in hooks:
             hook.remove()
     return None
+
+
+def _runs_as_a_batch(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    args, kwargs = tree_map_only(torch.Tensor, lambda x: x.unsqueeze(0), (inputs, keywords))
+    try:
+        with torch.no_grad():
+            module(*args, **kwargs)
+    except Exception:
+        return False
+    return True
 
 
 def _wrong_width(layer: nn.Module, shape: tuple[int, ...]) -> str | None:

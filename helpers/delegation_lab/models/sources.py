@@ -59,3 +59,9 @@ def of_node(node: Any) -> Source:
     if not path and kind == "Wrapper":
         return Source(path="", module="(no source module)", line=line)
     return Source(path=path or "forward", module=f"{path or 'forward'} ({kind})", line=line)
+
+
+def is_in_a_layer(node: Any) -> bool:
+    """Whether it comes from a layer of torch.nn, and not from a call in somebody's own forward()."""
+    _, kind = next(reversed(node.meta.get("nn_module_stack", {}).values()), ("", ""))
+    return str(kind).startswith("torch.nn.modules.")

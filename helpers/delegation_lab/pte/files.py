@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..core.errors import LabError
@@ -18,8 +18,12 @@ SUFFIXES = (".pte", ".bpte", *containers.C_SUFFIXES)
 @dataclass(frozen=True)
 class ProgramFile:
     path: Path
-    size: int  # of the program, in bytes
+    data: bytes = field(repr=False)  # the program alone, without any container
     methods: tuple[Program, ...]  # `forward` comes first
+
+    @property
+    def size(self) -> int:
+        return len(self.data)
 
     @property
     def needs_data_file(self) -> str | None:
@@ -50,4 +54,4 @@ def load(path: StrPath) -> ProgramFile:
             f"`{file}` was built for {', '.join(others)}, and this tool knows only the Ethos-U. Lower the model "
             "with EthosUPartitioner, or with `delegation-lab lower`."
         )
-    return ProgramFile(file, len(data), methods)
+    return ProgramFile(file, data, methods)

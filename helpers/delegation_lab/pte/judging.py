@@ -17,6 +17,11 @@ from .program import Call, Items, Program, Slot
 from .runtime import Refused, Runtime, Unavailable
 
 MAX_STEP_BYTES = 1_000_000_000
+_REPLACE_IT = "Replace the operator, or write its kernel."
+_FOURIER = (
+    "Cut the model after this transform and its magnitude, and compute those in the application. Or, for "
+    "`stft(...).abs()`, let `repair` write it as a convolution."
+)
 
 
 @dataclass(frozen=True)
@@ -131,7 +136,7 @@ def _kernel_findings(trials: Sequence[RuntimeTrial], sources: Sequence[CpuOp | N
         module = source.module if source else None
         if library_of(op) is None:
             problem = "This .pte will not run on a stock ExecuTorch runtime: neither the portable nor the Cortex-M "
-            problem += f"kernels include `{op}`.{origin} Replace the operator, or write its kernel."
+            problem += f"kernels include `{op}`.{origin} {_FOURIER if '._fft_' in op else _REPLACE_IT}"
             yield Finding("missing-kernel", "error", problem + said, module)
         else:
             problem = f"This .pte will not run: the CPU's kernel for `{op}` exists, but refuses these sizes, types or "

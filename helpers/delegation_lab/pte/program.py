@@ -17,7 +17,7 @@ from . import schema
 IDENTIFIER, HEADER = b"ET12", b"eh00"
 # By ExecuTorch's number for each. NumPy lacks the rest, so a step that uses one of those is not run.
 DTYPES = {0: "uint8", 1: "int8", 2: "int16", 3: "int32", 4: "int64", 5: "float16", 6: "float32", 7: "float64"}
-DTYPES |= {11: "bool", 27: "uint16", 28: "uint32", 29: "uint64"}
+DTYPES |= {9: "complex64", 10: "complex128", 11: "bool", 27: "uint16", 28: "uint32", 29: "uint64"}
 MAX_RANK = 16  # the runtime's own limit
 
 

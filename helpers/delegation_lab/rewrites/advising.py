@@ -119,7 +119,10 @@ def _working_drop_ins(suggestions: Sequence[Suggestion], recipe: Recipe) -> list
         exact = [one for one in exact if trial.passes([one])]
         exact = exact if trial.passes(exact) else []
     # A change that needs retraining moves the outputs, so all that it can keep is their shapes.
-    others = [one for one in possible if one.candidate.kind != "exact" and not one.candidate.in_place]
+    # A layer that works in place can be swapped if its exact form, which does not, has passed.
+    swappable = {one.candidate.source for one in exact}
+    others = [one for one in possible if one.candidate.kind != "exact"]
+    others = [one for one in others if not one.candidate.in_place or one.candidate.source in swappable]
     return exact + [one for one in others if trial.passes([one], shapes_only=True)]
 
 

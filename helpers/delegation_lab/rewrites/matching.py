@@ -30,7 +30,6 @@ def matches(graph: GraphModule) -> dict[Candidate, Match]:
 
 
 def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
-    kind = str(next(reversed(node.meta.get("nn_module_stack", {}).values()), ("", ""))[1])
     makers = [match.result]
     while op_of(makers[-1]) in FOLDED:
         makers.append(GraphCall(makers[-1]).x)
@@ -42,7 +41,7 @@ def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
         why=rule.why,
         source=sources.of_node(node),
         function=nodes.source_function(node),
-        in_a_layer=kind.startswith("torch.nn.modules."),
+        in_a_layer=sources.is_in_a_layer(node),
         in_place=nodes.op_name(node).split(".")[1].endswith("_"),
         forms=tuple(match.forms),
         elements=math.prod(shape(match.inputs[0])),

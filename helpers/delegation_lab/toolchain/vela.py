@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core import children
-from ..core.errors import LabError, MachineError, of_the_machine
+from ..core.errors import LayerUnknown, MachineError, of_the_machine
 from ..core.results.regions import Layer, Region
 from ..core.targets import Target
 from ..ethos_u.counting import constant_bytes_read
@@ -43,10 +43,10 @@ def compile_region(tosa: bytes, target: Target, folder: Path) -> Path:
         if trouble := of_the_machine(RuntimeError(*lines[-3:])):
             raise MachineError(f"Vela could not finish. {trouble}")
         telling = [line for line in lines if re.search("error|warning|unsupported", line, re.IGNORECASE)]
-        raise LabError(
+        raise LayerUnknown(
             f"Vela could not compile a region for {target.npu} (exit status {done.returncode}). It said: "
-            f"{' | '.join((telling or lines)[-3:])[:600] or 'nothing'}. Try another memory mode or "
-            "target, or a smaller input."
+            f"{' | '.join((telling or lines)[-3:])[:600] or 'nothing'}.",
+            "Try another memory mode or target, or a smaller input. After a sweep, `lower` can find the layer.",
         )
     return folder
 

@@ -34,14 +34,14 @@ def layer_errors(result: Run | LayerStudy, top: int = 8) -> View:
     if not isinstance(study, LayerStudy):
         raise LabError("Give the result of lab.study_layers(model), or of lab.run(model, layers=True).")
     rows = [
-        {"Module": error.module, "At its output (dB)": error.sqnr_db, "Its own effect (dB)": error.alone_db}
+        {"Module": error.place, "At its output (dB)": error.sqnr_db, "Its own effect (dB)": error.alone_db}
         for error in study.layer_errors
     ]
     if not rows:
         return View(markup.paragraph(advice(study)), rows)
     worst = sorted(study.layer_errors, key=lambda error: error.alone_db)[: max(top, 1)]
-    noise = {error.module: 100 * 10 ** (-error.alone_db / 20) for error in worst}
-    title = f"{study.subject} loses most in `{study.worst_module}`"
+    noise = {error.where.replace("`", ""): 100 * 10 ** (-error.alone_db / 20) for error in worst}
+    title = f"{study.subject} loses most in {worst[0].where}"
     chart = bars(title, noise, "error in the output, from that module alone (%)")
     table = markup.folded("Every module, in order", markup.table(rows, 1) + markup.note(_DECIBELS), in_a_terminal=True)
     return View(chart.body + table + markup.callout(advice(study)), rows)
@@ -50,7 +50,7 @@ def layer_errors(result: Run | LayerStudy, top: int = 8) -> View:
 def advice(study: LayerStudy) -> str:
     if (worst := study.worst) is None:
         return "No activation of this model is quantized."
-    where = f"Most is lost in `{worst.module}`: quantizing its results alone leaves {worst.alone_db:.1f} dB."
+    where = f"Most is lost in {worst.where}: quantizing its results alone leaves {worst.alone_db:.1f} dB."
     if study.weights_db is not None and study.weights_db < worst.alone_db:
         where += f" The weights cost more, at {study.weights_db:.1f} dB, and 16-bit activations do not change that."
     if not study.trials:

@@ -180,6 +180,7 @@ class Job:
             arena_cache_size=target.arena_cache_size,
             has_dram=target.has_dram,
             weights_in_sram=target.weights_in_sram,
+            arena_behind_a_cache=target.arena_behind_a_cache,
             uncalibrated=self.is_uncalibrated,
             preprocessing=recipe.preprocessing.steps if recipe.preprocessing else None,
         )

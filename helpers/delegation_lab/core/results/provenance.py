@@ -54,6 +54,7 @@ class Provenance:
     arena_cache_size: int | None = None
     has_dram: bool | None = None
     weights_in_sram: bool | None = None
+    arena_behind_a_cache: bool = False  # on a U55: in a second SRAM, which Vela's figures call DRAM
     uncalibrated: bool | None = None  # its ranges come from the example inputs alone. None before release 2.0.
     preprocessing: ImageSteps | None = None  # None unless the model takes an image, and this was stated
 

@@ -101,9 +101,11 @@ class Sram:
 
     @staticmethod
     def of(about: Provenance, regions: Sequence[Region], planned_bytes: int) -> Sram:
+        arenas = [region.scratch_bytes / 1024 for region in regions] if about.arena_behind_a_cache else []
+        weights = sum(region.flash_kib + region.dram_kib for region in regions) - sum(arenas)
         return Sram(
-            working_memory=max((region.sram_kib for region in regions), default=0.0),
-            weights=sum(region.flash_kib + region.dram_kib for region in regions) if about.weights_in_sram else 0.0,
+            working_memory=max((region.sram_kib for region in regions), default=0.0) + max(arenas, default=0.0),
+            weights=weights if about.weights_in_sram else 0.0,
             runtime_tensors=0.0 if about.has_dram else planned_bytes / 1024,
         )
 

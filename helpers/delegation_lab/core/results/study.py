@@ -36,6 +36,16 @@ class LayerError:
     alone_db: float  # at the model's output, with only this module's activations quantized
     readers: tuple[str, ...]  # the modules that take its result
     makers: tuple[str, ...] = ()  # those before it with no rounding between
+    function: str | None = None  # if the module is no layer of torch.nn: the function that its forward() calls
+    line: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.function}() in {self.module}" if self.function else self.module
+
+    @property
+    def where(self) -> str:
+        return f"`{self.place}`" + (f" at {self.line}" if self.line else "")
 
 
 @dataclass(frozen=True)

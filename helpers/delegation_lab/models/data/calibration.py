@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import LabError
-from ...core.files import StrPath, existing_file, file_digest
+from ...core.files import StrPath, existing_file, file_digest, walk
 from . import photos
-from .images import Preprocessing, open_image, sample_folder
+from .images import EXTENSIONS, Preprocessing, open_image
 
 DEFAULT_COUNT = 32
 MAX_COUNT = 2000
@@ -59,7 +59,8 @@ def from_photos(preprocessing: Preprocessing, count: int | None) -> Calibration:
 
 def from_folder(folder: StrPath, preprocessing: Preprocessing, count: int | None) -> Calibration:
     root = Path(folder).expanduser()
-    paths = {path: file_digest(existing_file(path, "image")) for path in sample_folder(root, checked_count(count))}
+    images = sample_folder(root, checked_count(count), EXTENSIONS, "image")
+    paths = {path: file_digest(existing_file(path, "image")) for path in images}
 
     def load() -> Iterable[Sample]:
         crops = [preprocessing.crop(open_image(*file)) for file in paths.items()]
@@ -71,3 +72,26 @@ def from_folder(folder: StrPath, preprocessing: Preprocessing, count: int | None
         load,
         shortfall(len(paths), count, "images"),
     )
+
+
+def holds(folder: Path, suffixes: tuple[str, ...]) -> bool:
+    return any(file.name.lower().endswith(suffixes) for files in walk(folder) for file in files)
+
+
+def sample_folder(folder: Path, count: int, suffixes: tuple[str, ...], kind: str) -> list[Path]:
+    """Up to `count` files, taking each subfolder in turn, and the same ones every time."""
+    if not folder.is_dir():
+        problem = "is a file" if folder.exists() else "does not exist"
+        raise LabError(f"The {kind} folder `{folder}` {problem}. Give a folder of {kind}s.")
+    groups = [[file for file in files if file.name.lower().endswith(suffixes)] for files in walk(folder)]
+    if not (groups := [group for group in groups if group]):
+        raise LabError(
+            f"The folder `{folder}` and its subfolders hold no {kind}s. Add files that end in one of: "
+            f"{', '.join(suffixes)}."
+        )
+    rng = random.Random(0)
+    rng.shuffle(groups)
+    for group in groups:
+        rng.shuffle(group)
+    in_turn = (path for turn in itertools.zip_longest(*groups) for path in turn if path is not None)
+    return list(itertools.islice(in_turn, count))

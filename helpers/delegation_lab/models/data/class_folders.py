@@ -1,4 +1,4 @@
-"""A labelled set as a folder with a folder for each class, of images or of .npy files."""
+"""A labelled set as a folder with a folder for each class, of images or of tensors."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def read(root: Path, takes: Takes) -> LabelledSet:
             if preprocessing:
                 crop = preprocessing.crop(open_image(path))
                 return dataclasses.replace(sample, arrays=(preprocessing.array(crop),), picture=crop)
-            arrays = filling_the_batch([tensor_files.load(path, "sample")], takes.ports)
+            arrays = filling_the_batch(tensor_files.as_arrays(tensor_files.load(path, "sample")), takes.ports)
             return dataclasses.replace(sample, arrays=tensor_files.fitted(arrays, takes.ports, f"`{path}`"))
         except LabError as error:
             return dataclasses.replace(sample, damage=_as_text(str(error)))
@@ -70,11 +70,11 @@ def _files_in(root: Path, name: str) -> list[str]:
 
 def _suffixes(root: Path, files: list[str], takes: Takes) -> tuple[str, ...]:
     has_images = any(file.lower().endswith(EXTENSIONS) for file in files)
-    has_arrays = any(file.lower().endswith(".npy") for file in files)
+    has_arrays = any(file.lower().endswith(tensor_files.FILE_TYPES) for file in files)
     if has_images and takes.image and (takes.image.stated or not has_arrays):
         return EXTENSIONS
     if has_arrays:
-        return (".npy",)
+        return tensor_files.FILE_TYPES
     if has_images:
         raise LabError(
             f"`{root}` holds images, but the model takes {'; '.join(map(str, takes.ports))}, which is not one image of "

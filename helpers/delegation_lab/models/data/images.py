@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import itertools
 import random
 import warnings
 from dataclasses import dataclass
@@ -14,10 +13,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ...core.errors import LabError, cause
-from ...core.files import read_unchanged, walk
+from ...core.files import read_unchanged
 from ...core.results.provenance import ImageSteps
 
-EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif")
+EXTENSIONS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
+    *(".ppm", ".pgm", ".pbm", ".pnm"),
+)
 MAX_PIXELS = 120_000_000
 
 
@@ -76,7 +78,7 @@ def open_image(path: Path, digest: str | None = None) -> Image.Image:
                 )
             image = ImageOps.exif_transpose(file)
         if image.mode.startswith(("I", "F")):
-            image = _to_8_bits(image, path)
+            image = _to_8_bits(image, file.format, path)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
         return image.convert("RGB")
@@ -86,31 +88,12 @@ def open_image(path: Path, digest: str | None = None) -> Image.Image:
         ) from error
 
 
-def _to_8_bits(image: Image.Image, path: Path) -> Image.Image:
+def _to_8_bits(image: Image.Image, file_format: str | None, path: Path) -> Image.Image:
     """For 16-bit greyscale, which `convert` would clip."""
-    if not image.mode.startswith("I;16"):
+    is_a_deep_pgm = (file_format, image.mode) == ("PPM", "I")  # Pillow scales its white to 65,535
+    if not (image.mode.startswith("I;16") or is_a_deep_pgm):
         raise LabError(
             f"The image `{path}` holds floats, or signed or 32-bit integers, so it does not say which values are black "
             "and white. Save it with 8 or 16 bits; or scale it as in training, and give it as a tensor in a .npy file."
         )
     return Image.fromarray((np.asarray(image) / 257).round().astype(np.uint8))
-
-
-def sample_folder(folder: Path, count: int) -> list[Path]:
-    """Up to `count` images, taking each subfolder in turn, and the same ones every time."""
-    if not folder.is_dir():
-        problem = "is a file" if folder.exists() else "does not exist"
-        raise LabError(f"The image folder `{folder}` {problem}. Give a folder of JPEG or PNG files.")
-    images = ([file for file in files if file.name.lower().endswith(EXTENSIONS)] for files in walk(folder))
-    groups = [group for group in images if group]
-    if not groups:
-        raise LabError(
-            f"The folder `{folder}` and its subfolders hold no images. Add files that end in one of: "
-            f"{', '.join(EXTENSIONS)}."
-        )
-    rng = random.Random(0)
-    rng.shuffle(groups)
-    for group in groups:
-        rng.shuffle(group)
-    in_turn = (path for turn in itertools.zip_longest(*groups) for path in turn if path is not None)
-    return list(itertools.islice(in_turn, count))

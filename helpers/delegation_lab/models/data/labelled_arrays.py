@@ -99,8 +99,11 @@ def from_arrays(arrays: Mapping[str, Any], takes: Takes, path: Path) -> Labelled
 
 def _labels(given: np.ndarray, path: Path) -> tuple[np.ndarray, tuple[str, ...], int | None]:
     """From integers or names, a column of those, or one-hot rows."""
-    if given.size == len(given) and given.dtype.kind in "US":
-        names, labels = np.unique(given.ravel().astype(str), return_inverse=True)
+    if given.dtype.kind == "S":
+        with stage(f"Reading the labels in `{path}`", "Save them as text, or as bytes in UTF-8."):
+            given = np.strings.decode(given, "utf-8")
+    if given.size == len(given) and given.dtype.kind == "U":
+        names, labels = np.unique(given.ravel(), return_inverse=True)
         return labels, tuple(names.tolist()), None
     if given.dtype.kind in "biuf":
         if given.size == len(given) and np.all(

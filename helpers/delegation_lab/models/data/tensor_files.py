@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,13 @@ from ...core.results.program import Port
 from ..limits import check_file
 
 FILE_TYPES = (".npy", ".npz", ".pt", ".pth")
+
+
+@dataclass(frozen=True)
+class SampleFolder:
+    """A folder with a file of tensors for each sample. Any images in it are passed over."""
+
+    path: Path
 
 
 def is_tensor_file(given: object) -> bool:

@@ -22,7 +22,9 @@ from ..data import calibration, image_inputs, tensor_files
 from ..data import labels as label_forms
 from ..data.calibration import Calibration, Sample
 from ..data.image_inputs import ImageInput
+from ..data.images import EXTENSIONS
 from ..data.labels import Labels
+from ..data.tensor_files import SampleFolder
 from ..recipe import Recipe
 from . import own_inputs
 
@@ -38,7 +40,7 @@ class OwnModel:
     module: nn.Module
     inputs: Sample
     name: str
-    calibration: Any  # None, a folder of images, a file of tensors, or a list of samples
+    calibration: Any  # None, a folder of images, a file of tensors, a SampleFolder, or a list of samples
     num_calib: int | None
     image: ImageInput | None  # None if it takes no image
     labels: Labels | None
@@ -108,18 +110,19 @@ class OwnModel:
     def _calibration(self) -> Calibration:
         """Files are read now, for each build, so an edit counts."""
         samples, notes = self.calibration, tuple[str, ...]()
-        if tensor_files.is_tensor_file(samples):
-            data, notes = own_inputs.read_file(
-                samples, self._names(), len(exporting.tensors(self.inputs)) if self.keywords else len(self.inputs)
-            )
+        count = len(exporting.tensors(self.inputs)) if self.keywords else len(self.inputs)
+        if isinstance(samples, SampleFolder):
+            samples = own_inputs.from_folder(samples.path, self.inputs, self._names(), self.num_calib)
+        elif tensor_files.is_tensor_file(samples):
+            data, notes = own_inputs.read_file(samples, self._names(), count)
             samples = own_inputs.from_data(data, self.inputs, self.num_calib)
-        elif isinstance(samples, str | os.PathLike):
+        elif isinstance(samples, Path):
             if self.image is None:
                 raise LabError(
                     f"Images cannot calibrate {self.name}, which takes {own_inputs.describe(self.inputs)} and not one "
                     "float32 N×3×H×W or N×1×H×W image. Give calibration tensors instead."
                 )
-            return calibration.from_folder(self.calibration, self.image.preprocessing(), self.num_calib)
+            return calibration.from_folder(samples, self.image.preprocessing(), self.num_calib)
         if samples is None:
             identity = ["example", exporting.tensor_digest(tree_leaves(self.inputs))]
             return Calibration("none: the example inputs stand in", identity, lambda: [self.inputs], is_missing=True)
@@ -146,7 +149,11 @@ def own_model(
     calibration.checked_count(num_calib)
     if isinstance(data, str | os.PathLike):
         data = Path(data).expanduser().absolute()
-    elif data is not None:
+        if calibration.holds(data, tensor_files.FILE_TYPES) and not (
+            _image_input(inputs) and calibration.holds(data, EXTENSIONS)
+        ):
+            data = SampleFolder(data)
+    elif data is not None and not isinstance(data, SampleFolder):
         data = own_inputs.from_data(data, inputs, num_calib)
     model = OwnModel(
         module,

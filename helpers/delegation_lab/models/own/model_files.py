@@ -13,6 +13,8 @@ from .. import sources
 from ..limits import check_file
 from . import model_imports, opened_files
 
+ARMS_MODEL, ARMS_INPUTS = "ModelUnderTest", "ModelInputs"  # the variables that Arm's own compiler script reads
+
 
 class Loaded(NamedTuple):
     module: Any
@@ -26,7 +28,7 @@ def load(source: str) -> Loaded:
         return _from_pt2(existing_file(source, "exported model"))
     if source.lower().endswith((".pte", ".bpte")):
         raise LabError(f"`{source}` is a finished program. Give it to `run`, `check` or `commands`, or give its model.")
-    file, _, name = source.rpartition(":")
+    file, _, name = (f"{source}:{ARMS_MODEL}" if source.lower().endswith(".py") else source).rpartition(":")
     if not file.lower().endswith(".py") or not name:
         raise LabError(
             f"`{source}` is not a model. Give mobilenet_v2, resnet18, an exported FILE.pt2, or FILE.py:NAME "
@@ -54,6 +56,8 @@ def _from_pt2(path: Path) -> Loaded:
 
 def _from_python(path: Path, name: str) -> Loaded:
     with importing():
+        from torch import nn
+
         from ..builtin.networks import seeded
 
     def remedy(error: BaseException) -> str:
@@ -64,11 +68,23 @@ def _from_python(path: Path, name: str) -> Loaded:
     # Seeded, so that a file which initializes its weights at random is still one model.
     running = model_imports.running(path)
     with stage(f"Running `{path}`", remedy), seeded(), opened_files.watching() as opened, running as module:
-        if not callable(factory := getattr(module, name, None)):
-            raise LabError(
-                f"`{path}` has no function `{name}`. Define `def {name}():` to return (module, example_inputs)."
-            )
-        made = factory()
+        named = getattr(module, name, None)
+        is_a_network = isinstance(named, nn.Module) or (isinstance(named, type) and issubclass(named, nn.Module))
+        if isinstance(named, nn.Module) and hasattr(module, ARMS_INPUTS):
+            made = named, getattr(module, ARMS_INPUTS)
+        elif is_a_network:
+            raise LabError(f"`{name}` in `{path}` is a network, with no example inputs. {_how_to_give(path)}")
+        elif callable(named):
+            made = named()
+        else:
+            raise LabError(f"`{path}` has no function `{name}`, and no network of that name. {_how_to_give(path)}")
     if not isinstance(made, tuple | list) or len(made) != 2:
         raise LabError(f"`{name}()` returned a {type(made).__name__}. Return (module, example_inputs).")
     return Loaded(made[0], made[1], f"{path.name}:{name}", (path.absolute(), *opened))
+
+
+def _how_to_give(path: Path) -> str:
+    return (
+        f"Define `def make():` to return (module, example_inputs), and give `{path.name}:make`. Or set the variables "
+        f"`{ARMS_MODEL}` and `{ARMS_INPUTS}`, and give `{path.name}`."
+    )

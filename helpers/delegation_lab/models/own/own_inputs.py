@@ -17,6 +17,7 @@ from ...core.errors import LabError
 from .. import exporting
 from ..data import calibration, tensor_files
 from ..data.calibration import Sample
+from ..limits import check_size
 
 
 class WithKeywords(NamedTuple):
@@ -98,7 +99,25 @@ def from_data(data: Any, example: Sample, num_calib: int | None) -> list[Sample]
         given = itertools.islice(iter(data), num_calib or calibration.MAX_COUNT + 1)
     except TypeError as error:
         raise LabError("The calibration data must be a folder of images, or a list of tensors.") from error
-    samples = [matching(sample, example, f"Calibration sample {n}") for n, sample in enumerate(given, 1)]
+    return _counted([matching(sample, example, f"Calibration sample {n}") for n, sample in enumerate(given, 1)])
+
+
+def from_folder(folder: Path, example: Sample, input_names: Sequence[str], num_calib: int | None) -> list[Sample]:
+    """Each file holds one sample: a tensor, a tuple of them, or an array for each input by its name."""
+    samples = []
+    for path in calibration.sample_folder(
+        folder, num_calib or calibration.MAX_COUNT + 1, tensor_files.FILE_TYPES, "sample"
+    ):
+        loaded = tensor_files.load(path, "calibration sample")
+        if isinstance(loaded, dict):
+            names = input_names or tensor_files.numbered(len(exporting.tensors(example)))
+            loaded = [loaded[key] for key in tensor_files.keys_by_input(path, list(loaded), names)[0]]
+        samples.append(matching(loaded, example, f"The calibration sample `{path}`"))
+        check_size(len(samples) * sum(x.nbytes for x in exporting.tensors(example)), f"The samples in `{folder}`")
+    return _counted(samples)
+
+
+def _counted(samples: list[Sample]) -> list[Sample]:
     if not 1 <= len(samples) <= calibration.MAX_COUNT:
         raise LabError(
             f"The calibration data has {'too many' if samples else 'no'} samples. Give from 1 to "

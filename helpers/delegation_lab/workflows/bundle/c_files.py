@@ -5,8 +5,11 @@ from __future__ import annotations
 import string
 from collections.abc import Mapping, Sequence
 
-from ...core.results.report import Report
+from ...core.files import slug
+from ...core.results.findings import errors, ids_of
+from ...core.results.run import Run
 from ..rendering import render
+from .firmware import Firmware
 from .tensor_file import TensorFile
 
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "uint8_t", "float16": "uint16_t"}
@@ -14,18 +17,14 @@ _BYTES_IN_A_LINE = 16
 
 
 def sources(
-    report: Report,
+    run: Run,
+    firmware: Firmware,
     program: bytes,
     inputs: Sequence[TensorFile],
     outputs: Sequence[TensorFile],
     data: Mapping[str, bytes],
-    allowed: Sequence[str],
-    labels: Sequence[str],
 ) -> dict[str, str]:
-    """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file.
-
-    `allowed` has the ids of the errors that the user accepted.
-    """
+    """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file."""
     tensors = [
         {
             "macro": f"MODEL_{side}_{number}",
@@ -37,8 +36,19 @@ def sources(
         for side, array, group in (("INPUT", "model_test_input", inputs), ("OUTPUT", "model_expected_output", outputs))
         for number, tensor in enumerate(group)
     ]
-    values = {"report": report, "program": program, "tensors": tensors, "inputs": inputs, "outputs": outputs}
-    values |= {"allowed": allowed, "labels": list(map(_string, labels)), "initializer": _initializer}
+    values = {
+        "report": run.report,
+        "target": slug(run.report.target or "an Ethos-U"),  # a bare .pte may hold any text here
+        "firmware": firmware,
+        "program": program,
+        "tensors": tensors,
+        "inputs": inputs,
+        "outputs": outputs,
+        "images": run.report.provenance.preprocessing if run.report.source else run.preprocessing,
+        "allowed": ids_of(errors(run.findings)),
+        "labels": list(map(_string, run.labels or ())),
+        "initializer": _initializer,
+    }
     return {name: render(f"{name}.jinja", **values) for name in ("model.h", "model.c")}
 
 

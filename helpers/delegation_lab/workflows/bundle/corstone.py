@@ -23,16 +23,17 @@ class RunnerSettings:
     scratch_pool: int
 
 
-def has_npu(npu: str) -> bool:
-    return npu.startswith("ethos-u85")
+def has_npu(report: Report) -> bool:
+    """A bare .pte does not say which ExecuTorch to build the runner from."""
+    return report.source is not None and report.provenance.target.startswith("ethos-u85")
 
 
-def runner_settings(report: Report, data_bytes: int) -> RunnerSettings:
+def runner_settings(report: Report, data_bytes: int, scratch_pool: int) -> RunnerSettings:
     return RunnerSettings(
         operators=",".join(kernel.op.replace(".", "::", 1) for kernel in report.kernels if kernel.library),
         file_pool=(report.pte_bytes or 0) + data_bytes + _HEADROOM,
         method_pool=report.planned_bytes + data_bytes + _HEADROOM,
-        scratch_pool=report.scratch_bytes + 4096,
+        scratch_pool=scratch_pool + 4096,
     )
 
 

@@ -12,14 +12,16 @@ import msgspec
 
 from ...core import user_files
 from ...core.errors import CheckFailed, LabError
-from ...core.files import StrPath, existing_file, slug
-from ...core.results.findings import Finding, blocking, errors, ids_of, ranked
+from ...core.files import StrPath, slug
+from ...core.results.findings import Finding, blocking, ranked
 from ...core.results.run import Run
 from ...core.words import firmware_buffers, kernel_list
+from ...pte import files as program_files
 from ..artifacts import output_root
 from ..gates import needs_calibration
 from ..rendering import render
 from . import c_files, corstone
+from .firmware import Firmware
 from .tensor_file import TensorFile
 
 FORMAT = 1
@@ -39,9 +41,11 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     """For any target. Its README has the commands for Arm's simulator too, where that can run the program."""
     if not isinstance(run, Run):
         raise LabError("A bundle needs an expected output. Give the result of lab.run(model).")
-    report, about = run.report, run.report.provenance
     _refuse_unless_fit_to_ship(run)
-    program = existing_file(str(report.pte_path), "program").read_bytes()
+    report, loaded = run.report, program_files.load(str(run.report.pte_path))
+    program, firmware = loaded.data, Firmware.of(report, loaded.methods[0])
+    about = report.provenance if report.source else None
+    images = about.preprocessing if about else run.preprocessing
     inputs = [TensorFile(f"input-{n}.bin", **vars(port)) for n, port in enumerate(report.inputs or ())]
     results = (report.outputs or ())[-len(run.outputs) :]
     outputs = [TensorFile(f"expected-{n}.bin", **vars(port)) for n, port in enumerate(results)]
@@ -50,18 +54,22 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     memory = {
         "program": len(program),
         "npu_scratch": report.scratch_bytes,
+        "scratch_pool": firmware.scratch_pool,
         "fast_scratch": report.fast_scratch_bytes,
         "planned_tensors": report.planned_bytes,
         "input_files": sum(len(data[tensor.file]) for tensor in inputs),
     }
 
-    has_u85 = corstone.has_npu(about.target)
+    has_u85 = corstone.has_npu(report)
     obstacles = list(corstone.obstacles(report)) if has_u85 else []
-    fvp = corstone.runner_settings(report, data_bytes=memory["input_files"] or 0) if has_u85 and not obstacles else None
+    fvp = None
+    if has_u85 and not obstacles:
+        fvp = corstone.runner_settings(report, memory["input_files"] or 0, firmware.scratch_pool)
     findings = ranked([*run.findings, *obstacles])
     summary = (
-        f"{report.name} for {about.target}. Weights: {about.weights}. Input: {run.input}.",
-        *([f"Images are {about.preprocessing}."] if about.preprocessing else []),
+        f"{report.name} for {report.target or 'an unknown target'}. Input: {run.input}.",
+        f"Weights: {about.weights}." if about else "It came without its source, so its numbers were not checked.",
+        *([f"Images are {images}."] if images else []),
         f"The verdict of the run on this computer: {run.verdict or 'none'}.",
         f"Kernels to link: {kernel_list(report)}.",
         f"Memory needed: {len(program):,} bytes of program, {firmware_buffers(report)}.",
@@ -74,6 +82,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
         "missing_kernels": report.missing_kernels,
         "kernels": report.kernels,
         "memory_bytes": memory,
+        "driver_settings": firmware.driver_settings,
         "inputs": inputs,
         "outputs": outputs,
         "provenance": about,
@@ -88,16 +97,19 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
         outputs=outputs,
         report=report,
         about=about,
+        firmware=firmware,
         fvp=fvp,
     )
     files: dict[str, bytes | str] = {
         **data,
-        **c_files.sources(report, program, inputs, outputs, data, ids_of(errors(run.findings)), run.labels or ()),
+        **c_files.sources(run, firmware, program, inputs, outputs, data),
         "model.pte": program,
         "bundle.json": json.dumps(msgspec.to_builtins(manifest), indent=1),
         "README.md": readme,
     }
-    digest = hashlib.sha256(b"".join([about.key.encode(), *(x.tobytes() for x in run.inputs)])).hexdigest()
+    digest = hashlib.sha256(
+        b"".join([about.key.encode() if about else program, *(x.tobytes() for x in run.inputs)])
+    ).hexdigest()
     usual = output_root(out) / f"{'fvp' if has_u85 else 'bundle'}-{slug(report.name)}-{digest[:10]}"
     home = user_files.free_folder(usual, "bundle", files)
     user_files.fill(home, "bundle", files)
@@ -107,7 +119,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
 
 
 def _refuse_unless_fit_to_ship(run: Run) -> None:
-    if run.report.provenance.uncalibrated:
+    if run.report.source and run.report.provenance.uncalibrated:
         raise needs_calibration(run.report.provenance.model, "a bundle")
     if fatal := blocking(run.findings):
         lines = (f"{found.message} To bundle the program all the same, add --allow {found.id}" for found in fatal)
