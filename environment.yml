@@ -38,7 +38,7 @@ dependencies:
   # conda-forge has no build of the Arm toolchain. The compiler and emulator are the same here as with pip.
   - pip:
       - executorch==1.5.1
-      - ethos-u-vela==5.2.0
+      - ethos-u-vela==5.1.0
       - ml_dtypes==0.5.1
       - tosa-tools==2026.5.0
       - torchao==0.18.0

@@ -84,10 +84,14 @@ def errors_when_left_out(calls: Sequence[Measured]) -> Iterator[float]:
 
 
 def npu_pairs() -> dict[str, list[tuple[int, int]]]:
-    """By family: the measured cycles, and Vela's estimate. Where we could not build the model, the source's."""
+    """By family: the measured cycles, and the estimate. Where we could not build the model, that is the source's.
+
+    On a U55 or U65, Vela 5.2.0's figure stands for our correction of 5.1.0's.
+    """
     pairs = defaultdict(list)
     for row in rows("npu_cycles.csv"):
-        if estimate := row["rebuilt_vela_5_2"] or row["source_vela_cycles"]:
+        rebuilt = row["rebuilt_vela_5_1" if "u85" in row["npu"] else "rebuilt_vela_5_2"]
+        if estimate := rebuilt or row["source_vela_cycles"]:
             pairs[row["npu"].rpartition("-")[0]].append((int(row["measured_cycles"]), int(estimate)))
     return pairs
 

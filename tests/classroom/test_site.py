@@ -107,7 +107,7 @@ def test_it_is_small_and_holds_no_solution_path_or_broken_link(site):
             assert not re.search("&lt;(div|table|span|p)\\b|from the cache", text), name
             links = re.findall(r'(?<![:\w])(?:href|src)="(?!data:|#)([^"?#]+)', text)
             assert set(links) <= {*files, "https://hub.example/"}, name
-            assert "Vela 5.2.0" in text
+            assert "Vela 5.1.0" in text
             assert "do not run" in text
             assert "index.html#notebook" in text
     assert "needs a real notebook" in files["lab_02_repair_lrn.html"]

@@ -15,7 +15,7 @@ from delegation_lab.lessons.lesson import Claim
 
 NEW_LESSON = """
 from .predictions.questions import Question, Quiz
-from ..results.report import Report
+from ..core.results.report import Report
 from .lesson import Claim, Lesson
 
 QUIZ = Quiz("99", {"the build": Report}, (

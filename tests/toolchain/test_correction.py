@@ -123,3 +123,11 @@ def test_a_build_just_over_its_budget_is_not_labelled_with_the_budget(split):
     budget = round(split.sram_total_kib - 0.01, 2)
     label = views.sram_fit(split, budget_kib=budget).html.split(": too big")[0].rpartition(" ")[2]
     assert float(label) > budget
+
+
+@pytest.mark.large
+def test_the_correction_on_a_u55_gives_what_vela_5_2_estimates():
+    targets = ["ethos-u55-64", "ethos-u55-128", "ethos-u55-256"]
+    small, *larger = lab.sweep(lab.models.mobilenet_v2(weights="seeded"), targets)
+    assert small.corrected_cycles == small.cycles
+    assert [report.corrected_cycles for report in larger] == approx([7_767_416, 5_913_070], rel=0.02)

@@ -69,7 +69,7 @@ def test_a_baseline_is_compared_only_where_that_is_fair_and_says_so(split):
 
 
 def test_a_baseline_from_another_method_or_another_vela_fails(split):
-    about = dataclasses.replace(split.provenance, versions=split.provenance.versions | {"ethos-u-vela": "5.1.0"})
+    about = dataclasses.replace(split.provenance, versions=split.provenance.versions | {"ethos-u-vela": "5.2.0"})
     baselines = {
         "Vela 5.1.0 and 5.2.0": split.with_source(provenance=about),
         "earlier release": DATA / "released-3de4b15/report.json",

@@ -252,7 +252,7 @@ CLAIMS = (
         "on a U85-2048 the region is about three times as quick, and the CPU's share of the time about doubles",
         {"the sweep": list},
         lambda sizes: (
-            round(ratio(sizes[0].cycles, sizes[-1].cycles)) == 3
+            2.5 <= ratio(sizes[0].cycles, sizes[-1].cycles) < 3.5
             and round(timing.cpu_share(sizes[-1]) / timing.cpu_share(sizes[0])) == 2
         ),
     ),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from ..core.vela_ini import MEMORIES
 from ..ethos_u.operations import Shape
 
 
@@ -17,6 +18,8 @@ class LayerNotes:
     estimated_shape: Shape  # of its output, as Vela's estimator was told it
     fixed_cycles: float  # the longest of what it does only once: its arithmetic, its DMA, and writing that output
     input_cycles: float  # for reading its input, once for each block
+    output_cycles: float  # for finishing its output values: scaling them, and any activation
+    other_cycles: float  # the longest of all else: its arithmetic, its DMA, and each memory
 
 
 def by_layer(file: Path) -> list[LayerNotes]:
@@ -31,7 +34,7 @@ def by_layer(file: Path) -> list[LayerNotes]:
     details: dict[str, dict[str, str]] = defaultdict(dict)
     for row in (*tables.get("perf_debug", ()), *tables.get("perf_debug_main", ())):
         details[row["id"]] |= row
-    return [_notes(offsets[layer["id"]], details[layer["id"]]) for layer in tables.get("perf", ())]
+    return [_notes(offsets[layer["id"]], layer | details[layer["id"]]) for layer in tables.get("perf", ())]
 
 
 def _notes(offsets: list[int], row: dict[str, str]) -> LayerNotes:
@@ -46,4 +49,6 @@ def _notes(offsets: list[int], row: dict[str, str]) -> LayerNotes:
 
     shape = Shape(*(int(number(f"ofm_shape_{axis}")) for axis in "hwc"))
     once = number("mac_cycles"), number("ao_cycles"), number("weight_transfer_cycles"), access_cycles("ofm", "write")
-    return LayerNotes(tuple(offsets), shape, max(once), access_cycles("ifm", "read"))
+    waits = (number(f"{memory}_ac") for memory in MEMORIES)
+    others = max(number("mac_cycles"), number("weight_transfer_cycles"), *waits)
+    return LayerNotes(tuple(offsets), shape, max(once), access_cycles("ifm", "read"), number("ao_cycles"), others)

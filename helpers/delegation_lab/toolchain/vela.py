@@ -69,7 +69,8 @@ def read_region(folder: Path) -> Region:
     rows = _rows(folder / "output" / "out_per-layer.csv")
     notes = debug_database.by_layer(folder / "output" / "out_debug.xml")
     by_offset = {operation.offset: operation for operation in operations or ()}
-    layers = tuple(_layer(row, about, by_offset) for row, about in zip(rows, notes, strict=True))
+    npu = summary["accelerator_configuration"].lower().replace("_", "-")
+    layers = tuple(_layer(row, about, by_offset, npu) for row, about in zip(rows, notes, strict=True))
 
     def total(*columns: str) -> float:
         return sum(float(summary[column]) for column in columns)
@@ -110,7 +111,7 @@ def _rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def _layer(row: dict[str, str], notes: LayerNotes, operations: dict[int, Operation]) -> Layer:
+def _layer(row: dict[str, str], notes: LayerNotes, operations: dict[int, Operation], npu: str) -> Layer:
     def count(column: str) -> int:
         return round(float(row[column]))
 
@@ -125,5 +126,5 @@ def _layer(row: dict[str, str], notes: LayerNotes, operations: dict[int, Operati
         flash_cycles=count("OnFlash AC") + count("OffFlash AC"),
         macs=count("MAC Count"),
         commands=notes.commands,
-        corrected_cycles=correction.corrected_cycles(count("Op Cycles"), notes, operations),
+        corrected_cycles=correction.corrected_cycles(count("Op Cycles"), notes, operations, npu),
     )

@@ -15,10 +15,11 @@ from ..workflows.comparison import any_corrected
 from .markup import EMPTY, Piece, note
 
 ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
-WHOSE_CYCLES = (
-    "The corrected cycles are ours, and are estimates too: Vela's, without the reads of weights that it counts for a "
-    "convolution with a transposed output, and that the commands do not make. Times go by them."
+WHOSE_CYCLES = "The corrected cycles are ours, and are estimates too. Times use them."
+_ON_A_U85 = (
+    "They leave out reads of weights that Vela counts for a transposed output, and that the commands do not make."
 )
+_ON_THE_OTHERS = "On a U55 or U65, they leave out look-up tables that Vela counts for layers that have none."
 OLDER_TIMES = "A time with no range is from an earlier release, which priced the CPU's model work far too low."
 TIME_METHOD = (
     "CPU time is an estimate, from counts of ExecuTorch's own kernels on a Cortex-M55, and only nine timings from "
@@ -70,7 +71,9 @@ def small_print(reports: Sequence[Report], estimates: bool = True) -> Piece:
 
 def whose_cycles(reports: Sequence[Report]) -> Piece:
     """For a view that shows corrected cycles."""
-    return note(WHOSE_CYCLES) if any_corrected(reports) else EMPTY
+    corrected = (report.provenance.target for report in reports if any_corrected([report]))
+    reasons = dict.fromkeys(_ON_A_U85 if npu.startswith("ethos-u85") else _ON_THE_OTHERS for npu in corrected)
+    return note(" ".join([WHOSE_CYCLES, *reasons])) if reasons else EMPTY
 
 
 def time_method(reports: Sequence[Report]) -> str:

@@ -14,7 +14,6 @@ from ..core.results.provenance import Provenance
 from ..core.results.regions import Region, Sram
 from ..core.results.report import FromSource, Report
 from . import concerns, timing
-from .concerns import overstated
 
 PTE = "model.pte"
 UNCALIBRATED_PTE = "uncalibrated.pte"  # its name outside the cache, so that nobody ships it
@@ -67,7 +66,7 @@ def report(
         *concerns.large_memory(sram.for_the_npu),
         *concerns.slow_transposes(parts.regions, layout_changed),
         *concerns.unlike_scales(parts.inputs, parts.outputs),
-        *overstated(parts.regions),
+        *concerns.overstated(parts.regions, provenance.target),
     ]
     source = FromSource(
         provenance=provenance,

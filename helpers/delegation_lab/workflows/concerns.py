@@ -125,9 +125,10 @@ def slow_transposes(regions: Sequence[Region], layout_changed: bool) -> Iterator
         )
 
 
-def overstated(regions: Sequence[Region]) -> Iterator[Finding]:
+def overstated(regions: Sequence[Region], npu: str) -> Iterator[Finding]:
+    """For a U85. On a large U55 or a U65 nearly every layer is corrected, so there is no place to point to."""
     velas, ours = sum(region.cycles for region in regions), sum(region.best_cycles for region in regions)
-    if velas - ours > WORTH_A_NOTE * velas:
+    if npu.startswith("ethos-u85") and velas - ours > WORTH_A_NOTE * velas:
         worst = max((layer for region in regions for layer in region.layers), key=lambda x: x.cycles - x.best_cycles)
         yield Finding(
             OVERSTATED,

@@ -33,15 +33,13 @@ class Layer:
     @property
     def bound(self) -> str:
         """Computing and memory access overlap, so the slowest of them sets a layer's time."""
-        if self.cycles and self.best_cycles <= self.compute_cycles:
-            return "compute"
-        waits = {
-            "compute": self.compute_cycles,
-            "SRAM": self.sram_cycles,
-            "DRAM": self.dram_cycles,
-            "flash": self.flash_cycles,
-        }
-        return max(waits, key=waits.__getitem__) if self.cycles else "fused"
+        if not self.cycles:
+            return "fused"
+        waits = {"SRAM": self.sram_cycles, "DRAM": self.dram_cycles, "flash": self.flash_cycles}
+        memory = max(waits, key=waits.__getitem__)
+        if self.best_cycles < self.cycles:  # a correction has shortened the arithmetic, or that wait
+            return memory if self.best_cycles == waits[memory] or self.best_cycles > self.compute_cycles else "compute"
+        return memory if waits[memory] > self.compute_cycles and self.cycles > self.compute_cycles else "compute"
 
 
 @dataclass(frozen=True)
