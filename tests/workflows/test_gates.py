@@ -108,9 +108,9 @@ def test_a_bad_gate_is_refused_before_any_work(keywords, message):
     assert not stages
 
 
-@pytest.mark.slow
-def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path, monkeypatch):
-    guide = (ROOT / "docs/your-board.md").read_text(encoding="utf-8")
+def follow(page, command, tmp_path, monkeypatch):
+    """Save the files that a guide gives, and run its commands."""
+    guide = (ROOT / "docs" / page).read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", guide, re.DOTALL):
         (tmp_path / name).write_text(text)
@@ -125,6 +125,25 @@ def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path
         results.append(command(*shlex.split(line)[1:]))
         if file:
             (tmp_path / file).write_text(results[-1][1])
+    return results
+
+
+@pytest.mark.slow
+def test_the_guide_to_streams_ends_in_a_bundle(command, tmp_path, monkeypatch):
+    results = follow("streams.md", command, tmp_path, monkeypatch)
+    tune, evaluate, _ = (out for _, out, _ in results)
+    assert [status for status, *_ in results] == [0, 0, 0]
+    assert "The model needs no cure" in tune
+    assert "On 20 samples with 600 frames, the lowered program's mean absolute error" in evaluate
+    assert "The drift from FP32" in (tmp_path / "level.html").read_text()
+    header = next(tmp_path.glob("firmware/*/model.h")).read_text()
+    assert "MODEL_TEST_FRAMES 16" in header
+    assert "MODEL_STATE_0_COPY_AS_IS 1" in header
+
+
+@pytest.mark.slow
+def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path, monkeypatch):
+    results = follow("your-board.md", command, tmp_path, monkeypatch)
     assert [status for status, *_ in results] == [0] * (len(results) - 1) + [3]
     lower, repair, evaluate, run, *_ = (out for _, out, _ in results)
     assert "Delegate call sites: 2" in lower

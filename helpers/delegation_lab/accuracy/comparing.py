@@ -10,12 +10,15 @@ import numpy as np
 import torch
 from torch.export import ExportedProgram
 
+from ..core import state
 from ..core.process import stage
 from ..core.results.agreement import compare
 from ..core.results.findings import Finding
 from ..core.results.run import Outcome, top5
 from ..models.data.calibration import Sample
-from ..models.exporting import call, tensors
+from ..models.data.tensor_files import as_arrays
+from ..models.exporting import as_inputs, call, tensors
+from ..models.own.own_inputs import with_tensors
 from . import endings, losses, verdict
 from .host import Host
 
@@ -36,13 +39,21 @@ class Expected:
         return len(self.fp32 or self.converted or ())
 
 
-def in_pytorch(original: ExportedProgram | None, converted: ExportedProgram | None, inputs: Sample) -> Expected:
-    fp32 = forward(original.module(check_guards=False), inputs) if original else None
+def in_pytorch(
+    original: ExportedProgram | None, converted: ExportedProgram | None, inputs: Sample, links: state.Links = ()
+) -> Expected:
+    """With links, `inputs` are a sequence, and each version feeds its own state back."""
+
+    def results(module: Any) -> list[np.ndarray]:
+        return state.rolled(on_arrays(module, inputs), links, as_arrays(inputs)) if links else forward(module, inputs)
+
+    fp32 = results(original.module(check_guards=False)) if original else None
     if converted is None:
         return Expected(fp32, None)
     module = converted.module(check_guards=False)
-    nudged = [forward(verdict.Nudged(module, seed), inputs) for seed in range(verdict.NUDGED_RUNS)]
-    return Expected(fp32, forward(module, inputs), nudged, endings.of_model(original, converted) if original else ())
+    nudged = [results(verdict.Nudged(module, seed)) for seed in range(verdict.NUDGED_RUNS)]
+    last_steps = endings.of_model(original, converted, has_time_axis=bool(links)) if original else ()
+    return Expected(fp32, results(module), nudged, last_steps)
 
 
 def outcome(
@@ -83,6 +94,11 @@ def _findings(lowered: Outputs, expected: Expected, of_the_input: str | None) ->
 def forward(module: Any, inputs: Sample) -> list[np.ndarray]:
     with stage("Running the model", "Check that the model runs on this input."), torch.no_grad():
         return [tensor.detach().contiguous().numpy() for tensor in tensors(call(module, inputs))]
+
+
+def on_arrays(module: Any, example: Sample) -> state.Call:
+    """The module as a function of its tensors alone. Any other argument is the example's."""
+    return lambda arrays: forward(module, with_tensors(as_inputs(example), arrays))
 
 
 def outputs_over(program: ExportedProgram, samples: Sequence[Sample]) -> list[np.ndarray]:

@@ -22,9 +22,9 @@ class Ending:
     joined: tuple[int, tuple[int, ...]] | None = None  # if it is a `cat`: the axis, and each part's length
 
 
-def of_model(original: ExportedProgram, converted: ExportedProgram) -> list[Ending]:
+def of_model(original: ExportedProgram, converted: ExportedProgram, has_time_axis: bool = False) -> list[Ending]:
     pairs = zip(_outputs(original), _outputs(converted), strict=True)
-    return [Ending(_operator(before), _limits(after), _joined(before)) for before, after in pairs]
+    return [Ending(_operator(before), _limits(after), _joined(before, has_time_axis)) for before, after in pairs]
 
 
 def _outputs(program: ExportedProgram) -> list[Node]:
@@ -50,10 +50,10 @@ def _limits(node: Node) -> tuple[float, float] | None:
     return least, greatest
 
 
-def _joined(node: Node) -> tuple[int, tuple[int, ...]] | None:
+def _joined(node: Node, has_time_axis: bool) -> tuple[int, tuple[int, ...]] | None:
     if _name(node) not in _JOINS:
         return None
     given = nodes.arguments(node)
     axis = given["dim"] % nodes.value(node).ndim
     parts = [nodes.value(part) for part in given["tensors"]]
-    return axis, tuple(part.shape[axis] for part in parts if part.numel())
+    return axis + has_time_axis, tuple(part.shape[axis] for part in parts if part.numel())

@@ -86,7 +86,7 @@ def _cause(actual: np.ndarray, fp32: np.ndarray, ending: Ending) -> str:
             f"It is pinned at the {end} of its calibrated range, {limit:.3g}, where FP32 reaches {reached:.3g}. Add "
             "samples with results like this one to the calibration data."
         )
-    return "To see which module loses most, and whether 16 bits help there, use `run --layers`."
+    return "`run --layers` shows which module loses most, and `tune` looks for a cure."
 
 
 def _cause_in_a_part(part: parts.Part, fp32: np.ndarray) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from ..core import state
 from ..core.errors import LabError, MachineError
 from ..core.process import stage
 from ..core.results.findings import NOT_CHECKED, Finding, errors, ids_of
@@ -30,17 +30,26 @@ class CannotRun(LabError):
         self.finding = finding
 
 
-@dataclass(frozen=True)
 class LoweredProgram:
-    host: Host
-    known: Sequence[Finding] = ()  # what its build, or `check`, found
+    def __init__(self, host: Host, known: Sequence[Finding] = ()) -> None:
+        """`known` is what its build, or `check`, found."""
+        self.host, self.known = host, known
+        self.takes, self.gives = (judging.ports(host.program, side) for side in ("input", "output"))
+        self._is_first_call = True
 
-    def __call__(self, inputs: Sequence[np.ndarray], check: bool = True) -> list[np.ndarray]:
-        """With integer inputs and outputs, this converts them as the application would."""
-        takes, gives = (judging.ports(self.host.program, side) for side in ("input", "output"))
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """With integer inputs and outputs, this converts them as the application would.
+
+        The first call also compares each region with its TOSA, which is slow.
+        """
+        check, self._is_first_call = self._is_first_call, False
         with _blaming_its_errors(self.known), stage("The host run", _REMEDY):
-            raw = self.host.run([port.stored(x) for port, x in zip(takes, inputs, strict=True)], check)
-        return [port.real(y) for port, y in zip(gives, raw, strict=True)]
+            raw = self.host.run([port.stored(x) for port, x in zip(self.takes, inputs, strict=True)], check)
+        return [port.real(y) for port, y in zip(self.gives, raw, strict=True)]
+
+    def giving(self, count: int) -> state.Call:
+        """Only the model's own outputs. Any input that the model changes comes out before those."""
+        return lambda inputs: self(inputs)[-count:]
 
 
 @contextmanager

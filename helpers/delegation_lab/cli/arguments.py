@@ -63,6 +63,15 @@ def _build_options(command: argparse.ArgumentParser, several_targets: bool = Fal
     add("--channels-last", action="store_true", help="the application supplies images as NHWC")
     add("--activations", metavar="int8|int16", help="default: int8")
     add("--int16-module", action="append", metavar="NAME", help="16-bit activations in this module (repeatable)")
+    add("--cpu-module", action="append", metavar="NAME", help="keep this module in float, on the CPU (repeatable)")
+    add("--equalize", action="store_true", help="even out the channels' ranges between layers, exactly")
+    add("--ranges", metavar="histogram|minmax|average", help="how calibration chooses a range (default: histogram)")
+    add(
+        "--state",
+        action="append",
+        metavar="INPUT=OUTPUT",
+        help="that output is the next call's input; from 0 (repeatable)",
+    )
     _clock(command)
     add("--out", type=_path, metavar="DIR", help="where the build's folder goes (default: artifacts)")
     add("--no-cache", action="store_true", help="neither read nor write the cache")
@@ -83,6 +92,22 @@ def _input_options(command: argparse.ArgumentParser) -> None:
     add = command.add_mutually_exclusive_group().add_argument
     add("--image", metavar="FILE", help="default: a sample photo, or the model's example inputs")
     add("--input", metavar="FILE", help="tensors in a .npy, .npz or .pt file, in the inputs' own shapes")
+
+
+def _score_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("the score").add_argument
+    forms = "a folder with a folder for each class, or an .npz with an array for each input and `labels`"
+    add("--data", type=_path, required=True, metavar="PATH", help=f"{forms}. Without labels, FP32's results stand in")
+    add(
+        "--metric", metavar="top1|auc|mae|FILE.py:NAME", help="default: auc for one score, mae for real labels, or top1"
+    )
+    add(
+        "--max-accuracy-drop",
+        type=float,
+        metavar="POINTS",
+        help="how far the score may be under FP32's or the baseline's (default: 5 points; 2 for auc, 10 for mae)",
+    )
+    add("--require-score", type=float, metavar="X", help="fail unless the lowered program scores at least this well")
 
 
 def _clock(command: argparse.ArgumentParser) -> None:
@@ -117,6 +142,7 @@ def _gates(command: argparse.ArgumentParser) -> None:
         help="exit with status 3 if a CPU kernel is missing, or refuses its step",
     )
     add("--max-cpu-ops", type=_count, metavar="N", help="exit with status 3 if more model work is on the CPU")
+    add("--max-ms", type=float, metavar="N", help="exit with status 3 if one inference takes longer")
     add("--sram-budget", type=float, metavar="KIB", help="exit with status 3 if more SRAM is needed")
     add("--baseline", metavar="REPORT", help="exit with status 3 on a new CPU operator, a slowdown or a lower score")
     add("--max-slowdown", type=float, metavar="PERCENT", help="in total time, against the baseline (default: 5)")
@@ -154,21 +180,15 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("--layers", action="store_true", help="also show the quantization error by module")
 
     command = add("evaluate", model.evaluate)
-    command.add_argument(
-        "--data",
-        type=_path,
-        required=True,
-        metavar="PATH",
-        help="a folder with a folder for each class, or an .npz with an array for each input and `labels`",
-    )
+    _score_options(command)
     _build_options(command)
     _report_options(command)
-    command.add_argument(
-        "--max-accuracy-drop",
-        type=float,
-        metavar="POINTS",
-        help="how far the lowered program's top-1 may be under FP32's or the baseline's (default: 5 points)",
-    )
+    command.add_argument("--save-outputs", type=_path, metavar="FILE.npz", help="save every sample's outputs")
+
+    command = add("tune", model.tune)
+    _score_options(command)
+    _build_options(command, fp32=False)
+    _report_options(command)
 
     command = add("repair", model.repair)
     _build_options(command, fp32=False)

@@ -25,6 +25,7 @@ from ..core.results.findings import blocking, ids_of
 from ..core.results.repair import Repair
 from ..core.results.report import Report
 from ..core.results.run import Run
+from ..core.results.tuning import Tuning
 from ..core.targets import Target
 from ..core.words import as_spelt
 from ..models.data import tensor_files
@@ -43,6 +44,7 @@ from ..workflows.repair.command import repair as repair_model
 from ..workflows.run import run as run_model
 from ..workflows.sweep import sweep as sweep_model
 from ..workflows.timing import at_clock
+from ..workflows.tune import tune as tune_model
 from . import output
 
 CHECK_FAILED, INTERRUPTED = 3, 130
@@ -89,12 +91,25 @@ def run(args: Namespace) -> int:
 
 
 def evaluate(args: Namespace) -> int:
-    """Measure top-1 accuracy on a labelled set: in FP32, converted, and lowered. MODEL may also be anybody's .pte."""
+    """Score a model on a set of samples: in FP32, converted, and lowered. MODEL may also be anybody's .pte."""
 
     def work() -> Evaluation:
         model, target = _model_or_program(args)
-        gate = args.max_accuracy_drop
-        return evaluate_model(model, args.data, target, fp32=args.fp32, max_accuracy_drop=gate, **_options(args))
+        options = _score_options(args) | _options(args)
+        return evaluate_model(model, args.data, target, fp32=args.fp32, save_outputs=args.save_outputs, **options)
+
+    return _present(args, work)
+
+
+def tune(args: Namespace) -> int:
+    """Find the quickest build that keeps the score, and give its flags."""
+
+    def work() -> Tuning:
+        target = _target(args)
+        result = tune_model(_model(args), args.data, target, **_score_options(args), **_options(args))
+        if result.best is None:
+            raise CheckFailed(["no build will do"], result)
+        return result
 
     return _present(args, work)
 
@@ -213,6 +228,10 @@ def _options(args: Namespace) -> dict[str, Any]:
     return {"out": args.out, "use_cache": not args.no_cache, **keywords}
 
 
+def _score_options(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in ("metric", "max_accuracy_drop", "require_score")}
+
+
 def _target(args: Namespace) -> Target:
     board = {name: value for name in _BOARD if (value := getattr(args, name)) is not None}
     return Target(args.target or Target.npu, args.system_config or "", args.memory_mode or "", **board)
@@ -265,7 +284,7 @@ def _as_json(result: Any) -> str:
 
 def _status(results: Sequence[Any], failure: CheckFailed | None) -> int:
     """Say on stderr why it is not 0."""
-    ids = ids_of(finding for result in results for finding in blocking(result.findings))
+    ids = ids_of(finding for result in results for finding in blocking(getattr(result, "findings", ())))
     if failure:
         print(failure, file=sys.stderr)
     elif ids:

@@ -1,4 +1,4 @@
-"""What the user states about a model's data: how its images are prepared, and what its classes are called."""
+"""What the user states about a model's data: how images are prepared, the classes' names, and what is state."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from .errors import LabError, unknown
+from .state import Links, links_of
 from .words import as_spelt
 
 PRESETS = ("imagenet",)
@@ -23,6 +24,7 @@ class DataOptions:
     resize: int | None = None
     preprocess: str | None = None
     labels: Any = None  # names, or the path of a file of them
+    state: Links = ()
 
     @staticmethod
     def of(given: Mapping[str, Any]) -> DataOptions:
@@ -34,7 +36,7 @@ class DataOptions:
             raise LabError(f"--resize is {resize!r}. Give the shorter side in pixels, from 1 to {MAX_RESIZE:,}.")
         if preset not in (None, *PRESETS):
             raise unknown("preprocessing", preset, PRESETS)
-        return DataOptions(mean, std, resize, preset, given.get("labels"))
+        return DataOptions(mean, std, resize, preset, given.get("labels"), links_of(given.get("state") or ()))
 
     @property
     def about_images(self) -> bool:
@@ -42,7 +44,7 @@ class DataOptions:
 
     @property
     def is_empty(self) -> bool:
-        return not self.about_images and self.labels is None
+        return not self.about_images and self.labels is None and not self.state
 
 
 NAMES = tuple(field.name for field in fields(DataOptions))

@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 
-_SWITCHES = ("int8_io", "channels_last", "fp32", "strict", "require_kernels", "layers")
+_SWITCHES = ("int8_io", "channels_last", "fp32", "strict", "require_kernels", "layers", "equalize")
 _OTHERWISE = {
     "no_cache": "use_cache=False",
     "calibration_tensors": "calibration=",
@@ -18,13 +18,16 @@ _VALUES = {
     "activations": r"int16",
     "allow": r"[a-z]+(-[a-z]+)+|disagrees",
     "memory_mode": r"Dedicated_Sram\w*",
+    "metric": r"top1|auc|mae",
     "optimise": r"size",
+    "ranges": r"minmax|average",
     "preprocess": r"imagenet",
     "weights": r"seeded",
     **dict.fromkeys(("mean", "std"), r"[\d.]+"),
 }
 _FLAG = re.compile(r"(?:(?<=`)run )?(?<![\w-])--([a-z][a-z0-9-]*)(?: (?!--)([\w.-]*\w))?")
-_MODULES = re.compile(r"--int16-module (?:'[^']*'|[\w.]+)(?: --int16-module (?:'[^']*'|[\w.]+))*")
+_MODULES = re.compile(r"--(int16|cpu)-module (?:'[^']*'|[\w.]*\w)(?: --\1-module (?:'[^']*'|[\w.]*\w))*")
+_STATE = re.compile(r"--state (\d+=\d+)")
 
 
 def in_notebook() -> bool:
@@ -38,7 +41,8 @@ def for_the_reader(text: str) -> str:
 
 def as_keywords(text: str) -> str:
     """`--optimise size` becomes `optimise="size"`. A flag that has no keyword stays as it is."""
-    return _FLAG.sub(_keyword, _MODULES.sub(lambda flags: f"int16_module={shlex.split(flags[0])[1::2]}", text))
+    text = _MODULES.sub(lambda flags: f"{flags[1]}_module={shlex.split(flags[0])[1::2]}", text)
+    return _FLAG.sub(_keyword, _STATE.sub(r'state="\1"', text))
 
 
 def _keyword(flag: re.Match[str]) -> str:

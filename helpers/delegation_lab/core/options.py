@@ -9,6 +9,7 @@ from typing import Literal
 from .errors import LabError, unknown
 
 ACTIVATIONS = ("int8", "int16")
+RANGES = ("histogram", "minmax", "average")
 
 
 @dataclass(frozen=True)
@@ -18,20 +19,35 @@ class BuildOptions:
     int16_modules: tuple[str, ...] = ()
     int8_io: bool = False  # the application supplies and takes integers
     channels_last: bool = False  # and it supplies images as NHWC
+    equalize: bool = False  # even out the channels' ranges between layers
+    ranges: str = "histogram"  # how calibration chooses a tensor's range
+    cpu_modules: tuple[str, ...] = ()  # left in floating point
 
     def __post_init__(self) -> None:
         if self.activations not in ACTIVATIONS:
             raise unknown("type for activations", self.activations, ACTIVATIONS)
-        if not self.quantized and (self.int8_io or self.has_int16):
-            raise LabError("--fp32 quantizes nothing. Leave it out, or leave out --int8-io and the 16-bit options.")
+        if self.ranges not in RANGES:
+            raise unknown("way to choose ranges", self.ranges, RANGES)
+        if not self.quantized and (flags := ["--int8-io"] if self.int8_io else self.cures):
+            raise LabError(f"--fp32 quantizes nothing. Leave it out, or leave out {flags[0]}.")
+        if both := set(self.int16_modules) & set(self.cpu_modules):
+            raise LabError(f"`{min(both)}` is named by --int16-module and by --cpu-module. Leave one out.")
 
     @property
     def quantized(self) -> bool:
         return self.precision != "fp32"
 
     @property
-    def has_int16(self) -> bool:
-        return self.activations == "int16" or bool(self.int16_modules)
+    def cures(self) -> list[str]:
+        """The flags that change how the model is quantized, as arguments of a command."""
+        flags = ["--equalize"] if self.equalize else []
+        if self.ranges != "histogram":
+            flags += ["--ranges", self.ranges]
+        if self.activations == "int16":
+            flags += ["--activations", "int16"]
+        for flag, names in (("--int16-module", self.int16_modules), ("--cpu-module", self.cpu_modules)):
+            flags += [word for name in names for word in (flag, name)]
+        return flags
 
     def before_lowering(self) -> BuildOptions:
         """Without the options that are known not to change the quantized graph."""

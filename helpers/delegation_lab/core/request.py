@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict
 from .data_options import DataOptions
 from .errors import LabError, unknown
 from .files import StrPath
-from .options import ACTIVATIONS, BuildOptions
+from .options import ACTIVATIONS, RANGES, BuildOptions
 from .results.findings import ERROR_IDS
 from .targets import Target, as_target
 from .words import as_spelt
@@ -23,6 +23,10 @@ class Keywords(TypedDict, total=False):
     channels_last: bool
     activations: Literal["int8", "int16"]
     int16_module: str | Sequence[str]
+    cpu_module: str | Sequence[str]
+    equalize: bool
+    ranges: Literal["histogram", "minmax", "average"]
+    state: Any  # as in {1: 1} or "1=1": an input, and the output that feeds it
     vela_ini: StrPath
     optimise: Literal["performance", "size"]
     arena_cache_size: int
@@ -37,6 +41,7 @@ class Keywords(TypedDict, total=False):
     require_kernels: bool
     max_delegates: int
     max_cpu_ops: int
+    max_ms: float
     sram_budget: float
     baseline: Any  # a Report or an Evaluation, or the path of one
     max_slowdown: float
@@ -51,15 +56,21 @@ class Gates:
     require_kernels: bool = False
     max_delegates: int | None = None
     max_cpu_ops: int | None = None
+    max_ms: float | None = None
     sram_budget: float | None = None  # KiB
     baseline: Any = None
     max_slowdown: float | None = None  # percent
 
     def __post_init__(self) -> None:
-        for name in ("max_delegates", "max_cpu_ops", "sram_budget", "max_slowdown"):
+        for name in ("max_delegates", "max_cpu_ops", "max_ms", "sram_budget", "max_slowdown"):
             check_number(name, getattr(self, name))
         if self.max_slowdown is not None and self.baseline is None:
             raise LabError("--max-slowdown needs something to be slower than. Give --baseline REPORT too.")
+
+    @property
+    def has_limits(self) -> bool:
+        limits = (self.max_delegates, self.max_cpu_ops, self.max_ms, self.sram_budget, self.baseline)
+        return self.require_kernels or any(limit is not None for limit in limits)
 
 
 @dataclass(frozen=True)
@@ -75,11 +86,13 @@ class Request:
         given: dict[str, Any] = {name: value for name, value in keywords.items() if value is not None}
         if strays := keywords.keys() - Keywords.__annotations__.keys():
             raise unknown("keyword", min(strays), Keywords.__annotations__)
-        modules = given.get("int16_module", ())
         options = BuildOptions(
             precision="fp32" if fp32 else "int8",
             activations=as_spelt(given.get("activations", "int8"), ACTIVATIONS),  # type: ignore[arg-type]
-            int16_modules=tuple(sorted({modules} if isinstance(modules, str) else set(modules))),
+            int16_modules=_names(given.get("int16_module", ())),
+            cpu_modules=_names(given.get("cpu_module", ())),
+            equalize=bool(given.get("equalize")),
+            ranges=as_spelt(given.get("ranges", "histogram"), RANGES),
             int8_io=bool(given.get("int8_io")),
             channels_last=bool(given.get("channels_last")),
         )
@@ -93,6 +106,10 @@ class Request:
 
     def target(self, given: Target | str | None) -> Target:
         return as_target(given, **self.board)
+
+
+def _names(given: str | Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted({given} if isinstance(given, str) else set(given)))
 
 
 def allowed_ids(given: str | Sequence[str]) -> tuple[str, ...]:

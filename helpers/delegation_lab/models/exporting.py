@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_unfla
 
 from ..core.errors import LabError
 from ..core.process import stage
+from ..core.results.program import Port
 from . import mistakes, plain_weights, sources
 from .limits import check_size
 
@@ -58,6 +59,12 @@ def call_module(module: nn.Module, inputs: Any, keywords: bool) -> Any:
     """Call the user's own module, on copies of the inputs. With `keywords`, the last input is a dict of them."""
     given = as_inputs(inputs)
     return module(*given[:-1], **given[-1]) if keywords else module(*given)
+
+
+def output_ports(program: ExportedProgram) -> list[Port]:
+    values = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    outputs = tensors([values.get(name) for name in program.graph_signature.user_outputs])
+    return [Port(str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), ()) for tensor in outputs]
 
 
 def is_quantized(program: ExportedProgram) -> bool:

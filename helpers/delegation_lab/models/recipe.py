@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 from ..core.data_options import DataOptions
 from ..core.errors import LabError
 from ..core.results.findings import Finding
+from ..core.state import Links
 
 if TYPE_CHECKING:
     from torch import nn
@@ -40,6 +41,7 @@ class Recipe:
     example_inputs: Sample | None = None  # None for a built-in model, which runs on a photo
     example_digest: str | None = None
     input_names: tuple[str, ...] = ()  # one for each input tensor, where they are known
+    links: Links = ()  # which outputs are fed back as state
     findings: tuple[Finding, ...] = ()  # about the request, and so no part of what is cached
     files: tuple[Path, ...] = ()  # the user's own, which it is read from
     already_quantized: bool = False
@@ -72,7 +74,10 @@ def recipe_of(model: Model, options: DataOptions | None = None, channels_last: b
             f"Expected a model from `delegation_lab.models`, but got a {type(model).__name__}. Wrap your "
             "own network first: models.custom(module, example_inputs)."
         )
-    return with_data_options(model, options)._recipe(channels_last)
+    recipe = with_data_options(model, options)._recipe(channels_last)
+    if options and options.state and not recipe.links:
+        raise LabError(f"{recipe.name} has no state. Leave --state out.")
+    return recipe
 
 
 def with_data_options(model: Model, options: DataOptions | None) -> Model:

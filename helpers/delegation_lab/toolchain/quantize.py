@@ -8,10 +8,11 @@ operator in quantize and dequantize (q/dq) nodes that carry those ranges.
 from __future__ import annotations
 
 import copy
+import dataclasses
 import difflib
 import itertools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec
@@ -21,19 +22,34 @@ from executorch.backends.arm.quantizer import (
     get_symmetric_quantization_config,
 )
 from torch.export import ExportedProgram
+from torchao.quantization.pt2e import MinMaxObserver, MovingAverageMinMaxObserver
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from ..core.errors import LabError
 from ..core.options import BuildOptions
 from ..core.process import release_memory
 from ..core.results.findings import Finding
+from ..core.state import Links
 from ..core.targets import Target
 from ..models import exporting
-from ..models.concerns import training_nodes
 from ..models.data.calibration import Sample
-from . import blame, internals, lost_relus, model_changes, norm_folds, quantization_faults, shortcuts, view_writes
+from . import (
+    blame,
+    equalizing,
+    internals,
+    lost_relus,
+    model_changes,
+    norm_folds,
+    quantization_faults,
+    shortcuts,
+    state_scales,
+    view_writes,
+)
 
 _NOT_FINITE = "Check that the model gives finite values on these inputs."
+# The usual observer keeps a histogram, and cuts off rare values where that pays. These take the least and the greatest
+# value of all; or a running average of each sample's.
+_OBSERVERS = {"minmax": MinMaxObserver, "average": MovingAverageMinMaxObserver.with_args(averaging_constant=0.1)}
 
 
 class Quantized(NamedTuple):
@@ -54,16 +70,21 @@ def compile_spec(target: Target) -> EthosUCompileSpec:
 
 
 @shortcuts.taken()
-def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target, options: BuildOptions) -> Quantized:
+def quantize(
+    program: ExportedProgram, samples: Iterable[Sample], target: Target, options: BuildOptions, links: Links = ()
+) -> Quantized:
     samples = iter(samples)
     first = list(itertools.islice(samples, model_changes.SAMPLES))
     with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
         graph = view_writes.quantizable(program)
-        if any(str(node.target).startswith("aten.mul") for node in graph.graph.nodes):
+        if options.equalize or any(str(node.target).startswith("aten.mul") for node in graph.graph.nodes):
             graph = copy.deepcopy(graph)  # the quantizer folds a constant factor into the weights, in place
         norm_folds.make_safe(graph)
         quantizer = _quantizer(graph, target, options)
-        _refuse_state(graph, program)
+        if options.equalize:
+            more = list(itertools.islice(samples, equalizing.SAMPLES))
+            equalizing.equalize(graph, first + more)
+            samples = itertools.chain(more, samples)
     with blame.working_on("Calibration", program.graph_module, _NOT_FINITE):
         reference = model_changes.Reference(program, first)
     with blame.working_on("Quantization", program.graph_module), blame.inheriting_sources():
@@ -75,6 +96,7 @@ def quantize(program: ExportedProgram, samples: Iterable[Sample], target: Target
             release_memory(collect=False)
     with blame.working_on("Quantization", observed):
         findings = [*quantization_faults.coarse_at_16_bits(observed), *reference.findings(observed, results)]
+        state_scales.unify(observed, links)
         converted = convert_pt2e(observed)
         lost_relus.keep(converted)
     blame.restore_sources(converted)
@@ -98,28 +120,25 @@ def with_its_relus(program: ExportedProgram) -> ExportedProgram:
 
 
 def _quantizer(graph: torch.fx.GraphModule, target: Target, options: BuildOptions) -> EthosUQuantizer:
-    quantizer, wide = EthosUQuantizer(compile_spec(target)), get_symmetric_a16w8_quantization_config()
-    quantizer.set_global(wide if options.activations == "int16" else get_symmetric_quantization_config())
+    narrow = _with_ranges(get_symmetric_quantization_config(), options.ranges)
+    wide = _with_ranges(get_symmetric_a16w8_quantization_config(), options.ranges)
+    quantizer = EthosUQuantizer(compile_spec(target))
+    quantizer.set_global(wide if options.activations == "int16" else narrow)
     stacks = (node.meta.get("nn_module_stack", {}).values() for node in graph.graph.nodes)
     known = list(dict.fromkeys(path for stack in stacks for path, _ in stack if path))
-    for name in options.int16_modules:
+    for name in (*options.int16_modules, *options.cpu_modules):
         if name not in known:
             near = difflib.get_close_matches(name, known, 6, 0.3) or known[:6]
             choices = f"The nearest are: {', '.join(near)}." if near else "It has none: use --activations int16."
-            raise LabError(f"The model has no module `{name}` to give 16 bits. {choices}")
-        quantizer.set_module_name(name, wide)
+            raise LabError(f"The model has no module `{name}`. {choices}")
+        quantizer.set_module_name(name, wide if name in options.int16_modules else None)
     return quantizer
 
 
-def _refuse_state(graph: torch.fx.GraphModule, program: ExportedProgram) -> None:
-    if any("batch_norm" in str(node.target) for node in training_nodes(graph)):
-        return  # its statistics change, and the training-mode finding says what to do about that
-    writes = {name: buffer._version for name, buffer in graph.named_buffers()}  # PyTorch counts in-place writes
-    with torch.no_grad():
-        exporting.call(graph, program.example_inputs)
-    for name, buffer in graph.named_buffers():
-        if buffer._version != writes[name]:
-            raise LabError(
-                f"The model changes its buffer `{name}` as it runs, and quantization would silently freeze it. "
-                "Pass state in as an input and return it as an output, and export in eval() mode."
-            )
+def _with_ranges(config: Any, ranges: str) -> Any:
+    if ranges not in _OBSERVERS:
+        return config
+    smallest_scale = float(config.input_activation.observer_or_fake_quant_ctr().eps)
+    observer = _OBSERVERS[ranges].with_args(eps=smallest_scale)
+    spec = dataclasses.replace(config.input_activation, observer_or_fake_quant_ctr=observer)
+    return dataclasses.replace(config, input_activation=spec, output_activation=spec)

@@ -16,6 +16,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 
+from ..models.buffers import without_needless_copies
 from . import internals, nodes
 
 _SLICE_WRITE = torch.ops.aten.slice_scatter.default
@@ -25,12 +26,7 @@ def quantizable(program: ExportedProgram) -> GraphModule:
     if not has_hidden_write(program.graph_module):
         return program.module(check_guards=False)
     graph = program.run_decompositions({}).module(check_guards=False)
-    # What is left of an assignment is a copy, which the NPU has no operator for. Most change nothing.
-    for copy in graph.graph.find_nodes(op="call_function", target=torch.ops.aten.copy.default):
-        source = copy.args[1]
-        if nodes.tensors(nodes.value(source)) == nodes.tensors(nodes.value(copy)):
-            copy.replace_all_uses_with(source)
-            graph.graph.erase_node(copy)
+    without_needless_copies(graph)
     for last_write in graph.graph.find_nodes(op="call_function", target=_SLICE_WRITE):
         _join_if_filled(last_write)
     graph.graph.eliminate_dead_code()

@@ -25,3 +25,4 @@ from .tables import regions as regions
 from .tables import settings as settings
 from .tables import summary as summary
 from .timelines import timeline as timeline
+from .tunings import tuning as tuning

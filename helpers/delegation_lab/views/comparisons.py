@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..core.results.report import Report
 from ..core.words import time_and_range
 from ..workflows import comparison
+from ..workflows.sweep import smallest_that_will_do
 from ..workflows.timing import at_clock
 from . import markup
 from .labels import as_reports, distinct_names, small_print, time_method, whose_cycles
@@ -41,8 +42,19 @@ def compare(*reports: Report, npu_only: bool = False) -> View:
         body += markup.paragraph(f"**{name}.** {changes.strip()}")
     if not npu_only:
         body += markup.note(comparison.other_methods(found)) + markup.note(time_method(found))
+    body += _which_will_do(named)
     body += markup.note(older) or whose_cycles(found)
     return View(body + small_print(found), without(rows, *_WITH_THE_CPU) if npu_only else rows, index=["Build"])
+
+
+def _which_will_do(named: dict[str, Report]) -> markup.Piece:
+    if any(report.failed_gates is None for report in named.values()):
+        return markup.EMPTY
+    if (smallest := smallest_that_will_do(named.values())) is None:
+        return markup.callout("No point meets the gates.")
+    name = next(name for name, report in named.items() if report is smallest)
+    which = "" if name == smallest.target else f", as built in “{name}”"
+    return markup.callout(f"The smallest NPU that meets the gates is the **{smallest.target}**{which}.")
 
 
 def _ratio(report: Report, first: Report, npu_only: bool) -> float | None:
@@ -57,6 +69,7 @@ def _row(name: str, report: Report, ratio: float | None) -> Row:
     return {
         "Build": name,
         "Total time": time_and_range(report),
+        **({} if report.failed_gates is None else {"Meets the gates": "no" if report.failed_gates else "yes"}),
         RATIO: ratio,
         "Regions": report.delegate_call_sites,
         "CPU operators": len(report.cpu_ops),

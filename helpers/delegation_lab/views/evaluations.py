@@ -19,36 +19,59 @@ _INTERVAL = (
 )
 
 
+_MEANINGS = {
+    "top1": _INTERVAL,
+    "auc": "The AUC is the chance that a positive sample scores above a negative one. Guessing gives 0.5.",
+    "mae": "The mean absolute error is in the labels' own unit. Lower is better.",
+}
+
+
 def accuracy(result: Evaluation) -> View:
-    """Top-1 for each version, the worst changes, and each class's accuracy."""
+    """Each version's score, and the metric's picture. For top-1, the worst changes and each class's accuracy."""
     if not isinstance(result, Evaluation):
         raise LabError("Give the result of lab.evaluate. If that is None, did the cell that makes it fail?")
     findings = judgements.findings(result).body if result.findings else markup.EMPTY
-    return View(scores(result) + findings + small_print([result.report], estimates=False), _top1_rows(result))
+    return View(scores(result) + findings + small_print([result.report], estimates=False), _score_rows(result))
 
 
 def scores(result: Evaluation) -> Piece:
     body = markup.title(f"{result.report.name} on {result.scores.data}") + markup.paragraph(conclusion(result))
-    body += markup.table(_top1_rows(result)) + markup.note(_INTERVAL)
-    body += markup.paragraph(_changes_in_words(result)) + _changes(result)
-    classes = _class_rows(result)
-    body += markup.folded("Each class, the weakest first", markup.table(classes[:MAX_CLASSES]), in_a_terminal=True)
-    if rest := classes[MAX_CLASSES:]:
-        body += markup.folded(f"The other {len(rest):,} classes", markup.table(rest))
-        body += Piece(text=f"These are the weakest of {len(classes):,} classes. --json and --html have them all.")
+    body += markup.table(_score_rows(result)) + markup.note(_MEANINGS.get(result.metric, ""))
+    if result.metric in ("auc", "mae") or result.scores.drift:
+        from . import score_charts  # matplotlib is slow to load
+
+        body += score_charts.of_metric(result) if result.metric in ("auc", "mae") else markup.EMPTY
+        body += score_charts.drift(result) if result.scores.drift else markup.EMPTY
+    if result.metric == "top1":
+        body += markup.paragraph(_changes_in_words(result)) + _changes(result) + _classes(result)
     if result.scores.preprocessing:
         body += markup.note(f"Images were {result.scores.preprocessing}.")
     return body + markup.note(_where_it_ran(result))
 
 
 def conclusion(result: Evaluation) -> str:
+    measure, score = result.measure, result.scores.score
     lead = f"On {counted(result.samples, 'sample')}"
     if result.partial:
         lead = f"Partial: on the first {result.samples:,} of {result.scores.planned:,} samples"
-    sentence = f"{lead}, the lowered program's top-1 is {result.top1['lowered']:.1%}"
-    sentence += "." if result.points_lost is None else f", and FP32's is {result.top1['fp32']:.1%}."
+    if result.scores.rows != result.samples:
+        lead += f" with {result.scores.rows:,} frames"
+    sentence = f"{lead}, the lowered program's {measure.name} is {measure.roughly(score['lowered'])}"
+    if not result.scores.has_labels:
+        sentence += f". The set has no labels, so the results of “{WAYS[next(iter(score))]}” stand for them."
+    else:
+        sentence += f", and FP32's is {measure.roughly(score['fp32'])}." if "fp32" in score else "."
     ids = ids_of(errors(result.findings))
     return f"{sentence} It has {counted(len(ids), 'error')}: {', '.join(ids)}." if ids else sentence
+
+
+def _classes(result: Evaluation) -> Piece:
+    classes = _class_rows(result)
+    body = markup.folded("Each class, the weakest first", markup.table(classes[:MAX_CLASSES]), in_a_terminal=True)
+    if rest := classes[MAX_CLASSES:]:
+        body += markup.folded(f"The other {len(rest):,} classes", markup.table(rest))
+        body += Piece(text=f"These are the weakest of {len(classes):,} classes. --json and --html have them all.")
+    return body
 
 
 def _changes(result: Evaluation) -> Piece:
@@ -67,16 +90,16 @@ def _changes(result: Evaluation) -> Piece:
     return body
 
 
-def _top1_rows(result: Evaluation) -> list[dict[str, str]]:
-    return [
-        {
-            "Version": WAYS[way],
-            "Top-1": f"{right / result.samples:.1%}",
-            "95% interval": "{:.1%} to {:.1%}".format(*interval(right, result.samples)),
-            "Right": f"{right:,} of {result.samples:,}",
-        }
-        for way, right in result.right.items()
-    ]
+def _score_rows(result: Evaluation) -> list[dict[str, str]]:
+    name, count, rows = result.measure.name, result.scores.rows, []
+    for way, score in result.scores.score.items():
+        rows.append({"Version": WAYS[way], name[0].upper() + name[1:]: result.measure.roughly(score)})
+        if (right := result.right.get(way)) is not None:
+            rows[-1] |= {
+                "95% interval": "{:.1%} to {:.1%}".format(*interval(right, count)),
+                "Right": f"{right:,} of {count:,}",
+            }
+    return rows
 
 
 def _class_rows(result: Evaluation) -> list[dict[str, str]]:

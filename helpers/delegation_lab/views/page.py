@@ -13,13 +13,14 @@ from ..core.results.evaluation import Evaluation
 from ..core.results.repair import Repair
 from ..core.results.report import UNKNOWN, Report
 from ..core.results.run import Run
+from ..core.results.tuning import Tuning
 from ..workflows import comparison
 from ..workflows.artifacts import folder_of
-from . import comparisons, evaluations, flow, judgements, markup, repairs, runs, tables, timelines
+from . import comparisons, evaluations, flow, judgements, markup, repairs, runs, tables, timelines, tunings
 from .labels import TIME_METHOD, as_reports, distinct_names, report_of
 from .markup import Piece
 
-Result = Report | Run | Evaluation | Repair
+Result = Report | Run | Evaluation | Repair | Tuning
 
 
 def page(title: str, body: Piece | Markup, css: Markup | None = None, heading: bool = True) -> str:
@@ -40,6 +41,10 @@ def save_html(result: Result, path: StrPath | None = None) -> Path:
     """Write a report, or another result with its report, as one HTML file: by default, beside the .pte."""
     from . import charts  # matplotlib is slow to load
 
+    if isinstance(result, Tuning):
+        file = user_files.named_output(path or "", "save_html", ".html")
+        write_atomically(file, page(f"Tuning {result.model}", markup.styled(_lead(result))))
+        return file
     (report,) = as_reports([report_of(result)])
     body = _lead(result) + _details(report, brief=isinstance(result, Repair))
     if report.source:
@@ -54,6 +59,8 @@ def save_html(result: Result, path: StrPath | None = None) -> Path:
 
 def _lead(result: Result) -> Piece:
     """What the command was for."""
+    if isinstance(result, Tuning):
+        return tunings.tuning(result).body
     report = report_of(result)
     paths = {"Program": report.pte_path, "Float model": result.pt2_path if isinstance(result, Repair) else None}
     # A page may be passed on, so only a terminal shows where the files are.

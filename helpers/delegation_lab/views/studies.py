@@ -53,13 +53,4 @@ def advice(study: LayerStudy) -> str:
     where = f"Most is lost in {worst.where}: quantizing its results alone leaves {worst.alone_db:.1f} dB."
     if study.weights_db is not None and study.weights_db < worst.alone_db:
         where += f" The weights cost more, at {study.weights_db:.1f} dB, and 16-bit activations do not change that."
-    if not study.trials:
-        return where
-    last = study.trials[-1]
-    if not last.helps:
-        best = max(trial.gain_db for trial in study.trials)
-        return f"{where} 16-bit activations do not help here: tried in PyTorch, they gain {best:.1f} dB at best."
-    gain = f"in PyTorch, on this input, that gains {last.gain_db:.1f} dB"
-    if last.cosine_before is not None and last.cosine_after is not None:
-        gain += f", and takes the cosine against FP32 from {last.cosine_before:.5f} to {last.cosine_after:.5f}"
-    return f"{where} Try `{last.flags}`: {gain}."
+    return f"{where} To find the quickest cure that works, use `tune`."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..core import state
 from ..core.results.findings import errors, unchecked
 from ..core.results.program import CpuOp, Work
 from ..core.results.report import Report
@@ -207,6 +208,7 @@ def setting_values(report: Report) -> dict[str, str]:
         "Weights": about.weights,
         "Calibration": about.calibration,
         **({"Images": str(about.preprocessing)} if about.preprocessing else {}),
+        **({"State": f"{state.as_flags(about.state)} (counted from 0)"} if about.state else {}),
         "Target": ", ".join(filter(None, target_parts)),
         **(interface if about.int8_io or about.channels_last else {}),
         "Toolchain": ", ".join(f"{name} {version}" for name, version in about.versions.items()),

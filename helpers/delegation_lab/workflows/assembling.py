@@ -65,7 +65,7 @@ def report(
         *concerns.no_region(parts.regions, program.cpu_ops, provenance),
         *concerns.large_memory(sram.for_the_npu),
         *concerns.slow_transposes(parts.regions, layout_changed),
-        *concerns.unlike_scales(parts.inputs, parts.outputs),
+        *concerns.unlike_scales(parts.inputs, parts.outputs, provenance.state),
         *concerns.overstated(parts.regions, provenance.target),
     ]
     source = FromSource(

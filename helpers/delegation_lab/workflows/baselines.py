@@ -29,7 +29,8 @@ class Gated:
 
 @dataclass(frozen=True)
 class Score:
-    top1: float  # of the lowered program
+    metric: str
+    value: float  # of the lowered program
     samples: int
 
 
@@ -42,7 +43,9 @@ class Baseline:
 
 @dataclass(frozen=True)
 class _SavedScore:
-    top1: dict[str, float | None] | None = None
+    metric: str = "top1"
+    score: dict[str, float | None] | None = None
+    top1: dict[str, float | None] | None = None  # before 2.0, there was only this
     samples: int = 0
     partial: bool = False
 
@@ -53,7 +56,8 @@ def opened(given: Report | Evaluation | StrPath) -> Baseline:
     if isinstance(given, Evaluation):
         if given.report.source is None:
             raise LabError("The baseline is the evaluation of a bare .pte. Give one of a model.")
-        return Baseline(given.report, given.findings, _score(_SavedScore(given.top1, given.samples, given.partial)))
+        saved = _SavedScore(given.metric, given.score, samples=given.samples, partial=given.partial)
+        return Baseline(given.report, given.findings, _score(saved))
     try:
         report = Report.load(given)
         saved = msgspec.convert({} if Path(given).is_dir() else read_json(given, "baseline"), _SavedScore)
@@ -71,8 +75,8 @@ def opened(given: Report | Evaluation | StrPath) -> Baseline:
 def _score(saved: _SavedScore) -> Score | None:
     if saved.partial:
         raise LabError("The baseline is an evaluation that was interrupted. Evaluate the whole set, and save that.")
-    top1 = (saved.top1 or {}).get("lowered")
-    return None if top1 is None else Score(top1, saved.samples)
+    value = (saved.score or saved.top1 or {}).get("lowered")
+    return None if value is None else Score(saved.metric, value, saved.samples)
 
 
 def compare(earlier: Baseline, report: Report, fatal: list[Finding], percent: float, result: Gated) -> None:

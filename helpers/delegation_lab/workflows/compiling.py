@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import LayerUnknown
 from ..core.process import importing, release_memory
 from ..core.progress import Progress
 from ..core.results.causes import Cause
@@ -42,12 +41,7 @@ def parts(recipe: Recipe, graph: Graph, target: Target, int8_io: bool, folder: P
         from ..rewrites import advising
         from ..toolchain import stages
     progress("Lowering with ExecuTorch and compiling with Vela (the slow stage)")
-    try:
-        lowered = stages.lowered(graph.program, target, folder)
-    except LayerUnknown as error:
-        from ..accuracy import locating
-
-        raise locating.explained(error, graph.program, target, progress) from error.__cause__
+    lowered = stages.lowered(graph.program, target, folder)
     release_memory(collect=False)
     with Runtime() as runtime:  # it loads on another core meanwhile
         progress("Packaging the .pte")

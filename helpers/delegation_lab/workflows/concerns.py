@@ -9,6 +9,7 @@ from ..core.results.findings import Finding
 from ..core.results.program import CpuOp, Port
 from ..core.results.provenance import Provenance
 from ..core.results.regions import Region, Sram
+from ..core.state import Links
 
 HOW_TO_CALIBRATE = (
     "Give about 100 real inputs, prepared as in training, with --calibration-tensors: a .npy file with the samples "
@@ -73,19 +74,20 @@ def wrong_system(npu: str, system: str) -> Iterator[Finding]:
         )
 
 
-def unlike_scales(inputs: Sequence[Port], outputs: Sequence[Port]) -> Iterator[Finding]:
+def unlike_scales(inputs: Sequence[Port], outputs: Sequence[Port], links: Links = ()) -> Iterator[Finding]:
     """An output of an input's shape may be a state, which the application hands back on the next call."""
     for number, given in enumerate(inputs, 1):
         alike = {n: port for n, port in enumerate(outputs, 1) if port.shape == given.shape and port.scale}
         for other, taken in alike.items() if given.scale else ():
-            if (taken.scale, taken.zero_point) != (given.scale, given.zero_point):
+            may_be_a_state = not links or (number - 1, other - 1) in links
+            if may_be_a_state and (taken.scale, taken.zero_point) != (given.scale, given.zero_point):
                 yield Finding(
                     "unlike-scales",
                     "note",
                     f"Output {other} has the shape of input {number}, but a scale of {taken.scale:.6g} and a zero "
                     f"point of {taken.zero_point}, against {given.scale:.6g} and {given.zero_point}. If it is a state, "
-                    "its integers cannot be fed back as they are. Turn them into real values with the output's "
-                    "figures, and into integers again with the input's.",
+                    "its integers cannot be fed back as they are. Build the float model with "
+                    f"--state {number - 1}={other - 1}, and the same bits at both ends, to give the two one scale.",
                 )
 
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
 
-from ..accuracy import clipping, lowered, score_limits, scoring
+from ..accuracy import clipping, lowered, metrics, score_limits, scoring, tasks
+from ..accuracy.tasks import Metric, Task
+from ..core import user_files
 from ..core.errors import CheckFailed, LabError
 from ..core.files import StrPath
 from ..core.process import importing, release_memory
@@ -20,25 +24,52 @@ from ..core.progress import Progress, task
 from ..core.request import Keywords, Request, check_number
 from ..core.results.evaluation import Evaluation, Scores
 from ..core.results.findings import errors, ids_of, ranked, unchecked
-from ..core.results.program import Port
 from ..core.results.report import Report
 from ..core.targets import Target
 from ..models.builtin.digit_reader import DigitReader
-from ..models.data import class_folders, classes, labelled_arrays, tensor_files
+from ..models.data import class_folders, labelled_arrays, tensor_files
 from ..models.data import labels as label_forms
 from ..models.data.labelled import LabelledSet, Takes
-from ..models.recipe import Model, Recipe
+from ..models.recipe import Model
 from ..pte import files, judging
 from . import cache, gates, inputs, keys
 from .artifacts import output_root, publish
+from .baselines import Gated
 from .check import inspect
 from .gates import check_all
 from .job import Built, Job
-
-if TYPE_CHECKING:
-    from torch.export import ExportedProgram
+from .run import save_outputs_to
 
 _FORMS = "Give a folder with a folder for each class, an .npz file with an array for each input and `labels`"
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What `evaluate` and `tune` are asked, beyond a build."""
+
+    metric: Metric | None = None
+    max_drop: float | None = None
+    required: float | None = None
+    saved: Path | None = None  # where the outputs go
+
+    def __post_init__(self) -> None:
+        check_number("max_accuracy_drop", self.max_drop)
+        if self.required is not None and not (isinstance(self.required, int | float) and math.isfinite(self.required)):
+            raise LabError(f"--require-score is {self.required!r}. Give a number.")
+
+    def task(self, data: LabelledSet, takes: Takes, outputs: Any, names: label_forms.Labels | None) -> Task:
+        found = tasks.of_set(data, takes, outputs, names, self.metric)
+        if found.metric.name in ("top1", "auc") and not 0 <= (self.required or 0) <= 1:
+            raise LabError(f"--require-score is {self.required:g}, and this score runs from 0 to 1. For 90%, give 0.9.")
+        return found
+
+    def judged(self, result: Evaluation, request: Request) -> tuple[Evaluation, Gated]:
+        findings = (*result.scores.findings, *score_limits.accuracy_lost(result, self.max_drop))
+        scores = dataclasses.replace(result.scores, findings=findings)
+        result = dataclasses.replace(result, scores=scores, allow=request.gates.allow)
+        checks = check_all(request, [result])
+        of_the_score = gates.accuracy(result, self.max_drop, self.required, request.gates.baseline)
+        return result, Gated(checks.failures + of_the_score.failures, checks.notes + of_the_score.notes)
 
 
 def evaluate(
@@ -50,57 +81,110 @@ def evaluate(
     out: StrPath | None = None,
     use_cache: bool = True,
     progress: Progress | None = None,
+    metric: str | tasks.Function | None = None,
     max_accuracy_drop: float | None = None,
+    require_score: float | None = None,
+    save_outputs: StrPath | None = None,
     **keywords: Unpack[Keywords],
 ) -> Evaluation:
-    """Top-1 accuracy of the FP32 model, the converted model and the lowered program's own commands.
+    """The score of the FP32 model, the converted model and the lowered program's own commands.
 
-    `data` is a folder of class folders, an .npz file, or a pair (samples, labels). `model` may also be the path of
-    anybody's .pte; or "digits", which is lesson 6's classifier and brings its own data. An interrupt returns what was
-    done so far, marked `partial`. Losing over `max_accuracy_drop` points (5 by default) is an error.
+    `data` is a folder, an .npz file, a pair (samples, labels), or samples alone. `model` may also be the path of
+    anybody's .pte. `metric` is "top1", "auc", "mae", or a function of (labels, outputs) that is higher for a better
+    model. An interrupt returns what was done so far, marked `partial`.
     """
     request = gates.requested(keywords, fp32)
-    baseline = request.gates.baseline
-    check_number("max_accuracy_drop", max_accuracy_drop)
-
+    read = [model, data, *keywords.values()]
+    saved = user_files.named_output(save_outputs, "--save-outputs", ".npz", read) if save_outputs else None
+    asked = Asked(metrics.named(metric), max_accuracy_drop, require_score, saved)
     with task(progress) as step:
         if isinstance(model, str | os.PathLike) and model != "digits":
             gates.refuse_for_a_file(target=target, fp32=fp32, max_accuracy_drop=max_accuracy_drop, **keywords)
-            result = _of_file(model, data, request, step)
+            result = _of_file(model, data, request, asked, step)
         else:
             chip, root = request.target(target), output_root(out)
             subject = DigitReader() if isinstance(model, str) else model
             with Job.of(subject, request, use_cache, step) as job:
-                if model == "digits" and data is None:
+                if model == "digits" and data is None and not (asked.metric or saved):
                     result = _of_the_digits(job, chip, root)
                 else:
-                    result = _of_model(job, data, chip, root, max_accuracy_drop)
-        limit = gates.DEFAULT_ACCURACY_DROP if max_accuracy_drop is None else max_accuracy_drop
-        findings = (*result.scores.findings, *score_limits.accuracy_lost(result, limit))
-        scores = dataclasses.replace(result.scores, findings=findings)
-        result = dataclasses.replace(result, scores=scores, allow=request.gates.allow)
-        checks, of_the_score = check_all(request, [result]), gates.accuracy(result, max_accuracy_drop, baseline)
-        checks.failures += of_the_score.failures
-        what = f"{result.report.name}, evaluated{' in part' if result.partial else ''}"
-        step.done(what, result.cached, (*checks.notes, *of_the_score.notes))
+                    given = DigitReader.held_out() if model == "digits" and data is None else data
+                    result = of_model(job, *matched(job, given, asked), chip, root, saved)
+        result, checks = asked.judged(result, request)
+        step.done(
+            f"{result.report.name}, evaluated{' in part' if result.partial else ''}", result.cached, tuple(checks.notes)
+        )
     gates.enforce(checks, result)
     return result
 
 
-def _of_model(job: Job, data: Any, chip: Target, root: Path, max_accuracy_drop: float | None) -> Evaluation:
-    baseline = job.request.gates.baseline
+def matched(job: Job, given: Any, asked: Asked) -> tuple[LabelledSet, Task]:
+    """Call this first, so that a set that does not fit costs no build."""
+    recipe, baseline = job.recipe, job.request.gates.baseline
     if job.is_uncalibrated:
-        raise gates.needs_calibration(job.recipe.name, "a measure of its accuracy")
-    if job.recipe.already_quantized and max_accuracy_drop is not None and not (baseline and baseline.score):
+        raise gates.needs_calibration(recipe.name, "a measure of its accuracy")
+    if recipe.already_quantized and asked.max_drop is not None and not (baseline and baseline.score):
         raise LabError(
-            f"--max-accuracy-drop compares with FP32, and {job.recipe.name} came quantized. Leave it out, or "
-            "give the float model."
+            f"--max-accuracy-drop compares with FP32, and {recipe.name} came quantized. Leave it out, or give the "
+            "float model."
         )
-    samples, matched = _matched(job, data)  # first, so that a set that does not fit costs no build
+    if asked.saved:
+        user_files.check_not_read(asked.saved, "--save-outputs", recipe.files)
+    job.progress("Reading the set")
+    takes = inputs.takes_of(recipe)
+    data = _labelled_set(given, takes)
+    recipe.fetch()
+    with importing():
+        from ..models.exporting import output_ports
+    names = recipe.labels or (None if recipe.untrained else recipe.default_labels())
+    found = asked.task(data, takes, output_ports(recipe.export()), names)
+    release_memory()
+    return data, found
+
+
+def of_model(
+    job: Job, data: LabelledSet, task: Task, chip: Target, root: Path, saved: Path | None = None
+) -> Evaluation:
     build = job.built(chip)
     report = publish(build, root)
     with _failing_if_it_cannot_run(report):
-        return Evaluation(report, _scored(job, build, chip, samples, matched))
+        return Evaluation(report, _scored(job, build, chip, data, task, saved))
+
+
+def in_pytorch(job: Job, target: Target) -> scoring.Versions:
+    """The versions that need no lowering."""
+    with importing():
+        from ..accuracy.comparing import on_arrays
+    recipe = job.recipe
+    job.progress("Loading the model")
+    graph = job.converted(target) if job.options.quantized else None
+    programs = {"fp32": None if recipe.already_quantized else recipe.export(), "converted": graph and graph.program}
+    example = inputs.as_arguments(recipe, inputs.takes_of(recipe).example)
+    calls = {
+        way: on_arrays(program.module(check_guards=False), example) for way, program in programs.items() if program
+    }
+    samples = recipe.calibration.sequences or recipe.calibration.load() if job.calibrates else ()
+    digests = {scoring.digest(tensor_files.as_arrays(sample)) for sample in samples}
+    return scoring.Versions(calls, recipe.links, graph.calibrated if graph else {}, None, recipe.input_names, digests)
+
+
+def _scored(job: Job, build: Built, target: Target, data: LabelledSet, task: Task, saved: Path | None = None) -> Scores:
+    versions = in_pytorch(job, target)
+    count = len(next(iter(versions.calls.values()))(inputs.takes_of(job.recipe).example))
+    with lowered.of_build(build.report, build.folder) as program:
+        calls = {**versions.calls, "lowered": program.giving(count)}
+        ranges = versions.ranges or clipping.ranges_in(program.host.program)
+        versions = dataclasses.replace(versions, calls=calls, ranges=ranges, host=program.host)
+        return _saving(data, task, versions, job.progress, saved)
+
+
+def _saving(
+    data: LabelledSet, task: Task, versions: scoring.Versions, progress: Progress, saved: Path | None
+) -> Scores:
+    scores, outputs = scoring.score(data, task, versions, progress, keeps_outputs=saved is not None)
+    if saved and not scores.partial:
+        save_outputs_to(saved, outputs)
+    return scores
 
 
 @contextmanager
@@ -114,65 +198,27 @@ def _failing_if_it_cannot_run(report: Report) -> Iterator[None]:
 
 
 def _labelled_set(given: Any, takes: Takes) -> LabelledSet:
+    path, names = Path("your data"), takes.data_names
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if path.is_dir():
             return class_folders.read(path, takes)
-        if path.exists() and path.suffix.lower() != ".npz":
+        if path.suffix.lower() == ".npz" or not path.exists():
+            return labelled_arrays.from_npz(path, takes)
+        if not tensor_files.is_tensor_file(path):
             raise LabError(f"`{path}` is not a labelled set. {_FORMS}.")
-        return labelled_arrays.from_npz(path, takes)
-    if isinstance(given, tuple) and len(given) > 1:
-        names = takes.names if len(takes.names) == len(given) - 1 else tensor_files.numbered(len(given) - 1)
-        given = dict(zip([*names, "labels"], given, strict=True))
+        given = tensor_files.load(path, "set of samples")
+    if isinstance(given, tuple) and len(given) in (len(names), len(names) + 1):
+        given = dict(zip([*names, "labels"], given, strict=False))
+    elif hasattr(given, "shape") or (isinstance(given, list) and given and all(hasattr(x, "shape") for x in given)):
+        given = {names[0]: given}
     if not isinstance(given, Mapping):
         raise LabError(f"The labelled set is a {type(given).__name__}. {_FORMS}, or a pair (samples, labels).")
-    return labelled_arrays.from_arrays({key: _stacked(value) for key, value in given.items()}, takes, Path("your data"))
+    return labelled_arrays.from_arrays({key: _stacked(value) for key, value in given.items()}, takes, path)
 
 
 def _stacked(values: Any) -> np.ndarray:
     return values.detach().cpu().numpy() if hasattr(values, "detach") else np.asarray(values)
-
-
-def _matched(job: Job, given: Any) -> tuple[LabelledSet, classes.Classes]:
-    recipe = job.recipe
-    job.progress("Reading the labelled set")
-    data = _labelled_set(given, Takes(inputs.ports_of(recipe), recipe.input_names, recipe.image))
-    recipe.fetch()
-    labels = recipe.labels or (None if recipe.untrained else recipe.default_labels())
-    matched = classes.match(data, _outputs_of(recipe.export()), labels)
-    release_memory()
-    return data, matched
-
-
-def _scored(job: Job, build: Built, target: Target, data: LabelledSet, matched: classes.Classes) -> Scores:
-    recipe = job.recipe
-    job.progress("Loading the model")
-    graph = job.converted(target) if job.options.quantized else None
-    in_pytorch = {} if recipe.already_quantized else {"fp32": _forward(recipe, recipe.export())}
-    if graph:
-        in_pytorch["converted"] = _forward(recipe, graph.program)
-    calibration = recipe.calibration.load() if job.calibrates else ()
-    digests = {scoring.digest(tensor_files.as_arrays(sample)) for sample in calibration}
-    with lowered.of_build(build.report, build.folder) as program:
-        ranges = graph.calibrated if graph and graph.calibrated else clipping.ranges_in(program.host.program)
-        versions = scoring.Versions(program, in_pytorch, ranges, recipe.input_names, digests)
-        return scoring.score(data, matched, versions, job.progress)
-
-
-def _outputs_of(program: ExportedProgram) -> list[Port]:
-    from ..models import exporting
-
-    wanted = program.graph_signature.user_outputs
-    values = {node.name: node.meta.get("val") for node in program.graph.nodes}
-    tensors = exporting.tensors([values.get(name) for name in wanted])
-    return [Port(str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), ()) for tensor in tensors]
-
-
-def _forward(recipe: Recipe, program: ExportedProgram) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
-    with importing():
-        from ..accuracy.comparing import forward
-    module = program.module(check_guards=False)
-    return lambda arrays: forward(module, inputs.as_arguments(recipe, arrays))
 
 
 def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
@@ -180,7 +226,7 @@ def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
     build = job.built(target)
 
     def make(folder: Path) -> None:
-        scores = _scored(job, build, target, *_matched(job, DigitReader.held_out()))
+        scores = _scored(job, build, target, *matched(job, DigitReader.held_out(), Asked()))
         scores = dataclasses.replace(scores, data="the held-out digits")
         (folder / "scores.json").write_bytes(msgspec.json.encode(scores))
         if scores.partial or unchecked(scores.findings):
@@ -191,16 +237,16 @@ def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
     return Evaluation(publish(build, root), scores, hit)
 
 
-def _of_file(path: StrPath, given: Any, request: Request, progress: Progress) -> Evaluation:
+def _of_file(path: StrPath, given: Any, request: Request, asked: Asked, progress: Progress) -> Evaluation:
     progress("Checking the program")
     loaded = files.load(path)
     loaded.require_its_constants()
     method = loaded.methods[0]
-    ports = judging.ports(method, "input")
-    data = _labelled_set(given, Takes(ports, (), inputs.image_of_program(ports, request.data)))
-    labels = None if request.data.labels is None else label_forms.from_any(request.data.labels)
-    matched = classes.match(data, judging.ports(method, "output"), labels)
+    takes = inputs.takes_of_program(method, request.data)
+    data = _labelled_set(given, takes)
+    names = None if request.data.labels is None else label_forms.from_any(request.data.labels)
+    found = asked.task(data, takes, judging.ports(method, "output"), names)
     inspection = inspect(loaded, request.cpu_mhz)
     with _failing_if_it_cannot_run(inspection), lowered.of_file(method, inspection.findings or ()) as program:
-        versions = scoring.Versions(program, {}, clipping.ranges_in(method))
-        return Evaluation(inspection, scoring.score(data, matched, versions, progress))
+        versions = scoring.Versions({"lowered": program}, takes.links, clipping.ranges_in(method), program.host)
+        return Evaluation(inspection, _saving(data, found, versions, progress, asked.saved))

@@ -12,13 +12,12 @@ from ..core.results.evaluation import Evaluation
 from ..core.results.findings import NOT_CHECKED, blocking, ids_of, unchecked
 from ..core.results.report import Report
 from ..core.results.run import Run
-from ..core.words import GAPS, cpu_ops_by_module
+from ..core.words import GAPS, cpu_ops_by_module, total_time
 from . import baselines
 from .baselines import Baseline, Gated
 from .concerns import HOW_TO_CALIBRATE
 
 Result = Report | Run | Evaluation
-DEFAULT_ACCURACY_DROP = 5.0  # in percentage points
 
 
 def requested(keywords: Keywords, fp32: bool = False) -> Request:
@@ -74,20 +73,25 @@ def _applied(gates: Gates, judged: Result) -> Gated:
     return result
 
 
-def accuracy(result: Evaluation, max_drop: float | None, baseline: Baseline | None) -> Gated:
+def accuracy(result: Evaluation, max_drop: float | None, required: float | None, baseline: Baseline | None) -> Gated:
     """The checks that an evaluation was asked for. Without them, lost accuracy is still an error."""
     gated, earlier = Gated(), baseline.score if baseline else None
-    if result.partial and (max_drop is not None or earlier):
+    if result.partial and (max_drop is not None or required is not None or earlier):
         gated.failures.append("the evaluation was interrupted, so the check of its accuracy could not be made")
         return gated
+    measure, now = result.measure, result.scores.score["lowered"]
     if max_drop is not None:
         gated.failures += [found.message[:-1] for found in blocking(result.findings) if found.id == "accuracy-lost"]
-    if earlier:
-        limit, now = DEFAULT_ACCURACY_DROP if max_drop is None else max_drop, result.top1["lowered"] or 0
-        if (fall := round(100 * (earlier.top1 - now), 6)) > limit:
+    if required is not None and result.points_between(required, now) > 0:
+        gated.failures.append(f"the lowered program's {measure.name} is {now:.4g}, and --require-score is {required:g}")
+    if earlier and earlier.metric != result.metric:
+        gated.could_not_compare(f"Its score is by {earlier.metric}, and this one by {result.metric}.")
+    elif earlier:
+        limit = measure.usual_drop if max_drop is None else max_drop
+        if (fall := result.points_between(earlier.value, now)) > limit:
             gated.failures.append(
-                f"top-1 fell by {fall:.4g} points, from the baseline's {earlier.top1:.2%} to {now:.2%}, and "
-                f"--max-accuracy-drop is {limit:g}"
+                f"{measure.name} {measure.worsened} by {fall:.4g} points, from the baseline's "
+                f"{measure.exactly(earlier.value)} to {measure.exactly(now)}, and --max-accuracy-drop is {limit:g}"
             )
         if earlier.samples != result.samples:
             gated.notes.append(f"The baseline's score is on {earlier.samples:,} samples, not {result.samples:,}.")
@@ -112,6 +116,10 @@ def _limits(gates: Gates, report: Report) -> Iterator[str]:
         yield f"{report.delegate_call_sites} delegate calls, but --max-delegates is {gates.max_delegates}{cause}"
     if gates.max_cpu_ops is not None and len(cpu_ops) > gates.max_cpu_ops:
         yield f"{len(cpu_ops)} CPU operators, but --max-cpu-ops is {gates.max_cpu_ops}: {work}"
+    if gates.max_ms is not None and (report.total_ms or 0) > gates.max_ms:
+        yield f"one inference takes {total_time(report)}, but --max-ms is {gates.max_ms:g}"
+    elif gates.max_ms is not None and report.unpriced_ops:
+        yield f"--max-ms cannot be checked, because the time leaves out {', '.join(report.unpriced_ops)}"
     if gates.require_kernels:
         if report.missing_kernels:
             yield f"--require-kernels is set, and there is no kernel for {', '.join(report.missing_kernels)}"

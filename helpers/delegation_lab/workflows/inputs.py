@@ -12,16 +12,23 @@ from typing import Any
 
 import numpy as np
 
+from ..core import state
 from ..core.data_options import DataOptions
 from ..core.errors import LabError
 from ..core.files import existing_file
 from ..core.process import importing
 from ..core.results.program import Port
 from ..core.results.provenance import ImageSteps
+from ..core.words import counted
 from ..models.data import image_inputs, photos, tensor_files
 from ..models.data.image_inputs import ImageInput
 from ..models.data.images import Preprocessing, open_image
+from ..models.data.labelled import Takes
 from ..models.recipe import Recipe
+from ..pte import judging
+from ..pte.program import Program
+
+DEFAULT_FRAMES, MAX_FRAMES = 16, 10_000
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,25 @@ class Input:
         return hashlib.sha256(b"".join(array.tobytes() for array in self.arrays)).hexdigest()
 
 
+def takes_of(recipe: Recipe) -> Takes:
+    example = tensor_files.as_arrays(_example(recipe))
+    return Takes(ports_of(recipe), recipe.input_names, recipe.image, recipe.links, example)
+
+
+def takes_of_program(program: Program, options: DataOptions) -> Takes:
+    """A .pte holds no example, so any state starts at zero."""
+    ports = judging.ports(program, "input")
+    state.check(options.state, ports, judging.ports(program, "output"))
+    zeros = [np.zeros(port.shape, "float32" if port.scale else port.dtype) for port in ports] if options.state else []
+    return Takes(ports, (), image_of_program(ports, options), options.state, zeros)
+
+
 def for_model(recipe: Recipe, given: Any) -> Input:
+    if recipe.links:
+        takes, first = takes_of(recipe), state.data_inputs(recipe.links, recipe.calibration.sequences[0])
+        default = "the example inputs" if recipe.calibration.is_missing else "the first calibration sequence"
+        found = _sequence(takes, given, Input(default, tuple(array[:DEFAULT_FRAMES] for array in first)))
+        return Input(found.description, as_arguments(recipe, found.arrays))
     if given is None and recipe.example_inputs is not None:
         return Input("the example inputs", recipe.example_inputs)
     if tensor_files.is_tensor_file(given):
@@ -56,8 +81,25 @@ def for_model(recipe: Recipe, given: Any) -> Input:
     return _from_image(given, recipe.image.preprocessing())
 
 
-def for_program(ports: Sequence[Port], given: Any, options: DataOptions) -> Input:
-    image = image_of_program(ports, options)
+def one_call(recipe: Recipe, fed: Input) -> tuple[Any, ...]:
+    """The model's arguments. Of a sequence, those of the last call, with the state that the model itself gives."""
+    if not recipe.links:
+        return fed.arguments
+    with importing():
+        from ..accuracy.comparing import on_arrays
+    call = on_arrays(recipe.export().module(check_guards=False), fed.arguments)
+    *_, (arrays, _) = state.each_call(call, recipe.links, fed.arrays)
+    return as_arguments(recipe, arrays)
+
+
+def for_program(takes: Takes, given: Any) -> Input:
+    ports, image = takes.ports, takes.image
+    if takes.links:
+        frames = tuple(
+            np.stack([_seeded(port, n) for n in range(DEFAULT_FRAMES)])
+            for port in state.data_inputs(takes.links, ports)
+        )
+        return _sequence(takes, given, Input("seeded random values", frames))
     if tensor_files.is_tensor_file(given):
         return _from_file(given, ports, ())
     if given is not None and not isinstance(given, str | os.PathLike):
@@ -101,6 +143,29 @@ def _example(recipe: Recipe) -> tuple[Any, ...]:
     return recipe.example_inputs or ()
 
 
+def _sequence(takes: Takes, given: Any, default: Input) -> Input:
+    """One frame will do too."""
+    if tensor_files.is_tensor_file(given):
+        name, arrays = Path(given).name, tensor_files.sample_in(Path(given).expanduser(), takes.data_names)
+    else:
+        name, arrays = (
+            (default.description, list(default.arrays))
+            if given is None
+            else ("your input", tensor_files.as_arrays(given))
+        )
+    shapes = [port.shape for port in state.data_inputs(takes.links, takes.ports)]
+    if len(arrays) == len(shapes) and all(
+        shape in (x.shape, (1, *x.shape)) for x, shape in zip(arrays, shapes, strict=True)
+    ):
+        arrays = [array[None] for array in arrays]
+    sequence = takes.prepared(arrays, "The input")
+    if len(arrays[0]) > MAX_FRAMES:
+        raise LabError(
+            f"The input has {len(arrays[0]):,} frames, and a run takes {MAX_FRAMES:,}. For more, use `evaluate`."
+        )
+    return Input(f"{counted(len(arrays[0]), 'frame')} of {name}", sequence)
+
+
 def _from_file(given: Any, ports: Sequence[Port], names: Sequence[str]) -> Input:
     path = Path(given).expanduser()
     loaded, notes = tensor_files.load(path, "input file"), tuple[str, ...]()
@@ -122,8 +187,8 @@ def _from_image(given: Any, preprocessing: Preprocessing) -> Input:
     return Input(description, (preprocessing.array(crop),), picture.getvalue(), preprocessing.steps)
 
 
-def _seeded(port: Port) -> np.ndarray:
-    random = np.random.default_rng(0)
+def _seeded(port: Port, seed: int = 0) -> np.ndarray:
+    random = np.random.default_rng(seed)
     if port.dtype in ("int8", "uint8", "int16"):
         limits = np.iinfo(port.dtype)
         return port.real(random.integers(limits.min, limits.max, port.shape).astype(port.dtype))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..core.errors import LabError
+from ..core.errors import LabError, LayerUnknown
 from ..core.options import BuildOptions
 from ..core.process import importing, stage
 from ..core.progress import Progress
@@ -47,14 +47,15 @@ class Job:
     request: Request
     use_cache: bool
     progress: Progress
+    is_a_trial: bool = False  # of a search, which need not know why a build fails
     _held: ExitStack = field(default_factory=ExitStack)
     _uncached: dict[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.recipe.already_quantized and (self.options.has_int16 or not self.options.quantized):
+        if self.recipe.already_quantized and (self.options.cures or not self.options.quantized):
             raise LabError(
-                f"{self.recipe.name} is already quantized, and is lowered as it is. Leave out --fp32 and the 16-bit "
-                "options, or give the float model."
+                f"{self.recipe.name} is already quantized, and is lowered as it is. Leave out "
+                f"{(self.options.cures or ['--fp32'])[0]}, or give the float model."
             )
 
     @staticmethod
@@ -86,7 +87,7 @@ class Job:
     def on(self, recipe: Recipe, options: BuildOptions | None = None) -> Job:
         """Another job with the same request, for another model or with other options."""
         request = dataclasses.replace(self.request, options=options or self.options)
-        return Job(recipe, request, self.use_cache, self.progress)
+        return Job(recipe, request, self.use_cache, self.progress, is_a_trial=True)
 
     def converted(self, target: Target) -> Graph:
         """The graph to lower. Every member of a family shares a quantized one, and so does every input that is run."""
@@ -105,7 +106,9 @@ class Job:
                 from ..toolchain import converted, quantize
             self.progress("Calibrating and quantizing")
             ranges = Ranges(self.recipe.input_names)
-            module, faults = quantize.quantize(original.program, ranges.watching(samples), target, self.options)
+            module, faults = quantize.quantize(
+                original.program, ranges.watching(samples), target, self.options, self.recipe.links
+            )
             made.append(quantize.exported(module, original.program))
             converted.save(made[0], folder)
             with stage("Looking for rewrites", "Build with --fp32 to see whether the model itself is at fault."):
@@ -136,9 +139,15 @@ class Job:
 
     def built(self, target: Target) -> Built:
         def make(folder: Path) -> Parts:
-            return compiling.parts(
-                self.recipe, self.converted(target), target, self.options.int8_io, folder, self.progress
-            )
+            graph = self.converted(target)
+            try:
+                return compiling.parts(self.recipe, graph, target, self.options.int8_io, folder, self.progress)
+            except LayerUnknown as error:
+                if self.is_a_trial:
+                    raise
+                from ..accuracy import locating
+
+                raise locating.explained(error, graph.program, target, self.progress) from error.__cause__
 
         return self._report("build", target, make)
 
@@ -173,6 +182,10 @@ class Job:
             int16_modules=options.int16_modules,
             int8_io=options.int8_io,
             channels_last=options.channels_last,
+            equalize=options.equalize,
+            ranges=options.ranges,
+            cpu_modules=options.cpu_modules,
+            state=recipe.links,
             already_quantized=recipe.already_quantized,
             vela_ini=Path(target.vela_ini).name if target.vela_ini else None,
             system_digest=hashlib.sha256(target.sections.encode()).hexdigest()[:16],
@@ -187,7 +200,9 @@ class Job:
 
     def _key(self, kind: str, options: BuildOptions, target: Target | str) -> str:
         data = self.recipe.calibration.identity if self.calibrates else None
-        return keys.key(kind, self.recipe.identity, self.recipe.module is None, data, options, target)
+        return keys.key(
+            kind, self.recipe.identity, self.recipe.module is None, self.recipe.links, data, options, target
+        )
 
     def _exported(self) -> Graph:
         self.recipe.fetch()

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..accuracy import clipping, losses, lowered
 from ..accuracy.host import Host
-from ..core import user_files
+from ..core import state, user_files
 from ..core.errors import LabError
 from ..core.files import StrPath, write_atomically
 from ..core.process import importing, release_memory
@@ -70,9 +70,10 @@ def run(
                 study = layer_study(job, input, chip)[0] if layers else None
                 result = dataclasses.replace(_run_model(job, input, chip, root), layers=study)
             notes = result.report.provenance.notes
-        result = dataclasses.replace(result, allow=request.gates.allow)
+        links = result.report.provenance.state if result.report.source else request.data.state
+        result = dataclasses.replace(result, state=links, allow=request.gates.allow)
         if saved and result.outputs:
-            _save(result.outputs, saved)
+            save_outputs_to(saved, result.outputs)
         checks = check_all(request, [result])
         step.done(f"{result.report.name}, run on the host", result.cached, (*notes, *checks.notes))
     gates.enforce(checks, result)
@@ -84,7 +85,7 @@ def _run_model(job: Job, given: Any, target: Target, root: Path) -> Run:
     fed = inputs.for_model(job.recipe, given)  # first, so that a bad input costs no build
     build = job.built(target)
     result = _run_input(job, build, fed, target, root)
-    is_example = given is None and job.recipe.example_inputs is not None
+    is_example = given is None and job.recipe.example_inputs is not None and not job.recipe.links
     has_lost = any(finding.id in losses.IDS for finding in errors(result.outcome.findings))
     if not (is_example and has_lost and result.outcome.unlike_calibration) or job.is_uncalibrated:
         return result
@@ -148,12 +149,14 @@ def _compared(
     graph = job.converted(target) if job.options.quantized else None
     converted, calibrated = (graph.program, graph.calibrated) if graph else (None, {})
     job.progress("Running the model in PyTorch")
-    expected = comparing.in_pytorch(None if recipe.already_quantized else recipe.export(), converted, fed.arguments)
+    expected = comparing.in_pytorch(
+        None if recipe.already_quantized else recipe.export(), converted, fed.arguments, recipe.links
+    )
     del graph, converted
     release_memory()
     job.progress("Running the lowered program on this computer")
     with lowered.of_build(build.report, build.folder) as program:
-        outputs = program(fed.arrays)[-expected.count :]  # any input that the model changes comes out first
+        outputs = state.rolled(program.giving(expected.count), recipe.links, fed.arrays)
     ranges = calibrated or clipping.ranges_in(program.host.program)
     of_the_input = clipping.unlike_calibration(fed.arrays, ranges, recipe.input_names)
     outcome = comparing.outcome(outputs, expected, program.host, labels, of_the_input)
@@ -170,13 +173,13 @@ def _located(
 
     if not any(finding.id == verdict.DISAGREES for finding in outcome.findings):
         return outcome.findings
-    model, module = job.converted(target).program, None
+    model, arguments, module = job.converted(target).program, inputs.one_call(job.recipe, fed), None
     if any(finding.id == interfaces.ID for finding in report.findings or ()):
         said = "Fix the interface-mismatch first: it is the likely cause."
-    elif source := locating.first_module(model, fed.arguments, target, job.progress):
+    elif source := locating.first_module(model, arguments, target, job.progress):
         module = source.module
         said = f"The first module to differ is {source.where}: the model agrees up to there. Write it another way."
-    elif number := locating.first_region(model, fed.arguments, [region.results for region in host.regions.values()]):
+    elif number := locating.first_region(model, arguments, [region.results for region in host.regions.values()]):
         said = f"The first region to differ is region {number}. `delegation-lab commands` lists its modules."
     else:
         said = "No module or region could be found to differ by itself. Try another target, or an FVP or a board."
@@ -192,13 +195,13 @@ def _run_file(path: StrPath, given: Any, request: Request, progress: Progress) -
     progress("Checking the program")
     loaded = files.load(path)
     loaded.require_its_constants()
-    fed = inputs.for_program(judging.ports(loaded.methods[0], "input"), given, request.data)
+    fed = inputs.for_program(inputs.takes_of_program(loaded.methods[0], request.data), given)
     labels = _labels_of_program(judging.ports(loaded.methods[0], "output"), request.data.labels)
     inspection = inspect(loaded, request.cpu_mhz)
     progress("Running the program on this computer")
     try:
         with lowered.of_file(loaded.methods[0], inspection.findings or ()) as program:
-            outputs = program(fed.arrays)
+            outputs = state.rolled(program, request.data.state, fed.arrays)
     except lowered.CannotRun as error:
         return _result(inspection, fed, Outcome((error.finding,)))
     top = top5(outputs, labels or indices_as_labels(outputs))
@@ -222,7 +225,7 @@ def _labels_of_program(outputs: Sequence[Port], given: Any) -> tuple[str, ...] |
     return names
 
 
-def _save(outputs: Sequence[np.ndarray], path: Path) -> None:
+def save_outputs_to(path: Path, outputs: Sequence[np.ndarray]) -> None:
     data, named = io.BytesIO(), {f"output_{number}": array for number, array in enumerate(outputs)}
     np.savez(data, allow_pickle=False, **named)
     write_atomically(path, data.getvalue())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
@@ -9,7 +10,8 @@ from typing import Unpack
 from ..core.errors import LabError
 from ..core.files import StrPath
 from ..core.progress import Progress, task
-from ..core.request import Keywords
+from ..core.request import Keywords, Request
+from ..core.results.findings import blocking, ids_of
 from ..core.results.report import Report
 from ..core.targets import Target
 from ..models.recipe import Model
@@ -38,6 +40,8 @@ def sweep(
     with task(progress) as step:
         with Job.of(model, request, use_cache, step) as job:
             reports = _points(job, chips, root)
+        if request.gates.has_limits:
+            reports = [_with_its_failures(report, request) for report in reports]
         cached = all(report.cached for report in reports)
         checks = check_all(request, reports)
         step.done(
@@ -45,6 +49,21 @@ def sweep(
         )
     gates.enforce(checks, reports)
     return reports
+
+
+def smallest_that_will_do(reports: Iterable[Report]) -> Report | None:
+    """The point with the fewest MACs that meets the gates. Among equals, the one of the older family."""
+
+    def size(report: Report) -> tuple[int, str, float]:
+        _, family, macs = report.provenance.target.split("-")
+        return int(macs), family, report.total_ms or 0
+
+    return min((report for report in reports if report.failed_gates == ()), key=size, default=None)
+
+
+def _with_its_failures(report: Report, request: Request) -> Report:
+    errors = [f"it has the error {one}" for one in ids_of(blocking(report.findings)) if one != "over-budget"]
+    return dataclasses.replace(report, failed_gates=(*check_all(request, [report]).failures, *errors))
 
 
 def _points(job: Job, chips: list[Target], root: Path) -> list[Report]:

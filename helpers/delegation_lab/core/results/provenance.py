@@ -47,6 +47,10 @@ class Provenance:
     int16_modules: tuple[str, ...] = ()
     int8_io: bool = False
     channels_last: bool = False
+    equalize: bool = False
+    ranges: str = "histogram"
+    cpu_modules: tuple[str, ...] = ()
+    state: tuple[tuple[int, int], ...] = ()  # each is an input, and the output that feeds it on the next call
     already_quantized: bool = False
     vela_ini: str | None = None  # the name of the user's own file
     system_digest: str | None = None  # of what the configuration file says of this system and mode
@@ -65,8 +69,14 @@ class Provenance:
             parts = ["already quantized"]
         else:
             parts = ["INT16 activations" if self.activations == "int16" else self.precision.upper()]
+        if self.equalize:
+            parts.append("equalized")
+        if self.ranges != "histogram":
+            parts.append(f"{self.ranges} ranges")
         if self.int16_modules:
             parts.append(f"INT16 in {', '.join(self.int16_modules)}")
+        if self.cpu_modules:
+            parts.append(f"float in {', '.join(self.cpu_modules)}")
         if self.int8_io:
             parts.append("integer I/O")
         if self.channels_last:

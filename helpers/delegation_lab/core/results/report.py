@@ -57,6 +57,7 @@ class Report:
     compiled_regions: tuple[CompiledRegion, ...] = ()  # where there is no source to tell more
     source: FromSource | None = None
     cached: bool = False
+    failed_gates: tuple[str, ...] | None = None  # of a sweep point; None if the sweep had no gates
     # Each of these is None in a report that was saved before it was measured.
     findings: tuple[Finding, ...] | None = None
     runtime_trials: tuple[RuntimeTrial, ...] | None = None

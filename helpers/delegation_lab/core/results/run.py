@@ -11,6 +11,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from ..state import Links
 from .agreement import Agreement
 from .findings import NOT_CHECKED, Finding, allowing, errors, ids_of, ranked
 from .provenance import ImageSteps
@@ -85,6 +86,7 @@ class Run:
     labels: tuple[str, ...] | None = None
     layers: LayerStudy | None = None  # if it was asked for
     preprocessing: ImageSteps | None = None  # if the input was an image
+    state: Links = ()  # with any, `inputs` are a sequence, and each output has a time axis
     allow: tuple[str, ...] = ()  # the ids of the errors that the user accepts
 
     def __repr__(self) -> str:

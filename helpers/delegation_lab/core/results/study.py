@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import dataclass
 
 
@@ -48,27 +47,11 @@ class LayerError:
         return f"`{self.place}`" + (f" at {self.line}" if self.line else "")
 
 
-@dataclass(frozen=True)
-class WiderTrial:
-    """The model with 16-bit activations, quantized and run in PyTorch."""
-
-    modules: tuple[str, ...]  # empty for all of them
-    gain_db: float  # at the model's output, against FP32
-    cosine_before: float | None
-    cosine_after: float | None
-    helps: bool
-
-    @property
-    def flags(self) -> str:
-        return " ".join(f"--int16-module {shlex.quote(name)}" for name in self.modules) or "--activations int16"
-
-
 @dataclass(frozen=True, repr=False)
 class LayerStudy:
     subject: str
     layer_errors: tuple[LayerError, ...]  # in execution order
     weights_db: float | None  # at the model's output, with only the weights quantized
-    trials: tuple[WiderTrial, ...] = ()
 
     def __repr__(self) -> str:
         return f"<Study of the layers of {self.subject}>"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...core.errors import LabError
 from ...core.files import StrPath, existing_file, file_digest, walk
+from ...core.state import Arrays
 from . import photos
 from .images import EXTENSIONS, Preprocessing, open_image
 
@@ -27,6 +28,7 @@ class Calibration:
     notes: tuple[str, ...] = ()
     own_tensors: int = 0  # how many samples the user gave as tensors
     is_missing: bool = False  # the example inputs stand in for it
+    sequences: Sequence[Arrays] = ()  # for a model with state: what the samples are the frames of
 
 
 def checked_count(count: int | None) -> int:

@@ -1,4 +1,4 @@
-"""A labelled set as a folder with a folder for each class, of images or of tensors."""
+"""A labelled set as a folder with a folder for each class, of images or of tensors. A flat folder has no labels."""
 
 from __future__ import annotations
 
@@ -15,19 +15,27 @@ from ...core.files import is_hidden, walk
 from ...core.words import counted
 from . import tensor_files
 from .images import EXTENSIONS, open_image
-from .labelled import LabelledSample, LabelledSet, Takes, filling_the_batch
+from .labelled import LabelledSample, LabelledSet, Takes
 
 
 def read(root: Path, takes: Takes) -> LabelledSet:
     folders = sorted(path.name for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))
     files = {name: _files_in(root, name) for name in folders}
-    suffixes = _suffixes(root, [file for found in files.values() for file in found], takes)
+    loose = sorted(path.name for path in root.iterdir() if path.is_file() and not is_hidden(path.name))
+    nested = [file for found in files.values() for file in found]
+    has_classes = any(file.lower().endswith(EXTENSIONS + tensor_files.FILE_TYPES) for file in nested)
+    suffixes = _suffixes(root, nested if has_classes else loose, takes)
     preprocessing = takes.image.preprocessing() if takes.image and suffixes == EXTENSIONS else None
     samples = {name: [file for file in found if file.lower().endswith(suffixes)] for name, found in files.items()}
     classes = [name for name in folders if samples[name]]
-    # The classes take turns, so that an interrupted evaluation has met them all.
-    turns = itertools.zip_longest(*([(file, label) for file in samples[name]] for label, name in enumerate(classes)))
-    names, labels = zip(*(pair for turn in turns for pair in turn if pair), strict=True)
+    if has_classes:
+        # The classes take turns, so that an interrupted evaluation has met them all.
+        names = [file for turn in itertools.zip_longest(*samples.values()) for file in turn if file]
+        places = {name: place for place, name in enumerate(classes)}
+        labels = np.array([places[name.partition("/")[0]] for name in names])
+    else:
+        names = [file for file in loose if file.lower().endswith(suffixes)]
+        labels = np.empty((len(names), 0))
 
     def one(index: int) -> LabelledSample:
         path, sample = root / names[index], LabelledSample(index, _as_text(names[index]))
@@ -35,8 +43,8 @@ def read(root: Path, takes: Takes) -> LabelledSet:
             if preprocessing:
                 crop = preprocessing.crop(open_image(path))
                 return dataclasses.replace(sample, arrays=(preprocessing.array(crop),), picture=crop)
-            arrays = filling_the_batch(tensor_files.as_arrays(tensor_files.load(path, "sample")), takes.ports)
-            return dataclasses.replace(sample, arrays=tensor_files.fitted(arrays, takes.ports, f"`{path}`"))
+            arrays = tensor_files.sample_in(path, takes.data_names)
+            return dataclasses.replace(sample, arrays=takes.prepared(arrays, f"`{path}`"))
         except LabError as error:
             return dataclasses.replace(sample, damage=_as_text(str(error)))
 
@@ -45,15 +53,14 @@ def read(root: Path, takes: Takes) -> LabelledSet:
 
     if all(sample.damage for sample in each()):
         raise LabError(f"No sample in `{root}` can be used. {one(0).damage}")
-    loose = sum(path.is_file() and not is_hidden(path.name) for path in root.iterdir())
-    strays = loose + sum(map(len, files.values())) - len(names)
-    notes = [f"Skipped, as not being samples in a class's folder: {counted(strays, 'file')}."] if strays else []
+    strays = len(loose) + len(nested) - len(names)
+    notes = [f"Skipped, as not being samples of this set: {counted(strays, 'file')}."] if strays else []
     if empty := [_as_text(name) for name in folders if name not in classes]:
         notes.append(f"These folders hold no samples, and were not taken for classes: {', '.join(empty)}.")
     description = _as_text(f"{root.resolve().name}/")
     class_names = tuple(map(_as_text, classes))
     steps = preprocessing.steps if preprocessing else None
-    return LabelledSet(description, np.array(labels), class_names, each, notes=tuple(notes), preprocessing=steps)
+    return LabelledSet(description, labels, class_names, each, notes=tuple(notes), preprocessing=steps)
 
 
 def _as_text(name: str) -> str:
@@ -81,6 +88,6 @@ def _suffixes(root: Path, files: list[str], takes: Takes) -> tuple[str, ...]:
             "real values. Prepare the samples yourself, and give them as an .npz file."
         )
     raise LabError(
-        f"`{root}` holds no folder of images or .npy files. Put each class's samples in a folder of its own, as in "
+        f"`{root}` holds no images or .npy files. Put each class's samples in a folder of its own, as in "
         f"`{root.name}/cat/1.jpg`."
     )

@@ -20,7 +20,7 @@ from .labels import Labels
 
 @dataclass(frozen=True)
 class Classes:
-    output: int  # counted from the end, as in -1: a program gives any input that it changes first
+    output: int  # counted from the end, as in -1
     count: int | None  # None if that output is the class itself, and not a score for each
     labels: np.ndarray  # each sample's class, as the model numbers them
     names: dict[int, str]
@@ -36,7 +36,8 @@ class Classes:
 
 
 def match(data: LabelledSet, outputs: Sequence[Port], labels: Labels | None) -> Classes:
-    in_the_set = data.one_hot_width or len(data.class_names) or int(data.labels.max()) + 1
+    given, one_hot_width = as_indices(data) if data.has_labels else (np.zeros(0, int), None)
+    in_the_set = one_hot_width or len(data.class_names) or int(given.max(initial=0)) + 1
     output, count, notes = _answer(outputs, len(labels.names) if labels else None, in_the_set)
     if labels and count not in (None, len(labels.names)):
         if labels.are_given:
@@ -44,16 +45,42 @@ def match(data: LabelledSet, outputs: Sequence[Port], labels: Labels | None) -> 
         labels = None
     known = labels.names if labels else ()
     if not data.class_names:
-        if count and (in_the_set > count or data.one_hot_width not in (None, count)):
-            has = f"are rows of {in_the_set}" if data.one_hot_width else f"go up to {in_the_set - 1}"
+        if count and (in_the_set > count or one_hot_width not in (None, count)):
+            has = f"are rows of {in_the_set}" if one_hot_width else f"go up to {in_the_set - 1}"
             raise LabError(
                 f"The labels of {data.description} {has}, but the model has {count} classes, numbered from 0 to "
                 f"{count - 1}. Number the labels as the model was trained."
             )
-        return Classes(output, count, data.labels, dict(enumerate(known)), notes)
-    indices, how = _indices(data, labels, count)
+        return Classes(output, count, given, dict(enumerate(known)), notes)
+    indices, how = model_indices(data, labels, count)
     names = dict(zip(indices, data.class_names, strict=True)) | dict(enumerate(known))
-    return Classes(output, count, np.array(indices)[data.labels], names, (*notes, *how))
+    return Classes(output, count, np.array(indices)[given], names, (*notes, *how))
+
+
+def as_indices(data: LabelledSet) -> tuple[np.ndarray, int | None]:
+    """From whole numbers, a column of those, or one-hot rows. For the last, it also gives their width."""
+    given = data.labels
+    if given.size == len(given) and are_whole(given) and np.all((given >= 0) & (given < 2**31)):
+        return given.ravel().astype(np.int64), None
+    if is_one_hot(given):
+        return given.argmax(axis=1), given.shape[1]
+    raise LabError(
+        f"The labels of {data.description} are {given.dtype} {'×'.join(map(str, given.shape))}, and do not give one "
+        "class for each sample. Give whole numbers from 0, a column of them, or rows that each have one 1 among "
+        "zeros. For values that the model should predict, add --metric mae."
+    )
+
+
+def are_whole(labels: np.ndarray) -> bool:
+    return bool(np.all(labels == np.floor(labels.astype(float))))
+
+
+def is_one_hot(labels: np.ndarray) -> bool:
+    return labels.ndim == 2 and bool(np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all())
+
+
+def could_be_an_answer(output: Port) -> bool:
+    return bool(_score_count(output.shape)) or _is_one_class(output)
 
 
 def _answer(outputs: Sequence[Port], labelled: int | None, in_the_set: int) -> tuple[int, int | None, tuple[str, ...]]:
@@ -70,7 +97,7 @@ def _answer(outputs: Sequence[Port], labelled: int | None, in_the_set: int) -> t
     if place is None:
         raise LabError(
             f"The model returns {'; '.join(map(str, outputs))}, and none of that is one score for each of two or more "
-            "classes. `evaluate` is for classifiers. For another kind of model, use `run --save-outputs`."
+            "classes. For another kind of model, give --metric mae, --metric auc or your own function."
         )
     note = f"Output {len(outputs) + place + 1} of {len(outputs)}, {outputs[place]}, was taken as the model's answer."
     return place, counts.get(place), (note,) if len(outputs) > 1 else ()
@@ -86,7 +113,7 @@ def _is_one_class(port: Port) -> bool:
     return math.prod(port.shape) == 1 and port.scale is None and port.dtype.startswith(("int", "uint", "bool"))
 
 
-def _indices(data: LabelledSet, labels: Labels | None, count: int | None) -> tuple[list[int], tuple[str, ...]]:
+def model_indices(data: LabelledSet, labels: Labels | None, count: int | None) -> tuple[list[int], tuple[str, ...]]:
     """The model's index for each of the set's classes, and a note if that was not plain from the names."""
     names = data.class_names
     by_name = _by_name(names, labels) if labels else {}

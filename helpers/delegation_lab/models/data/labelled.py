@@ -8,8 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from ...core import state
+from ...core.errors import LabError
 from ...core.results.program import Port
 from ...core.results.provenance import ImageSteps
+from . import tensor_files
 from .image_inputs import ImageInput
 
 
@@ -20,6 +23,41 @@ class Takes:
     ports: Sequence[Port]
     names: Sequence[str]  # of the inputs, where they are known
     image: ImageInput | None  # None if it takes no image
+    links: state.Links = ()
+    example: state.Arrays = ()  # the inputs from which each state takes its first value
+
+    @property
+    def data_names(self) -> list[str]:
+        return state.data_inputs(self.links, self.names or tensor_files.numbered(len(self.ports)))
+
+    def prepared(self, arrays: state.Arrays, what: str) -> tuple[np.ndarray, ...]:
+        """One sample as the model's inputs. With links it is a sequence, and `arrays` leave the states out."""
+        ports = state.data_inputs(self.links, self.ports)
+        if not self.links:
+            return tensor_files.fitted(_filling_the_batch(arrays, ports), ports, what)
+        lengths = {array.shape[:1] for array in arrays}
+        if (
+            len(arrays) != len(ports)
+            or len(lengths) > 1
+            or lengths & {(), (0,)}
+            or not all(map(_is_frames, arrays, ports))
+        ):
+            given = "; ".join(str(Port(array.dtype.name, array.shape, ())) for array in arrays) or "no tensor"
+            raise LabError(
+                f"{what} holds {given}. The model has state, so it takes a sequence: frames of "
+                f"{'; '.join(map(str, ports))}, along a time axis in front. Leave the state itself out."
+            )
+        frames = (
+            tensor_files.fitted(_filling_the_batch(frame, ports), ports, what) for frame in zip(*arrays, strict=True)
+        )
+        data = map(np.stack, zip(*frames, strict=True))
+        return tuple(
+            self.example[index] if index in dict(self.links) else next(data) for index in range(len(self.ports))
+        )
+
+
+def _is_frames(array: np.ndarray, port: Port) -> bool:
+    return array.shape[1:] in (port.shape, port.shape[1:])
 
 
 @dataclass(frozen=True)
@@ -34,15 +72,21 @@ class LabelledSample:
 @dataclass(frozen=True)
 class LabelledSet:
     description: str
-    labels: np.ndarray  # one for each sample: its class, or with `class_names` its place among those
+    labels: (
+        np.ndarray
+    )  # a row for each sample, as given; with `class_names`, places among those. It may have no columns.
     class_names: tuple[str, ...]  # empty if the labels are the model's own indices
     read: Callable[[], Iterator[LabelledSample]]
-    one_hot_width: int | None = None
+    frames: int | None = None  # of each sequence, if they are known to be equally long
     notes: tuple[str, ...] = ()
     preprocessing: ImageSteps | None = None  # if the samples are images, and not tensors that are ready
 
+    @property
+    def has_labels(self) -> bool:
+        return self.labels.size > 0
 
-def filling_the_batch(arrays: Sequence[np.ndarray], ports: Sequence[Port]) -> list[np.ndarray]:
+
+def _filling_the_batch(arrays: Sequence[np.ndarray], ports: Sequence[Port]) -> list[np.ndarray]:
     """A model that was exported for a batch of several gets the one sample in each place."""
     if len(arrays) != len(ports):
         return list(arrays)

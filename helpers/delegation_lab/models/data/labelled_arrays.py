@@ -16,7 +16,7 @@ from ...core.files import existing_file
 from ...core.process import stage
 from ..limits import check_size
 from . import tensor_files
-from .labelled import LabelledSample, LabelledSet, Takes, filling_the_batch
+from .labelled import LabelledSample, LabelledSet, Takes
 
 _SAVE_IT = "Save it again with numpy.savez(FILE, x=samples, labels=labels), from arrays of plain numbers."
 
@@ -65,54 +65,45 @@ def from_npz(given: Path, takes: Takes) -> LabelledSet:
 
 def from_arrays(arrays: Mapping[str, Any], takes: Takes, path: Path) -> LabelledSet:
     """`path` names the set in messages."""
-    label_key = next((key for key in arrays if key.lower() == "labels"), None)
-    if label_key is None or len(arrays) < 2:
+    label_keys = [key for key in arrays if key.lower() == "labels"][:1]
+    others = [key for key in arrays if key not in label_keys]
+    if not others or (not label_keys and len(others) != len(takes.data_names)):  # a spare array may be the labels
         raise LabError(
-            f"`{path}` holds {', '.join(arrays) or 'nothing'}, and needs an array for each input and one that is "
+            f"`{path}` holds {', '.join(arrays) or 'nothing'}, and needs an array for each input. Any labels must be "
             f"named `labels`. {_SAVE_IT}"
         )
-    others = [key for key in arrays if key != label_key]
-    keys, notes = tensor_files.keys_by_input(path, others, takes.names or tensor_files.numbered(len(takes.ports)))
-    lengths = {key: arrays[key].shape[0] if arrays[key].shape else 0 for key in (*keys, label_key)}
-    if len(set(lengths.values())) > 1 or not lengths[label_key]:
+    keys, notes = tensor_files.keys_by_input(path, others, takes.data_names)
+    lengths = {key: arrays[key].shape[0] if arrays[key].shape else 0 for key in (*keys, *label_keys)}
+    if len(set(lengths.values())) > 1 or not (count := lengths[keys[0]]):
         counts = ", ".join(f"{count:,} in `{key}`" for key, count in lengths.items())
-        raise LabError(f"`{path}` needs one label for each sample, along the first axis, but it has {counts}.")
+        raise LabError(f"`{path}` needs the same samples in each array, along the first axis, but it has {counts}.")
 
     def rows() -> Iterator[list[np.ndarray]]:
-        for row in zip(*(arrays[key] for key in keys), strict=True):
-            yield filling_the_batch(list(map(np.asarray, row)), takes.ports)
+        return (list(map(np.asarray, row)) for row in zip(*(arrays[key] for key in keys), strict=True))
 
     def each() -> Iterator[LabelledSample]:
         for index, row in enumerate(rows()):
             sample = LabelledSample(index, f"sample {index}")
             try:
-                sample = dataclasses.replace(sample, arrays=tensor_files.fitted(row, takes.ports, f"Sample {index}"))
+                sample = dataclasses.replace(sample, arrays=takes.prepared(row, f"Sample {index}"))
             except LabError as error:
                 sample = dataclasses.replace(sample, damage=str(error))
             yield sample
 
-    tensor_files.fitted(list(map(np.zeros_like, next(rows()))), takes.ports, f"Each sample of `{path}`")
-    stored = arrays[label_key]
-    labels, names, width = _labels(stored.whole() if isinstance(stored, StoredArray) else stored, path)
-    return LabelledSet(path.name, labels, names, each, width, notes)
+    takes.prepared(list(map(np.zeros_like, next(rows()))), f"Each sample of `{path}`")
+    labels, names = _labels(arrays[label_keys[0]], path) if label_keys else (np.empty((count, 0)), ())
+    return LabelledSet(path.name, labels, names, each, arrays[keys[0]].shape[1] if takes.links else None, notes)
 
 
-def _labels(given: np.ndarray, path: Path) -> tuple[np.ndarray, tuple[str, ...], int | None]:
-    """From integers or names, a column of those, or one-hot rows."""
+def _labels(stored: StoredArray | np.ndarray, path: Path) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Numbers stay as they are. Names become places in a sorted list of them."""
+    given = stored.whole() if isinstance(stored, StoredArray) else stored
     if given.dtype.kind == "S":
         with stage(f"Reading the labels in `{path}`", "Save them as text, or as bytes in UTF-8."):
             given = np.strings.decode(given, "utf-8")
-    if given.size == len(given) and given.dtype.kind == "U":
-        names, labels = np.unique(given.ravel(), return_inverse=True)
-        return labels, tuple(names.tolist()), None
-    if given.dtype.kind in "biuf":
-        if given.size == len(given) and np.all(
-            (given >= 0) & (given < 2**31) & (given == np.floor(given.astype(float)))
-        ):
-            return given.ravel().astype(np.int64), (), None
-        if given.ndim == 2 and np.isin(given, (0, 1)).all() and (given.sum(axis=1) == 1).all():
-            return given.argmax(axis=1), (), given.shape[1]
-    raise LabError(
-        f"The labels in `{path}` are {given.dtype} {'×'.join(map(str, given.shape))}, and do not give one class for "
-        "each sample. Give whole numbers from 0, a column of them, or rows that each have one 1 among zeros."
-    )
+    if given.dtype.kind == "U":
+        names, places = np.unique(given, return_inverse=True)
+        return places.reshape(given.shape), tuple(names.tolist())
+    if given.dtype.kind not in "biuf" or not given.size or not np.isfinite(given).all():
+        raise LabError(f"The labels in `{path}` are not all names or finite numbers. {_SAVE_IT}")
+    return given, ()

@@ -44,6 +44,14 @@ def load(path: Path, what: str) -> Any:
             return dict(loaded)
 
 
+def sample_in(path: Path, names: Sequence[str]) -> list[np.ndarray]:
+    """A file with one sample: a tensor, a tuple of them, or an array for each input by its name."""
+    loaded = load(path, "sample")
+    if isinstance(loaded, dict):
+        loaded = [loaded[key] for key in keys_by_input(path, list(loaded), names)[0]]
+    return as_arrays(loaded)
+
+
 def keys_by_input(path: Path, keys: Sequence[Any], names: Sequence[str]) -> tuple[list[Any], tuple[str, ...]]:
     """Which of a file's arrays is each input: by name, or else by order. And any note on how they were matched."""
     spelt = {str(key).lower(): key for key in keys}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import os
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,20 +13,21 @@ from torch import nn
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
+from ...core import state
 from ...core.data_options import DataOptions
 from ...core.errors import LabError
 from ...core.results.findings import Finding
+from ...core.results.program import Port
 from ...core.results.run import are_scores
-from .. import concerns, exporting
+from .. import buffers, concerns, exporting
 from ..data import calibration, image_inputs, tensor_files
 from ..data import labels as label_forms
-from ..data.calibration import Calibration, Sample
+from ..data.calibration import Sample
 from ..data.image_inputs import ImageInput
-from ..data.images import EXTENSIONS
+from ..data.labelled import Takes
 from ..data.labels import Labels
-from ..data.tensor_files import SampleFolder
 from ..recipe import Recipe
-from . import own_inputs
+from . import own_calibration, own_inputs
 
 _NOT_THE_NETWORK = (
     "`{name}` cannot be read or set here: this describes your network, and is not the network itself. To replace a "
@@ -40,7 +41,7 @@ class OwnModel:
     module: nn.Module
     inputs: Sample
     name: str
-    calibration: Any  # None, a folder of images, a file of tensors, a SampleFolder, or a list of samples
+    calibration: own_calibration.Given
     num_calib: int | None
     image: ImageInput | None  # None if it takes no image
     labels: Labels | None
@@ -48,6 +49,8 @@ class OwnModel:
     findings: tuple[Finding, ...]
     keywords: bool  # the last of `inputs` is a dict of them
     files: tuple[Path, ...] = ()  # that were read to load it
+    links: state.Links = ()
+    input_names: tuple[str, ...] = ()  # if they are not those of forward()
 
     def __repr__(self) -> str:
         return f"<Model {self.name}>"
@@ -68,22 +71,28 @@ class OwnModel:
         return dataclasses.replace(self, module=module, name=name or self.name)
 
     def _recipe(self, channels_last: bool = False) -> Recipe:
-        data = self._calibration()
         program = exporting.export(exporting.for_inference(self.module), self.inputs, channels_last, self.keywords)
+        if buffers.has_state(program):
+            return self._with_buffers_as_inputs(program)._recipe(channels_last)
+        example = tensor_files.as_arrays(self.inputs)
+        ports, names = [Port(array.dtype.name, array.shape, ()) for array in example], self.input_names or self._names()
+        state.check(self.links, ports, exporting.output_ports(program))
         self._check_labels(program)
+        takes = Takes(ports, names, None if self.links else self.image, self.links, example)
         return Recipe(
             name=self.name,
             identity=exporting.fingerprint(program),
             weights="your own (untrained)" if self.untrained else "your own",
             untrained=self.untrained,
-            calibration=data,
-            image=self.image,
+            calibration=own_calibration.of_model(self.calibration, self.inputs, takes, program, self.num_calib),
+            image=takes.image,
             export=lambda: program,
             module=None
             if isinstance(self.module, torch.fx.GraphModule)
             else lambda: exporting.for_inference(self.module),
             keywords=self.keywords,
-            input_names=self._names(),
+            input_names=names,
+            links=self.links,
             findings=() if channels_last else self.findings,
             files=tuple(path for path in (*self.files, self.calibration) if isinstance(path, Path)),
             already_quantized=exporting.is_quantized(program),
@@ -92,47 +101,33 @@ class OwnModel:
             example_digest=exporting.tensor_digest(tree_leaves(self.inputs)),
         )
 
+    def _with_buffers_as_inputs(self, program: ExportedProgram) -> OwnModel:
+        module, starts = buffers.made_explicit(program)
+        inputs, outputs = len(exporting.tensors(self.inputs)), len(exporting.output_ports(program))
+        return dataclasses.replace(
+            self,
+            module=module,
+            inputs=(*tree_leaves(self.inputs), *starts.values()),
+            input_names=(*(self._names() or tensor_files.numbered(inputs)), *starts),
+            keywords=False,
+            links=(*self.links, *((inputs + n, outputs + n) for n in range(len(starts)))),
+        )
+
     def _with_data(self, options: DataOptions) -> OwnModel:
         labels = self.labels if options.labels is None else label_forms.from_any(options.labels)
-        return dataclasses.replace(self, image=image_inputs.with_options(self.image, options), labels=labels)
+        image = image_inputs.with_options(self.image, options)
+        return dataclasses.replace(self, image=image, labels=labels, links=options.state or self.links)
 
     def _names(self) -> tuple[str, ...]:
         return own_inputs.names(self.module, self.inputs, self.keywords)
 
     def _check_labels(self, program: ExportedProgram) -> None:
-        results = exporting.tensors([node.meta.get("val") for node in program.graph.output_node().all_input_nodes])
-        if self.labels and not any(are_scores(y.shape, len(self.labels.names)) or _is_a_class(y) for y in results):
+        outputs, count = exporting.output_ports(program), len(self.labels.names) if self.labels else 0
+        if count and not any(are_scores(y.shape, count) or _is_one_answer(y, count) for y in outputs):
             raise LabError(
-                f"There are {len(self.labels.names)} labels, but {self.name} returns "
-                f"{own_inputs.describe(tuple(results))}. Give one label for each class score, or leave --labels out."
+                f"There are {count} labels, but {self.name} returns {', '.join(map(str, outputs))}. Give one label "
+                "for each class score, or leave --labels out."
             )
-
-    def _calibration(self) -> Calibration:
-        """Files are read now, for each build, so an edit counts."""
-        samples, notes = self.calibration, tuple[str, ...]()
-        count = len(exporting.tensors(self.inputs)) if self.keywords else len(self.inputs)
-        if isinstance(samples, SampleFolder):
-            samples = own_inputs.from_folder(samples.path, self.inputs, self._names(), self.num_calib)
-        elif tensor_files.is_tensor_file(samples):
-            data, notes = own_inputs.read_file(samples, self._names(), count)
-            samples = own_inputs.from_data(data, self.inputs, self.num_calib)
-        elif isinstance(samples, Path):
-            if self.image is None:
-                raise LabError(
-                    f"Images cannot calibrate {self.name}, which takes {own_inputs.describe(self.inputs)} and not one "
-                    "float32 N×3×H×W or N×1×H×W image. Give calibration tensors instead."
-                )
-            return calibration.from_folder(samples, self.image.preprocessing(), self.num_calib)
-        if samples is None:
-            identity = ["example", exporting.tensor_digest(tree_leaves(self.inputs))]
-            return Calibration("none: the example inputs stand in", identity, lambda: [self.inputs], is_missing=True)
-        return Calibration(
-            f"{len(samples)} samples of your own",
-            exporting.tensor_digest(tree_leaves(samples)),
-            lambda: samples,
-            calibration.shortfall(len(samples), self.num_calib, "samples") + notes,
-            len(samples),
-        )
 
 
 def own_model(
@@ -147,29 +142,19 @@ def own_model(
     _check_module(module)
     inputs, keywords = own_inputs.example(module, example_inputs)
     calibration.checked_count(num_calib)
-    if isinstance(data, str | os.PathLike):
-        data = Path(data).expanduser().absolute()
-        if calibration.holds(data, tensor_files.FILE_TYPES) and not (
-            _image_input(inputs) and calibration.holds(data, EXTENSIONS)
-        ):
-            data = SampleFolder(data)
-    elif data is not None and not isinstance(data, SampleFolder):
-        data = own_inputs.from_data(data, inputs, num_calib)
-    model = OwnModel(
-        module,
-        inputs,
-        name or type(module).__name__,
-        data,
-        num_calib,
-        _image_input(inputs),
-        None,
-        untrained,
-        tuple(concerns.changed_layout(example_inputs)),
-        keywords,
+    image = _image_input(inputs)
+    return OwnModel(
+        module=module,
+        inputs=inputs,
+        name=name or type(module).__name__,
+        calibration=own_calibration.kept(data, inputs, image is not None, num_calib),
+        num_calib=num_calib,
+        image=image,
+        labels=None,
+        untrained=untrained,
+        findings=tuple(concerns.changed_layout(example_inputs)),
+        keywords=keywords,
     )._with_data(options)
-    if tensor_files.is_tensor_file(data):
-        model._calibration()  # so that a bad file is reported at once
-    return model
 
 
 def _check_module(module: nn.Module) -> None:
@@ -183,8 +168,9 @@ def _check_module(module: nn.Module) -> None:
     own_inputs.check_float32(module.parameters(), "A weight of the model", "Give model.float() instead.")
 
 
-def _is_a_class(output: torch.Tensor) -> bool:
-    return output.numel() == 1 and not output.is_floating_point()
+def _is_one_answer(output: Port, classes: int) -> bool:
+    """The index of a class, or one score for the second of two."""
+    return math.prod(output.shape) == 1 and (classes == 2 or not output.dtype.startswith("float"))
 
 
 def _image_input(inputs: Sample) -> ImageInput | None:

@@ -37,6 +37,16 @@ def load(source: str) -> Loaded:
     return _from_python(existing_file(file, "model file"), name)
 
 
+def function_in(source: str) -> tuple[str, Any]:
+    """The function that FILE.py:NAME names, and what a report calls it."""
+    file, _, name = source.rpartition(":")
+    path = existing_file(file, "metric's file")
+    with stage(f"Running `{path}`", "Check that the file runs by itself."), model_imports.running(path) as module:
+        if not callable(function := getattr(module, name, None)):
+            raise LabError(f"`{path}` has no function `{name}`. Define `def {name}(labels, outputs):`.")
+    return f"{path.name}:{name}", function
+
+
 def _from_pt2(path: Path) -> Loaded:
     check_file(path, f"The file `{path}`")
     with importing():

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import inspect
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only, tree_struc
 
 from ...core.errors import LabError
 from .. import exporting
-from ..data import calibration, tensor_files
 from ..data.calibration import Sample
-from ..limits import check_size
 
 
 class WithKeywords(NamedTuple):
@@ -54,6 +50,7 @@ def matching(sample: Any, example: Sample, what: str) -> Sample:
         raise LabError(
             f"{what} is {describe(inputs)}, but the model takes {describe(example)}. Give one tensor for "
             "each input, shaped like the example inputs, and no labels."
+            + (" For sequences, say which input is the state, with --state." if len(tree_leaves(example)) > 1 else "")
         )
     for value, fixed in zip(tree_leaves(inputs), tree_leaves(example), strict=True):
         if not isinstance(fixed, torch.Tensor) and value != fixed:
@@ -88,44 +85,6 @@ def _check_finite(inputs: Sample, what: str) -> None:
         raise LabError(f"{what} holds NaN or infinity, which has no INT8 range. Replace those values.")
 
 
-def from_data(data: Any, example: Sample, num_calib: int | None) -> list[Sample]:
-    if (
-        isinstance(data, torch.Tensor | np.ndarray)
-        and data.shape == exporting.tensors(example)[0].shape
-        or isinstance(data, Mapping)
-    ):
-        data = [data]
-    try:
-        given = itertools.islice(iter(data), num_calib or calibration.MAX_COUNT + 1)
-    except TypeError as error:
-        raise LabError("The calibration data must be a folder of images, or a list of tensors.") from error
-    return _counted([matching(sample, example, f"Calibration sample {n}") for n, sample in enumerate(given, 1)])
-
-
-def from_folder(folder: Path, example: Sample, input_names: Sequence[str], num_calib: int | None) -> list[Sample]:
-    """Each file holds one sample: a tensor, a tuple of them, or an array for each input by its name."""
-    samples = []
-    for path in calibration.sample_folder(
-        folder, num_calib or calibration.MAX_COUNT + 1, tensor_files.FILE_TYPES, "sample"
-    ):
-        loaded = tensor_files.load(path, "calibration sample")
-        if isinstance(loaded, dict):
-            names = input_names or tensor_files.numbered(len(exporting.tensors(example)))
-            loaded = [loaded[key] for key in tensor_files.keys_by_input(path, list(loaded), names)[0]]
-        samples.append(matching(loaded, example, f"The calibration sample `{path}`"))
-        check_size(len(samples) * sum(x.nbytes for x in exporting.tensors(example)), f"The samples in `{folder}`")
-    return _counted(samples)
-
-
-def _counted(samples: list[Sample]) -> list[Sample]:
-    if not 1 <= len(samples) <= calibration.MAX_COUNT:
-        raise LabError(
-            f"The calibration data has {'too many' if samples else 'no'} samples. Give from 1 to "
-            f"{calibration.MAX_COUNT}, or set num_calib to take the first few."
-        )
-    return samples
-
-
 def names(module: nn.Module, inputs: Sample, keywords: bool) -> tuple[str, ...]:
     """forward()'s name for each input, if each is one tensor and has one."""
     if keywords:
@@ -135,19 +94,6 @@ def names(module: nn.Module, inputs: Sample, keywords: bool) -> tuple[str, ...]:
     parameters = inspect.signature(module.forward).parameters.values()
     found = tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))[: len(inputs)]
     return found if len(found) == len(inputs) and all(isinstance(x, torch.Tensor) for x in inputs) else ()
-
-
-def read_file(path: Path, input_names: Sequence[str], inputs: int) -> tuple[Any, tuple[str, ...]]:
-    """The samples, and any note on how they were read."""
-    loaded = tensor_files.load(path, "calibration file")
-    if not isinstance(loaded, dict):
-        return loaded, ()
-    # There is one array for each input, with the samples along its first axis.
-    keys, notes = tensor_files.keys_by_input(path, list(loaded), input_names or tensor_files.numbered(inputs))
-    columns = [loaded[key] for key in keys]
-    if len({np.shape(column)[:1] for column in columns}) > 1 or not np.ndim(columns[0]):
-        raise LabError(f"The arrays in `{path}` differ in length. Give each the same samples, along its first axis.")
-    return columns[0] if inputs == 1 else list(zip(*columns, strict=True)), notes
 
 
 def with_tensors(example: Sample, arrays: Sequence[np.ndarray]) -> Sample:

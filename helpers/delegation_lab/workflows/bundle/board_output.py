@@ -13,7 +13,7 @@ from ...core.errors import LabError
 from ...core.files import StrPath, existing_file, read_json
 from ...core.results.agreement import Agreement, compare
 from ...core.results.run import Label, top5
-from .tensor_file import TensorFile
+from .tensor_file import FRAMES, TensorFile
 
 MIN_COSINE = 0.999
 
@@ -40,6 +40,8 @@ def check_output(bundle: StrPath, output: StrPath, index: int | None = None) -> 
             raise LabError(f"There is no output {index}. Give --index from 0 to {len(outputs) - 1}.")
         wanted = outputs[index]
         expected = wanted.read(existing_file(folder / wanted.file, "expected output"))
+        if (frames := folder / FRAMES / wanted.file).is_file() and frames.stat().st_size == file.stat().st_size:
+            expected = wanted.read(frames)
     except (msgspec.ValidationError, LookupError, TypeError, ValueError) as error:
         raise LabError(f"The bundle in `{folder}` is damaged ({error}). Write it again.") from error
     size = expected.size * np.dtype(wanted.dtype).itemsize
@@ -56,4 +58,4 @@ def check_output(bundle: StrPath, output: StrPath, index: int | None = None) -> 
     else:  # the cosine is blind to scale, which is just what a wrong dequantization changes
         near = found.largest_error is not None and found.largest_error <= 0.05 * float(np.abs(expected).max(initial=0))
         agrees = found.cosine >= MIN_COSINE and near
-    return Checked(found, agrees, top5([actual], labels), top5([expected], labels))
+    return Checked(found, agrees, top5([actual[-1]], labels), top5([expected[-1]], labels))

@@ -22,16 +22,21 @@ def sources(
     program: bytes,
     inputs: Sequence[TensorFile],
     outputs: Sequence[TensorFile],
-    data: Mapping[str, bytes],
+    frames: Mapping[str, Sequence[bytes]],
+    links: Sequence[tuple[int, int, bool]],
 ) -> dict[str, str]:
-    """Each file's text, by its name. `data` has each tensor's bytes, by the name of its file."""
+    """Each file's text, by its name. `frames` has each tensor's bytes in each call, by the name of its file.
+
+    Each link is an input, the output that feeds it, and whether the bytes can be copied as they are.
+    """
     tensors = [
         {
             "macro": f"MODEL_{side}_{number}",
             "array": f"{array}_{number}",
             "c_type": _C_TYPES.get(tensor.dtype, f"{tensor.dtype}_t"),
             "port": tensor.port,
-            "data": data[tensor.file],
+            "size": len(frames[tensor.file][0]),
+            "data": b"".join(frames[tensor.file]),
         }
         for side, array, group in (("INPUT", "model_test_input", inputs), ("OUTPUT", "model_expected_output", outputs))
         for number, tensor in enumerate(group)
@@ -42,6 +47,8 @@ def sources(
         "firmware": firmware,
         "program": program,
         "tensors": tensors,
+        "links": links,
+        "frames": len(frames[outputs[0].file]),
         "inputs": inputs,
         "outputs": outputs,
         "images": run.report.provenance.preprocessing if run.report.source else run.preprocessing,

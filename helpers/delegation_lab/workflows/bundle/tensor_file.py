@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ...core.results.program import Port
+
+FRAMES = "frames"  # for a model with state: the folder whose files hold every call's tensor, one after another
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,13 @@ class TensorFile:
         return Port(self.dtype, self.shape, self.order, self.scale, self.zero_point)
 
     def encode(self, array: np.ndarray) -> bytes:
-        stored = self.port.stored(array)
+        stored = self.port.stored(np.asarray(array))
         return stored.astype(stored.dtype.newbyteorder("<")).transpose(self.order).tobytes()
 
     def read(self, path: Path) -> np.ndarray:
+        """With an axis in front, for the calls that the file holds."""
         stored = np.fromfile(path, np.dtype(self.dtype).newbyteorder("<"))
-        return self.port.real(stored.reshape([self.shape[a] for a in self.order]).transpose(np.argsort(self.order)))
+        calls = stored.reshape(
+            [max(1, stored.size // max(1, math.prod(self.shape))), *(self.shape[a] for a in self.order)]
+        )
+        return self.port.real(calls.transpose(0, *(np.argsort(self.order) + 1)))

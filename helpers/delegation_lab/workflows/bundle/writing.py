@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from ...core import user_files
 from ...core.errors import CheckFailed, LabError
@@ -22,7 +24,7 @@ from ..gates import needs_calibration
 from ..rendering import render
 from . import c_files, corstone
 from .firmware import Firmware
-from .tensor_file import TensorFile
+from .tensor_file import FRAMES, TensorFile
 
 FORMAT = 1
 
@@ -49,8 +51,12 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     inputs = [TensorFile(f"input-{n}.bin", **vars(port)) for n, port in enumerate(report.inputs or ())]
     results = (report.outputs or ())[-len(run.outputs) :]
     outputs = [TensorFile(f"expected-{n}.bin", **vars(port)) for n, port in enumerate(results)]
-    arrays = [*run.inputs, *run.outputs]
-    data = {tensor.file: tensor.encode(array) for tensor, array in zip([*inputs, *outputs], arrays, strict=True)}
+    tensors = zip([*inputs, *outputs], _frames(run), strict=True)
+    frames = {tensor.file: list(map(tensor.encode, arrays)) for tensor, arrays in tensors}
+    data = {name: encoded[0] for name, encoded in frames.items()}
+    if run.state:
+        data |= {f"{FRAMES}/{name}": b"".join(encoded) for name, encoded in frames.items()}
+    links = [(taken, given, inputs[taken].port == outputs[given].port) for taken, given in run.state]
     memory = {
         "program": len(program),
         "npu_scratch": report.scratch_bytes,
@@ -85,6 +91,7 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
         "driver_settings": firmware.driver_settings,
         "inputs": inputs,
         "outputs": outputs,
+        "state": run.state,
         "provenance": about,
         "labels": run.labels,
         "commands_were_run": False,
@@ -98,11 +105,12 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
         report=report,
         about=about,
         firmware=firmware,
+        links=links,
         fvp=fvp,
     )
     files: dict[str, bytes | str] = {
         **data,
-        **c_files.sources(run, firmware, program, inputs, outputs, data),
+        **c_files.sources(run, firmware, program, inputs, outputs, frames, links),
         "model.pte": program,
         "bundle.json": json.dumps(msgspec.to_builtins(manifest), indent=1),
         "README.md": readme,
@@ -116,6 +124,15 @@ def write_bundle(run: Run, out: StrPath | None) -> Bundle:
     if home != usual:
         summary += (f"A file in {usual.name} has been edited, so that folder was kept, and this is a new one.",)
     return Bundle(home, summary, findings)
+
+
+def _frames(run: Run) -> list[Sequence[np.ndarray]]:
+    """What each input and each output holds, call by call."""
+    if not run.state:
+        return [[array] for array in (*run.inputs, *run.outputs)]
+    fed_back = {taken: [run.inputs[taken], *run.outputs[given][:-1]] for taken, given in run.state}
+    inputs = [fed_back.get(index) or list(array) for index, array in enumerate(run.inputs)]
+    return [*inputs, *map(list, run.outputs)]
 
 
 def _refuse_unless_fit_to_ship(run: Run) -> None:

@@ -1,0 +1,55 @@
+"""For top-1: each class's score, and the samples whose class the lowered program changes."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image
+
+from ..core.results.evaluation import ChangedSample, ClassScore
+from ..models.data.labelled import LabelledSample
+
+WORST = 8
+PICTURE_PIXELS = 128
+
+
+class Changes:
+    def __init__(self) -> None:
+        self.all: list[ChangedSample] = []
+        self._worst: list[tuple[tuple[bool, float], ChangedSample, bytes | None]] = []
+
+    def add(self, change: ChangedSample, fp32_scores: np.ndarray, sample: LabelledSample) -> None:
+        # The worst change spoils a right answer of which FP32 was sure.
+        lead = float(fp32_scores[change.fp32]) - float(fp32_scores[change.lowered]) if len(fp32_scores) > 1 else 0.0
+        entry = (change.fp32 == change.label, lead), change, _picture(sample)
+        self._worst = sorted([*self._worst, entry], key=lambda entry: entry[0], reverse=True)[:WORST]
+        self.all.append(change)
+
+    @property
+    def worst(self) -> list[tuple[ChangedSample, bytes | None]]:
+        return [(change, picture) for _, change, picture in self._worst]
+
+
+def by_class(labels: np.ndarray, answers: Mapping[str, np.ndarray]) -> tuple[ClassScore, ...]:
+    right = {way: Counter(labels[chosen == labels].tolist()) for way, chosen in answers.items()}
+    samples = sorted(Counter(labels.tolist()).items())
+    return tuple(ClassScore(label, count, {way: right[way][label] for way in right}) for label, count in samples)
+
+
+def _picture(sample: LabelledSample) -> bytes | None:
+    """A tensor that has an image's shape is drawn from its least value to its greatest."""
+    image, array = sample.picture, sample.arrays[0]
+    if image is None:
+        if array.ndim != 4 or array.shape[1] not in (1, 3) or min(array.shape[2:]) < 2:
+            return None
+        values = array[0].transpose(1, 2, 0).squeeze().astype(np.float64)
+        image = Image.fromarray((255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8))
+    scale, file = PICTURE_PIXELS / max(image.size), io.BytesIO()
+    size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+    image.resize(size, Image.Resampling.NEAREST if scale > 1 else Image.Resampling.BILINEAR).save(
+        file, "JPEG", quality=85
+    )
+    return file.getvalue()
