@@ -3,11 +3,14 @@
 python scripts/survey.py [NAME ...]
 
 The models are in the pinned ExecuTorch wheel: MLPerf Tiny's four, and from each file of Arm's operator tests the
-first module that it gives an Ethos-U. docs/architectures.md has the counts and what they mean.
+first module that it gives an Ethos-U. docs/measurements.md has the counts and what they mean.
+
+A whole survey also builds the playground's operators, and writes the table behind `views.support`.
 """
 
 from __future__ import annotations
 
+import csv
 import gc
 import importlib
 import inspect
@@ -30,11 +33,14 @@ from delegation_lab.accuracy import losses
 from delegation_lab.core.process import quietly
 from delegation_lab.core.progress import silent
 from delegation_lab.core.results.agreement import compare
+from delegation_lab.core.results.causes import Cause
 from delegation_lab.core.results.findings import errors, ids_of
 from delegation_lab.core.results.report import Report
 from delegation_lab.core.results.run import Run
 from delegation_lab.core.words import percent
 from delegation_lab.models import exporting
+from delegation_lab.models.builtin.operators import OPERATORS
+from delegation_lab.views.operator_support import SUPPORT
 from delegation_lab.views.runs import verdict_in_words
 
 OPS, TINY = "executorch.backends.arm.test.ops", "executorch.examples.models.mlperf_tiny"
@@ -51,6 +57,7 @@ class Outcome(NamedTuple):
     kind: str
     detail: str
     commands: str = ""  # against the TOSA that they were compiled from
+    placement: str = "does not build"
 
 
 class Caught(BaseException):
@@ -109,7 +116,25 @@ def outcome(module: torch.nn.Module, inputs: Any, target: str, disagrees: bool) 
     except Exception as error:
         return Outcome(CONFUSING, repr(error))
     compared = {True: EXACT, False: DIFFER, None: NOT_COMPARED}[run.commands_match_tosa]
-    return Outcome(*judged(run, checked, module, inputs, disagrees), compared if run.report.regions else NO_REGION)
+    return Outcome(
+        *judged(run, checked, module, inputs, disagrees),
+        compared if run.report.regions else NO_REGION,
+        placement(run.report),
+    )
+
+
+def placement(report: Report) -> str:
+    if report.missing_kernels:
+        return "CPU, with no kernel"
+    if ids := ids_of(errors(report.findings)):
+        return f"error: {ids[0]}"
+    if all(op.cause == Cause.NOT_WORTH_A_REGION for op in report.cpu_ops):
+        return "NPU" if not report.cpu_ops else "NPU, beside other work"
+    return "CPU"
+
+
+def of_the_playground(name: str) -> list[str]:
+    return [placement(lab.build(lab.models.small(name), target, progress=silent)) for target in TARGETS]
 
 
 def judged(run: Run, checked: Report, module: torch.nn.Module, inputs: Any, disagrees: bool) -> tuple[str, str]:
@@ -152,6 +177,7 @@ def main(chosen: list[str]) -> None:
         files = [found.name for found in pkgutil.iter_modules(importlib.import_module(OPS).__path__)]
     names = chosen or [*TINY_MODELS, *(name for name in files if name.startswith("test_"))]
     counts: Counter[tuple[str, str]] = Counter()
+    support: dict[str, list[str]] = {}
     spawn = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as out, ProcessPoolExecutor(2, spawn, start_worker) as pool:
         os.environ.update(DELEGATION_LAB_ARTIFACTS=out, OMP_NUM_THREADS="1")
@@ -159,9 +185,16 @@ def main(chosen: list[str]) -> None:
             if work.exception() or not work.result():
                 print(f"{name}: no module. {work.exception() or ''}", file=sys.stderr, flush=True)
                 continue
-            for target, (kind, detail, commands) in zip(TARGETS, work.result(), strict=True):
+            if name.startswith("test_"):
+                support[name.removeprefix("test_")] = [one.placement for one in work.result()]
+            for target, (kind, detail, commands, _) in zip(TARGETS, work.result(), strict=True):
                 counts.update([(target, kind), (target, commands)])
                 print(f"{name} on {target}: {kind}, commands {commands}. {detail}", file=sys.stderr, flush=True)
+        if not chosen:
+            support |= dict(zip(OPERATORS.values(), pool.map(of_the_playground, OPERATORS), strict=True))
+            with SUPPORT.open("w", newline="", encoding="utf-8") as file:
+                rows = [[name, *places] for name, places in support.items()]
+                csv.writer(file, lineterminator="\n").writerows([["Operator", *TARGETS], *rows])
     print(f"| Target | Modules | {' | '.join(KINDS)} | Commands against TOSA |\n{'|---' * 7}|")
     for target in TARGETS:
         row = [counts[target, kind] for kind in KINDS]

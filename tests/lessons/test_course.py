@@ -28,7 +28,7 @@ def cells(path):
 def test_notebooks_hold_no_outputs_and_their_links_lead_somewhere(path):
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells(path))
     for link in re.findall(r"\]\(([^)]+)\)", "".join(cell.source for cell in cells(path))):
-        assert (path.parent / link).exists()
+        assert (path.parent / link.partition("#")[0]).exists()
 
 
 def test_student_copies_match_their_solutions():
@@ -65,18 +65,23 @@ def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_pat
     notebook = nbformat.read(ROOT / "labs/03_your_own_model.ipynb", 4)
     code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     code = [
-        re.sub(r"model = models.custom.*", f"model = models.from_file({write_model_file(tmp_path)!r})", c) for c in code
+        re.sub(
+            r"model = models.custom.*", f"model = models.from_file({write_model_file(tmp_path)!r})\ntest_set = None", c
+        )
+        for c in code
     ]
     build, reveal = (next(c for c in code if part in c) for part in ("report = lab.build(model", "lab.reveal(guess"))
     code += ["print(result.report.name, result.report.inputs[0])", build.replace("u85-256", "u99"), reveal]
     network = next(cell for cell in code if "network = nn." in cell)
-    code += [network + ")", "lab.build(model)", "models.custom(network, example)"]
+    code += [network + ")", "model.module", "lab.build(model)", "models.custom(network, example)"]
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, allow_errors=True).execute()
     failed = [n for n, cell in enumerate(notebook.cells, -len(code)) if any("evalue" in out for out in cell.outputs)]
-    assert failed == [-5, -4, -3, -2, -1]
-    assert all("fail" in cell.outputs[-1].evalue for cell in notebook.cells[-2:])
-    assert notebook.cells[-6].outputs[0].text == "mon modèle.py:make, by hand (INT8) float32 1×3×8×8\n"
+    assert failed == [-6, -5, -4, -3, -2, -1]
+    assert all("fail" in cell.outputs[-1].evalue for cell in notebook.cells[-3:])
+    assert "Not run: `test_set` is None" in str(notebook.cells)
+    assert "Nothing has changed" in str(notebook.cells)
+    assert notebook.cells[-7].outputs[0].text == "mon modèle.py:make, by hand (INT8) float32 1×3×8×8\n"
 
 
 def test_every_claim_is_checked_by_a_notebook():
@@ -92,6 +97,12 @@ def test_every_wrong_answer_has_feedback(question):
     right = question.parse(question.expected)
     answers = [option.id for option in question.options] or range(5)
     assert all(bool(question.feedback(answer, right)) == (answer != right) for answer in answers)
+
+
+@pytest.mark.parametrize("question", catalogue.QUESTIONS.values(), ids=catalogue.QUESTIONS)
+def test_a_question_can_be_read_by_itself(question):
+    """The class report quotes it without the one before."""
+    assert not re.match(r"And\b|No\b", question.prompt)
 
 
 def test_lesson_3_shows_no_answer_before_the_reveal(variant):
@@ -155,7 +166,7 @@ def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journ
     assert len(pages) == len(catalogue.LESSONS) + 2
     for name, html in pages.items():
         assert not re.search(r"<script|<link|src=\"(?!data:)", html)
-        assert set(re.findall(r'href="(?!data:|#)([^"]+)"', html)) <= set(pages)
+        assert set(re.findall(r'href="(?!data:|#|artifacts/)([^"#]+)', html)) <= set(pages)
         if re.match("lesson_0[1-9]", name):
             assert "from the cache" in html
             assert "done in" not in html

@@ -38,7 +38,7 @@ def page_name(notebook: Path) -> str:
 def text(source: str, folder: Path) -> Markup:
     """Markdown, with its links to other notebooks turned into links to their pages."""
     html = re.sub(r'<a class="anchor-link".*?</a>', "", markdown2html_mistune(source))
-    return Markup(re.sub(r'href="([^"]+\.ipynb)"', lambda link: f'href="{page_name(folder / link[1])}"', html))
+    return Markup(re.sub(r'href="([^"]+\.ipynb)(?=["#])', lambda link: f'href="{page_name(folder / link[1])}', html))
 
 
 def code(source: str) -> Markup:

@@ -84,7 +84,8 @@ def _set_up(round_id: str) -> str:
 
 
 def _about(name: str, rest: str) -> Question | None:
-    questions = (*own_model.about(name).questions, *own_model.about_repair(name).questions)
+    quizzes = own_model.about(name), own_model.about_repair(name), own_model.about_accuracy(name)
+    questions = (question for quiz in quizzes for question in quiz.questions)
     return next((question for question in questions if topic(question.id) == f"own{rest}"), None)
 
 

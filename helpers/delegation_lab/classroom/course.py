@@ -7,6 +7,7 @@ from pathlib import Path
 from ..core import places
 from ..core.files import write_atomically
 
+START = "notebooks/00_start_here.ipynb"
 _PATTERNS = ("notebooks/*.ipynb", "labs/*.ipynb", "labs/README.md", "artifacts/README.md")
 
 

@@ -16,13 +16,16 @@ def for_numbers(x: np.ndarray, y: np.ndarray, wanted: np.ndarray, wrong: np.ndar
         return "Your sums are all whole numbers, so the fractions are being dropped. Make the sum a `float`."
     if np.array_equal(y != 0, lit) and _close(y[lit] / wanted[lit], (y[lit] / wanted[lit])[0]):
         return "The right values are added, and scaled wrongly. Divide their sum by 5."
-    if has_one_lit_channel and not np.array_equal(y != 0, lit):
+    if y.all() and _close(y - wanted, (y - wanted)[0, 0]):
+        return "Every output is off by the same amount. Start each sum at 0."
+    is_one_value = _close(y[y != 0], y[y != 0][0])  # a wrong window puts one lit value in the wrong places
+    if has_one_lit_channel and is_one_value and not y.all() and not np.array_equal(y != 0, lit):
         return "The window is wrong. It is channels c-2 to c+2 of one pixel, and channel c is at `c * pixels + p`."
     if not has_one_lit_channel and len(x) > 6 and not wrong[3:-3].any():
         return (
             "Only the channels at the ends are wrong: the padding. What lies beyond counts as 0, and you divide by 5."
         )
-    if len(x) <= 6:
+    if len(x) <= 6 and not has_one_lit_channel:
         return "It is right for many channels, and wrong for so few. Here one window can reach past both ends."
     return "This is no mistake that the checker knows. Work that one output out by hand, and follow your code for it."
 

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from ..models.recipe import Model
 
 SAMPLES, EXACT = 8, 1e-4
+_UNCHANGED = (
+    "**Nothing has changed: this is your original model.** A pasted class does nothing until you use it. Take the "
+    "statement after “To use it:” out of its comment, and write `repaired` in place of `model`."
+)
 
 
 def check_repair(original: Model, repaired: Model) -> View:
@@ -29,7 +33,9 @@ def check_repair(original: Model, repaired: Model) -> View:
         from ..accuracy.comparing import outputs_over
     recipe = original._recipe()
     samples = list(itertools.islice(recipe.calibration.load(), SAMPLES))
-    before, after = outputs_over(recipe.export(), samples), outputs_over(repaired._recipe().export(), samples)
+    if (changed := repaired._recipe()).identity == recipe.identity:
+        return View(markup.callout(_UNCHANGED, warning=True))
+    before, after = outputs_over(recipe.export(), samples), outputs_over(changed.export(), samples)
     title = markup.title(f"Your repair against your original, in FP32, on {counted(len(samples), 'sample')}")
     if (shapes := [y.shape[1:] for y in after]) != (wanted := [y.shape[1:] for y in before]):
         said = f"**It is another model.** Its outputs have the shapes {shapes}, and the original's have {wanted}."

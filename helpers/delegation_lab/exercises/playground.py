@@ -49,7 +49,8 @@ class Playground:
     def _rounds(self) -> pd.DataFrame:
         rows = [
             [
-                *name.split(".")[1:4],
+                OPERATORS.get(name.split(".")[1], name.split(".")[1]),
+                *name.split(".")[2:4],
                 OUTCOMES.label(entry.first.answer),
                 OUTCOMES.label(entry.result),
                 "yes" if entry.first.answer == entry.result else "no",

@@ -65,9 +65,8 @@ class Verdict(Checklist):
 
 def check_lrn(layer: nn.Module, *, progress: Progress | None = None) -> Verdict:
     """Compare `layer` with LRN, then build it into MobileNetV2 for real."""
-    numbers, runs = _numbers(layer)
-    if not runs:
-        waiting = Check(None, "Not run: it needs a layer that returns a tensor of the right shape.")
+    if not (numbers := _numbers(layer)).passed:
+        waiting = Check(None, "Not run: the numbers have to be right first.")
         return Verdict(numbers, waiting, waiting)
     baseline = build(models.mobilenet_v2(weights="seeded"), progress=progress)
     try:
@@ -79,8 +78,7 @@ def check_lrn(layer: nn.Module, *, progress: Progress | None = None) -> Verdict:
     return Verdict(numbers, _delegates(report), _cycles(baseline, report, slowdown), report, slowdown)
 
 
-def _numbers(layer: nn.Module) -> tuple[Check, bool]:
-    """The check, and whether the layer runs well enough to be worth building."""
+def _numbers(layer: nn.Module) -> Check:
     with importing():
         import torch
 
@@ -91,7 +89,7 @@ def _numbers(layer: nn.Module) -> tuple[Check, bool]:
         own = [name for name, value in vars(type(layer)).items() if callable(value) and not name.startswith("_")]
         found = f"It has `{'`, `'.join(own)}`." if own else "It has no method of its own."
         hint = "PyTorch calls the method that is spelt `forward`. Check the spelling, and that it is inside the class."
-        return Check(False, f"Your class has no `forward`. {found}", hint), False
+        return Check(False, f"Your class has no `forward`. {found}", hint)
     # On values from 0 to 6, LRN is so near the identity that doing nothing would pass a loose test.
     noise = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(0))
     inputs = [noise[0].abs() * 3, noise[1] * 30, noise[2] * 300]
@@ -99,23 +97,44 @@ def _numbers(layer: nn.Module) -> tuple[Check, bool]:
         with stage("Your forward()", f"It is called with a tensor of shape {SHAPE}."), torch.no_grad():
             outputs = [for_inference(layer)(x.clone()) for x in inputs]
     except LabError as error:
-        if isinstance(error.__cause__, NotImplementedError):
-            return Check(None, "Nothing to check yet: fill in `forward`, then run both cells again."), False
-        return Check(False, str(error), "Call your layer on `torch.randn(1, 1280, 7, 7)` to see the traceback."), False
+        if isinstance(error.__cause__, NotImplementedError) and not str(error.__cause__):  # PyTorch's own has a message
+            return Check(None, "Nothing to check yet: fill in `forward`, then run both cells again.")
+        return Check(False, str(error), "Call your layer on `torch.randn(1, 1280, 7, 7)` to see the traceback.")
     if not all(isinstance(y, torch.Tensor) and y.shape == SHAPE for y in outputs):
         got = tuple(outputs[0].shape) if isinstance(outputs[0], torch.Tensor) else type(outputs[0]).__name__
-        return Check(
-            False, f"It returns {got}, not a tensor of shape {SHAPE}.", "Undo any reshaping, then `return`."
-        ), False
+        return Check(False, f"It returns {got}, not a tensor of shape {SHAPE}.", "Undo any reshaping, then `return`.")
     wanted = torch.stack([torch.nn.functional.local_response_norm(x, 5) for x in inputs])
     error_size = float(((torch.stack(outputs) - wanted).abs() / wanted.abs().clamp(min=1e-6)).max())
-    hint = (
-        "Your layer returns its input. LRN is nearly the identity on small values, so this check uses large ones too."
-        if all(map(torch.equal, inputs, outputs))
-        else "Check that the window runs along the channels, is centred, pads with zeros, and always divides by 5. "
-        "Remember that `view` never moves data, while `permute` does."
+    if error_size <= TOLERANCE:
+        return Check(True, f"The largest relative error is {error_size:.1e}.")
+    if all(map(torch.equal, inputs, outputs)):
+        hint = "Your layer returns its input. LRN hardly changes small values, so this check uses large ones too."
+    else:
+        hint = _hint(for_inference(layer))
+    return Check(False, f"The largest relative error is {error_size:.1e}.", hint)
+
+
+def _hint(layer: nn.Module) -> str:
+    """Change one value, and see which outputs move. That tells a wrong window from a wrong formula."""
+    import torch
+
+    level = torch.full(SHAPE, 100.0)
+    changed, window = level.clone(), torch.zeros(SHAPE, dtype=torch.bool)
+    changed[0, 640, 3, 3], window[0, 638:643, 3, 3] = 300, True
+    with stage("Your forward()", f"It is called with a tensor of shape {SHAPE}."), torch.no_grad():
+        before, after = layer(level.clone()), layer(changed.clone())
+    if not torch.equal(~torch.isclose(before, after, rtol=1e-6, atol=0, equal_nan=True), window):
+        return (
+            "The window is wrong. One input should change five outputs: its own channel and two on each side, at its "
+            "own pixel. Remember that `view` never moves data, while `permute` does."
+        )
+    wanted = torch.nn.functional.local_response_norm(changed, 5)
+    if torch.allclose(after[:, 2:-2], wanted[:, 2:-2], rtol=TOLERANCE):
+        return "The middle channels are right. At the two ends, pad with zeros, and still divide by 5."
+    return (
+        "The window is right, so check the formula. Square the values, take their mean, multiply by 1e-4, add 1, and "
+        "divide `x` by that to the power of 0.75. In Python, a power is `**`."
     )
-    return Check(error_size <= TOLERANCE, f"The largest relative error is {error_size:.1e}.", hint), True
 
 
 def _delegates(report: Report) -> Check:

@@ -28,7 +28,7 @@ BASELINE = Quiz(
             "02.q2",
             "Every node that is not a delegate call is a fallback node. How many will the INT8 program have?",
             options=(
-                Option("none", "None", "That would be so only if the program took and returned INT8 itself."),
+                Option("none", "None", "That would be true only if the program took and returned INT8 itself."),
                 Option("handful", "A handful"),
                 Option(
                     "dozens",
@@ -68,7 +68,7 @@ VELA_REPORT = Quiz(
                 Option(
                     "all",
                     "Enough for the outputs of all the layers together",
-                    "Vela reuses a tensor's space once it is spent.",
+                    "Vela reuses a tensor's space once no layer needs it.",
                 ),
             ),
             result=lambda int8: nearest(int8.sram_needed_kib, {"input": 147, "widest": _WIDEST_LAYER_KIB, "all": 6800}),
@@ -101,8 +101,8 @@ VELA_REPORT = Quiz(
                 f"DRAM holds {mib(1024 * sum(region.dram_kib for region in int8.regions))}, and "
                 f"the estimated traffic is {mib(int8.dram_traffic_bytes)}."
             ),
-            why="Weights stream past the NPU on every inference. Traffic close to their size is the mark of a "
-            "healthy schedule.",
+            why="The NPU fetches the weights again for every inference. If a layer needs its weights several times, "
+            "Vela usually copies them to SRAM first. So each is read from DRAM only once.",
             expected="once",
         ),
     ),
@@ -157,10 +157,9 @@ NOTICES = (
         "02.n2",
         (
             "No layer takes even a fifth of the time. Some are bound by compute and others by DRAM, so tuning any "
-            "one layer would gain little. Remember this flat shape.",
-            "None of it was measured. Vela's estimates help you to compare two models on one system. Its "
-            "documentation warns against comparing them across systems or settings, and for a latency that you can "
-            "promise you need hardware.",
+            "one layer would gain little.",
+            "None of this was measured. Use Vela's estimates to find large differences. Do not trust a small one, above "
+            "all between two systems or two settings. For a time that you can promise, you need hardware.",
         ),
     ),
     Notice(

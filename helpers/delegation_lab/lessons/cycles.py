@@ -7,10 +7,11 @@ import math
 
 from ..core.results.report import Report
 from ..ethos_u.counting import spatial_blocks
+from ..workflows import commands
 from . import reads
 from .lesson import Absent, Claim, Lesson, Notice
 from .predictions.questions import Option, Question, Quiz
-from .reading import first_region, nearest, over_the_whole_range, ratio
+from .reading import first_region, nearest, ratio
 from .reads import SLOW_LAYER, WIDE_LAYER
 
 BOTH = {"the baseline": Report, "the variant": Report}
@@ -67,12 +68,12 @@ SUSPECT = Quiz(
     (
         Question(
             "04.q5",
-            "What does Vela put most of the extra DRAM traffic down to?",
+            "According to Vela, what causes most of the extra DRAM traffic with LRN?",
             options=(
                 Option(
                     "boundary",
                     "Tensors that cross between the NPU and the CPU",
-                    "The natural suspect, but check its size: those tensors are 7×7 pixels.",
+                    "A good guess, but check the size: those tensors are 7×7 pixels.",
                 ),
                 Option("layer", "The weights of a layer that was there before"),
                 Option(
@@ -88,7 +89,7 @@ SUSPECT = Quiz(
             ),
             result=reads.suspect,
             evidence=reads.suspects,
-            why="The other suspects are far too small. In Vela's account, some layer reads its weights many times.",
+            why="The other causes are far too small. According to Vela, one layer reads its weights many times.",
             expected="layer",
         ),
         Question(
@@ -96,7 +97,7 @@ SUSPECT = Quiz(
             "The variant has dozens of layers. In Vela's table, what share of its cycles will the slowest one take?",
             options=(
                 Option("small", "Less than a fifth", "That is true of the baseline, where the work is well spread."),
-                Option("third", "About a third", "A table can be far more lopsided than that."),
+                Option("third", "About a third", "One layer can take far more than that."),
                 Option("most", "Most of them"),
             ),
             result=lambda _, variant: nearest(
@@ -106,8 +107,8 @@ SUSPECT = Quiz(
                 f"It takes {reads.slowest_share(variant):.0%} of all the regions' cycles. The largest change is "
                 f"{reads.velas_largest_change(baseline, variant) or 'none'}."
             ),
-            why="Vela gives a layer the time of the slowest thing that it waits for. It finds this one's arithmetic "
-            "quick, and charges it for all that reading.",
+            why="A layer takes as long as the slowest thing that it waits for. Vela finds that this layer's arithmetic "
+            "is quick, and that reading its weights is slow.",
             expected="most",
         ),
     ),
@@ -129,7 +130,7 @@ COMMAND = Quiz(
                 Option(
                     "block",
                     "There is still one, with a far smaller block",
-                    "Sound reasoning: if Vela's figure were right, something like this would have to be so.",
+                    "Good reasoning. If Vela's figure were right, something like this would have to be true.",
                 ),
                 Option(
                     "longer",
@@ -141,7 +142,7 @@ COMMAND = Quiz(
             result=_what_differs,
             evidence=_both_commands,
             why="The command is what the NPU obeys. The estimate is a separate calculation, which never runs on the "
-            "chip. Here they tell different stories, so one of them is wrong.",
+            "chip. Here the two disagree, so one of them is wrong.",
             expected="nothing",
         ),
     ),
@@ -153,7 +154,7 @@ MISCOUNT = Quiz(
     (
         Question(
             "04.q7",
-            "Which mistake gives exactly Vela's number of reads?",
+            "Which mistake gives exactly Vela's number of reads for `features.18.0`?",
             options=(
                 Option("pixels", "A read for each pixel of the output", "That would give 7 × 7 = 49."),
                 Option(
@@ -179,7 +180,7 @@ ANOTHER_SHAPE = Quiz(
     (
         Question(
             "04.q8",
-            "How many reads of this layer's weights will Vela count?",
+            "How many reads of the weights of `op.widen` will Vela count?",
             result=lambda head: reads.reads_charged(head, WIDE_LAYER),
             evidence=lambda head: _gap(head, WIDE_LAYER),
             why="As stored, the output is 600 high and 5 wide, and the block is 6 by 6: 600 / 6 = 100 blocks down, "
@@ -209,8 +210,12 @@ def _wide_layer(report: Report) -> tuple[int, int]:
     return sum(layer.cycles for layer in layers), sum(layer.best_cycles for layer in layers)
 
 
-def _cpu_gets_more_than_the_npu_has(baseline: Report, variant: Report) -> bool:
-    return variant.ms_of("model") > baseline.ms_of("npu")
+def _weights_come_once(baseline: Report) -> bool:
+    layers = [row for row in commands.of_report(baseline) if row.weights and row.output and row.block]
+    in_patches = [row for row in layers if row.output and row.block and spatial_blocks(row.output, row.block) > 1]
+    copied = [row for row in in_patches if row.weights and row.weights.memory != "constants"]
+    slow = reads.convolutions(baseline, SLOW_LAYER)[0].weights
+    return len(copied) > 0.8 * len(in_patches) and slow is not None and slow.memory == "constants"
 
 
 CLAIMS = (
@@ -245,12 +250,15 @@ CLAIMS = (
     ),
     Claim(
         "04.c7",
-        "corrected, LRN adds under a tenth to the NPU's time, and its pool takes longer than all of that",
+        "corrected, LRN adds under a tenth to the NPU's time",
         BOTH,
-        lambda baseline, variant: (
-            0 < variant.ms_of("npu") - baseline.ms_of("npu") < 0.1 * baseline.ms_of("npu")
-            and over_the_whole_range(_cpu_gets_more_than_the_npu_has, baseline, variant) == {True}
-        ),
+        lambda baseline, variant: 0 < variant.ms_of("npu") - baseline.ms_of("npu") < 0.1 * baseline.ms_of("npu"),
+    ),
+    Claim(
+        "04.c9",
+        "most layers of several patches read their weights from a copy in SRAM, and the slow layer reads DRAM",
+        BOTH,
+        lambda baseline, _: _weights_come_once(baseline),
     ),
     Claim(
         "04.c8",
@@ -284,7 +292,7 @@ NOTICES = (
             "The next row is a Transpose with zero cycles, and Vela gives both rows the same name. The two are "
             "**fused**: the convolution writes its result already transposed. That is because the NPU keeps each "
             "pixel's channels side by side, while PyTorch's LRN asks for the tensor one channel at a time.",
-            "So we have a suspect, and a story. Most investigations would stop here.",
+            "So we have a slow layer, and a possible cause. But all of this comes from Vela's report alone.",
         ),
     ),
     Notice(
@@ -297,16 +305,16 @@ NOTICES = (
     Notice(
         "04.n6",
         (
-            "Every build makes your count for all of its commands. For the baseline, our total is Vela's to the "
-            "byte, which shows that we count as Vela means to. With LRN our total hardly moves. **The extra traffic "
+            "Every build makes your count for all of its commands. The chart shows the totals. For the baseline, our "
+            "count equals Vela's, so we count in the same way. With LRN our count hardly moves. **The extra traffic "
             "does not exist.**",
         ),
     ),
     Notice(
         "04.n7",
         (
-            "With no transpose the layer has the same block, and Vela's estimate collapses. It lands where our "
-            "**corrected** figure already was. To get that, we divide the layer's time by the miscount, but "
+            "With no transpose the layer has the same block, and Vela's estimate for it falls to almost exactly our "
+            "**corrected** figure. To get that figure, we divide the layer's time by the miscount, but "
             "never below Vela's time for the rest of its work, such as the arithmetic.",
             "A corrected figure is still an estimate. Writing a result transposed may cost something on a real "
             "chip, and neither Vela's figure nor ours would tell you how much.",
@@ -315,21 +323,19 @@ NOTICES = (
     Notice(
         "04.n8",
         (
-            "Corrected, LRN adds less than a tenth to the NPU's time. So is the split harmless? No: it gives the "
-            "**CPU** work that takes longer than the whole network does on the NPU. Vela never sees that, so its "
-            "table points at the wrong processor. Lesson 7 puts a price on the right one.",
-            "**The habit to keep.** When an estimate surprises you, find the one layer behind it. Ask what would have "
-            "to be true of the program if the figure were right. Then look at the program, and count.",
-            "None of this is a reason to throw estimates away: Vela's count for the baseline was exact. From here on, "
-            "the course's times go by the corrected cycles, and it shows both figures where they differ.",
+            "Our **corrected** cycles leave out the reads that never happen. By those, LRN adds less than a tenth to "
+            "the NPU's time. From here on, the course's times use the corrected cycles.",
+            "That does not make LRN harmless. This table has no CPU time in it, and lesson 7 adds that.",
+            "**When an estimate surprises you,** find the one layer behind it. Ask what the program would have to do "
+            "if the figure were right. Then look at the program, and count.",
         ),
         "What it means",
     ),
     Notice(
         "04.n3",
         (
-            "This time the estimate stands up. The corrected cycles are the same as Vela's, and the commands bear "
-            "them out: the norm has become a long row of small operations, each of which has to pass over its data.",
+            "This time the estimate is right. The corrected cycles are the same as Vela's, and the commands show why. "
+            "The norm has become many small operations, and each has to pass over its data.",
             "In the per-layer table, the two Conv2D rows do nearly all of the MACs, and take little of the time. MACs "
             "count only one kind of work, so they are a poor guide to speed.",
         ),

@@ -83,7 +83,7 @@ CPU_SHARES = Quiz(
         ),
         Question(
             "07.q8",
-            "With LRN, the CPU also has a pool to do. How long will one inference take, against the baseline?",
+            "With LRN, the CPU also computes a pool. How long will one inference take, compared with the baseline?",
             options=(
                 Option(
                     "tenth",
@@ -93,7 +93,7 @@ CPU_SHARES = Quiz(
                 Option(
                     "double",
                     "Up to twice as long",
-                    "That could be so with a kernel written for this one window. A stock kernel has to take any.",
+                    "That could be true of a kernel for this one window. ExecuTorch's kernel works for any window.",
                 ),
                 Option("more", "More than twice as long"),
             ),
@@ -114,10 +114,10 @@ PAYS = Quiz(
     (
         Question(
             "07.q3",
-            "With both processors at 1,000 MHz, one inference of the repaired network will be…",
+            "With GroupNorm in place of InstanceNorm, and both processors at 1,000 MHz, one inference will be…",
             options=(
                 Option("quicker", "Quicker than before"),
-                Option("little", "A little slower", "Remember that the cut's own two conversions go as well."),
+                Option("little", "A little slower", "The two conversions around the norm disappear too."),
                 Option(
                     "much",
                     "Over twice as slow, as the cycles say",
@@ -126,7 +126,7 @@ PAYS = Quiz(
             ),
             result=_pays,
             evidence=_times,
-            why="The work did not appear from nowhere. It moved from where nobody counted it to where Vela does.",
+            why="The work moved from the CPU to the NPU, so Vela now counts it.",
             expected="quicker",
         ),
     ),
@@ -139,19 +139,18 @@ SLOWER_CPU = Quiz(
     (
         Question(
             "07.q9",
-            "The NPU stays at 1,000 MHz, and the CPU drops to 200. The ratio of the time before the repair to the "
-            "time after it…",
+            "The CPU slows from 1,000 MHz to 200, and the NPU does not. What happens to the speed-up from the repair?",
             options=(
-                Option("shrinks", "Shrinks: the repair matters less", "Which build does a slower CPU hurt more?"),
-                Option("same", "Stays the same: both get slower", "Both do, but only in their CPU steps."),
-                Option("grows", "Grows: the repair matters more"),
+                Option("shrinks", "It shrinks: the repair matters less", "Which build does a slower CPU hurt more?"),
+                Option("same", "It stays the same: both builds get slower", "Both do, but only in their CPU steps."),
+                Option("grows", "It grows: the repair matters more"),
             ),
             result=_on_a_slower_cpu,
             evidence=lambda before, after: (
                 f"The repair is an estimated {_speed_up(before, after, 5):.1f} times as quick at 200 MHz, and "
                 f"{_speed_up(before, after, 1):.1f} times at 1,000."
             ),
-            why="Only the CPU's steps stretch with its clock, and they are more of the first build's time.",
+            why="Only the CPU's steps get slower, and the first build has more of them.",
             expected="grows",
         ),
     ),
@@ -243,9 +242,9 @@ CLAIMS = (
     ),
     Claim(
         "07.c7",
-        "Vela estimates 4.76 M cycles for the baseline",
+        "Vela estimates 4.78 M cycles for the baseline",
         {"the baseline": Report},
-        lambda baseline: round(baseline.cycles / 1e6, 2) == 4.76,
+        lambda baseline: round(baseline.cycles / 1e6, 2) == 4.78,
     ),
     Claim(
         "07.c6",
@@ -276,7 +275,7 @@ NOTICES = (
         "07.n2",
         (
             "The slower the CPU, the more a repair is worth. Our default gives the CPU the NPU's own clock, which "
-            "flatters it: most Cortex-M parts run at a few hundred megahertz.",
+            "is generous: most Cortex-M parts run at a few hundred megahertz.",
             "At 1,000 MHz the two ranges overlapped. But a board whose CPU is slower than we think is slower for both "
             "builds. Move each processor to either end of its range, in both builds alike, and the repair still wins.",
         ),
@@ -286,7 +285,7 @@ NOTICES = (
         (
             "The program no longer converts anything, so the application must supply integers: "
             "`clamp(round(value / scale) + zero point, -128, 127)`, with the figures above. Do not leave out the "
-            "clamp: a pixel brighter than any in the calibration data would wrap round, and turn dark.",
+            "clamp: a pixel brighter than any in the calibration data would overflow, and turn dark.",
             "If it does that in floating point, the cost has only moved. The gain is real when the data starts as "
             "integers, as a camera's does: a table of 256 entries for each channel then takes a pixel straight to "
             "INT8. And the largest integer of the output is the top class, with no conversion at all.",

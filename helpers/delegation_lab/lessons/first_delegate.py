@@ -25,7 +25,7 @@ FIRST_DELEGATE = Quiz(
             "How many NPU regions will the FP32 build have?",
             result=lambda fp32, _: fp32.delegate_call_sites,
             evidence=lambda fp32, _: f"The FP32 program has {calls(fp32)}, and {len(fp32.cpu_ops)} CPU operators.",
-            why="An Ethos-U has no floating-point hardware. The partitioner turns down every FP32 operator, "
+            why="An Ethos-U has no floating-point hardware. The partitioner refuses every FP32 operator, "
             "without an error, and the CPU gets them all.",
             expected=0,
             too_high="These operators are supported, but support also depends on the data type. Nothing "
@@ -37,16 +37,16 @@ FIRST_DELEGATE = Quiz(
             result=lambda _, int8: int8.delegate_call_sites,
             evidence=lambda _, int8: placement(int8, "The INT8 program"),
             why="Supported neighbours are gathered into one region, so the NPU can run from the first layer "
-            "to the last without handing back.",
+            "to the last without the CPU.",
             expected=1,
             too_low="Quantized convolutions, ReLUs and linear layers are just what this NPU was built for.",
-            too_high="A region is not a layer. It is as long a stretch of supported layers as can be found.",
+            too_high="A region is not a layer. It takes in as many supported layers in a row as it can.",
         ),
         Question(
             "01.q3",
             "In the INT8 build, what is left for the CPU to compute?",
             options=(
-                Option("nothing", "Nothing", "Close, but you still pass float32 in and get float32 back."),
+                Option("nothing", "Nothing", "Almost. But you still pass float32 in, and get float32 back."),
                 Option("relu", "The ReLUs", "A ReLU is a clamp, which the NPU applies as it writes a result."),
                 Option("conversions", "Format conversions"),
                 Option("linear", "The final linear layer", "To the NPU, that is just a 1×1 convolution."),
@@ -101,8 +101,7 @@ NOTICES = (
         "01.n1",
         (
             "The FP32 build succeeded. It wrote a valid `.pte` that never touches the NPU, and nothing warned you. "
-            "That is the habit to take from this lesson: a build that works tells you nothing about where the model "
-            "runs, so look.",
+            "A build that works tells you nothing about where the model runs. So always read the report.",
             "The region has fewer operators than the FP32 program. Vela counts what the NPU does, and the NPU "
             "applies a ReLU as part of the layer before it.",
         ),

@@ -79,7 +79,7 @@ FAMILIES = Quiz(
     (
         Question(
             "05.q1",
-            "How many NPU regions on the Ethos-U85?",
+            "How many NPU regions will the model with `AvgPool2d(4)` have on an Ethos-U85?",
             result=lambda u85, _: u85.delegate_call_sites,
             evidence=lambda u85, _: placement(u85, "It"),
             why="This stride is within the U85's limits, so nothing interrupts the region.",
@@ -89,7 +89,7 @@ FAMILIES = Quiz(
         ),
         Question(
             "05.q2",
-            "And on the Ethos-U55?",
+            "How many NPU regions will the model with `AvgPool2d(4)` have on an Ethos-U55?",
             result=lambda _, u55: u55.delegate_call_sites,
             evidence=lambda _, u55: (
                 placement(u55, "It") + "".join(f" The partitioner says: “{op.reason}”." for op in u55.cpu_ops[:1])
@@ -161,30 +161,32 @@ MEMORY_MODES = Quiz(
             expected="dedicated",
         ),
         Question(
-            "05.q5",
+            "05.q9",
             "How will Dedicated_Sram_384KB compare with Shared_Sram in estimated cycles?",
             options=(
-                Option("little", "A little slower"),
+                Option("same", "About the same: within a third"),
                 Option(
                     "faster",
-                    "Faster: the SRAM is dedicated",
+                    "Much faster: the SRAM is dedicated",
                     "It is dedicated to caching. More data goes to DRAM.",
                 ),
                 Option(
                     "much",
-                    "Several times slower",
+                    "Much slower: far more data goes to DRAM",
                     "Traffic does multiply. But it costs time only in the layers that wait for it.",
                 ),
             ),
-            result=lambda modes: "faster" if _slow_down(modes) < 1 else "little" if _slow_down(modes) < 2 else "much",
+            result=lambda modes: (
+                "faster" if _slow_down(modes) < 2 / 3 else "same" if _slow_down(modes) < 4 / 3 else "much"
+            ),
             evidence=lambda modes: (
                 f"{cycles(_modes(modes)[2])} estimated cycles against {cycles(_modes(modes)[1])}. "
                 f"DRAM traffic goes from {mib(_modes(modes)[1].dram_traffic_bytes)} to "
                 f"{mib(_modes(modes)[2].dram_traffic_bytes)}."
             ),
-            why="Vela passes the largest tensors through several layers a strip at a time, so a small cache goes a "
-            "long way. The rest of the price is DRAM traffic, which costs energy.",
-            expected="little",
+            why="Vela passes the largest tensors through several layers a strip at a time, so a small cache is "
+            "enough. The extra DRAM traffic still costs energy.",
+            expected="same",
         ),
     ),
 )
@@ -227,29 +229,8 @@ SIZE_OR_SPEED = Quiz(
             ),
             evidence=lambda aims: "{1:,.1f} KiB, against {0:,.1f}.".format(*(r.sram_needed_kib for r in _aims(aims))),
             why="Vela passes large tensors through several layers a strip at a time, so they never exist whole. "
-            "What a model “needs” was Vela's choice.",
+            "So the SRAM that a model needs depends on Vela's plan.",
             expected="two-thirds",
-        ),
-        Question(
-            "05.q7",
-            "And what will that cost, in estimated cycles on the U85-256?",
-            options=(
-                Option("nothing", "Nothing: it is no slower"),
-                Option("some", "Up to twice as many", "A fair guess, and right for some chips: see the charts below."),
-                Option(
-                    "much",
-                    "Several times as many",
-                    "Each strip does read its layer's weights again. But only the first few layers "
-                    "are cut into strips, and they have few weights.",
-                ),
-            ),
-            result=lambda aims: ("nothing", "some", "much")[
-                sum(_size_over_speed(aims, "cycles") > limit for limit in (1.01, 2))
-            ],
-            evidence=lambda aims: "{1} estimated cycles, against {0}.".format(*map(cycles, _aims(aims))),
-            why="By Vela's own estimate, its default is not always the quickest of its plans. The margin is small, "
-            "and a chip might not agree. Always try both.",
-            expected="nothing",
         ),
     ),
 )
@@ -263,7 +244,7 @@ CHANNELS = Quiz(
             "How much more SRAM will a width of 17 take than a width of 16?",
             options=(
                 Option("sixteenth", "About 6% more", "That counts the values. The NPU does not store them one by one."),
-                Option("eighth", "About 13% more", "The weights grow so, with the square. But they are in DRAM."),
+                Option("eighth", "About 13% more", "The weights do grow by that much. But they are in DRAM."),
                 Option("double", "Nearly twice as much"),
             ),
             result=lambda narrow, wide: nearest(
@@ -304,10 +285,10 @@ CLAIMS = (
     ),
     Claim(
         "05.c4",
-        "Sram_Only is the fastest mode, and the dedicated one has over twice Shared_Sram's DRAM traffic",
+        "Sram_Only has no DRAM traffic, and the dedicated one has over twice Shared_Sram's DRAM traffic",
         MEMORY_MODES.needs,
         lambda modes: (
-            min(modes, key=lambda report: report.cycles) is _modes(modes)[0]
+            not _modes(modes)[0].dram_traffic_bytes
             and _modes(modes)[2].dram_traffic_bytes > 2 * _modes(modes)[1].dram_traffic_bytes
         ),
     ),
@@ -319,10 +300,11 @@ CLAIMS = (
     ),
     Claim(
         "05.c6",
-        "on the U85-2048, optimising for size saves SRAM too, and costs over a fifth more cycles",
+        "optimising for size moves the U85-256's cycles by under a tenth, and adds over a fifth to the U85-2048's",
         SIZE_OR_SPEED.needs,
         lambda aims: (
-            _size_over_speed(aims, "sram_needed_kib", "ethos-u85-2048") < 0.8
+            abs(_size_over_speed(aims, "cycles") - 1) < 0.1
+            and _size_over_speed(aims, "sram_needed_kib", "ethos-u85-2048") < 0.8
             and _size_over_speed(aims, "cycles", "ethos-u85-2048") > 1.2
         ),
     ),
@@ -334,11 +316,11 @@ CLAIMS = (
     ),
     Claim(
         "05.c7",
-        "in 1 MiB, Shared_Sram fits only when optimised for size, and is then quicker than the dedicated mode",
+        "in 1 MiB, Shared_Sram fits only when optimised for size, and then has less traffic than the dedicated mode",
         {"the sweep of modes": list, "the sweep of aims": list},
         lambda modes, aims: (
             _aims(aims)[1].sram_total_kib <= 1024 < _modes(modes)[1].sram_total_kib
-            and _aims(aims)[1].cycles < _modes(modes)[2].cycles
+            and _aims(aims)[1].dram_traffic_bytes < _modes(modes)[2].dram_traffic_bytes
         ),
     ),
 )
@@ -351,8 +333,8 @@ NOTICES = (
             "DRAM, and at that DRAM's full rate those bytes would take a small part of the time. The rest is "
             "**latency**: a wait between asking DRAM for something and getting it. In Vela's model, an NPU can have "
             "only so many bytes on order at once, and each order takes one latency. A larger NPU has larger buffers, "
-            "so more bytes arrive in each wait. That is how Vela reckons: we have not seen a chip do it.",
-            "So “bound by memory” does not mean “beyond help”. It does still limit the gain: the arithmetic shrinks "
+            "so more bytes arrive in each wait. That is Vela's model. We have not seen a chip do it.",
+            "So a layer that is bound by memory can still get faster. But the gain is limited: the arithmetic shrinks "
             "faster than the waiting, so the hatched share of the bars grows.",
             "The U55-256 needs more cycles than the U85-256, with the same number of MAC units. But be careful what "
             "you conclude. Each NPU is modelled inside a typical system: the U55 reads its weights from flash at a "
@@ -364,8 +346,8 @@ NOTICES = (
     Notice(
         "05.n2",
         (
-            "By Vela's estimate `Sram_Only` is the fastest, if you can afford it. The dedicated mode fits almost "
-            "anywhere, and pays with several times the DRAM traffic.",
+            "`Sram_Only` has no DRAM traffic, but needs the most SRAM. The dedicated mode fits almost anywhere, and has "
+            "several times the DRAM traffic of `Shared_Sram`.",
             "In `Sram_Only`, Vela's own report lists the weights as “on-chip flash”. They occupy SRAM, so the chart "
             "adds them in.",
         ),
@@ -373,9 +355,9 @@ NOTICES = (
     Notice(
         "05.n4",
         (
-            "Left is smaller, and down is quicker. On the U85-256, Vela has the build for size win both ways. On the "
-            "U85-2048 it is a real trade: the same saving costs over a fifth more time. No rule tells you which case "
-            "you are in, but a sweep takes seconds.",
+            "Left is smaller, and down is quicker. On the U85-256, the two times are too close for an estimate to tell "
+            "apart. On the U85-2048, the same saving costs over a fifth more time. No rule tells you which case you "
+            "are in, but a sweep takes seconds.",
             "For a point between the two, give `arena_cache_size=` in bytes. Vela then aims for speed within that.",
         ),
     ),
@@ -383,7 +365,7 @@ NOTICES = (
         "05.n3",
         (
             "By default, `Shared_Sram` is too big for 1 MiB, which seems to leave only the dedicated mode. But "
-            "optimised for size it fits, and it is the quicker of the two. The margin is thin, so count what else "
+            "optimised for size it fits, with less DRAM traffic. It only just fits, so count what else "
             "your SRAM must hold.",
             "On a system with no DRAM, such as a U55's, that includes the runtime's own tensors. The chart adds "
             "them wherever it has to.",

@@ -26,7 +26,7 @@ KERNEL_OR_REWRITE = Quiz(
     (
         Question(
             "lab4.q1",
-            "With both processors at 1,000 MHz, which program is quicker?",
+            "Which is quicker, with both processors at 1,000 MHz: LRN with a CPU kernel, or LRN rewritten?",
             options=(
                 Option(
                     "kernel",
@@ -66,7 +66,7 @@ NOTICES = (
     Notice(
         "lab4.n1",
         (
-            "Cover your kernel's block with a finger. The two conversions around it are still there. A kernel makes "
+            "Imagine that your kernel took no time. The two conversions around it would still be there. A kernel makes "
             "the program run, but only the rewrite removes the cut.",
             "Your block is far shorter than the pool's in lesson 7. ExecuTorch's kernel takes any window, stride and "
             "padding, and yours knows that the window is 5.",

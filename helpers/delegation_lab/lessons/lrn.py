@@ -52,8 +52,8 @@ LRN = Quiz(
                 Option(
                     "error",
                     "No: the build will stop with an error",
-                    "An operator that the NPU cannot run is no error. It is left to the CPU without a word, "
-                    "which is why you have to look.",
+                    "An operator that the NPU cannot run is no error. It goes to the CPU with no warning, "
+                    "so you have to look.",
                 ),
             ),
             result=lambda _, variant: "yes" if variant.regions else "all-cpu",
@@ -66,7 +66,7 @@ LRN = Quiz(
         ),
         Question(
             "03.q2",
-            "No delegate call, one, or several? Give the number.",
+            "How many delegate calls will MobileNetV2 have with LRN?",
             result=lambda _, variant: variant.delegate_call_sites,
             evidence=lambda baseline, variant: (
                 placement(variant, "The variant") + f" The baseline has {calls(baseline)}."
@@ -108,7 +108,7 @@ LRN = Quiz(
                 f"{baseline.fallback_total} to {variant.fallback_total}, and among them is {cpu_work(variant)}."
             ),
             why="Only the packaged program shows the whole model. Its `aten.*` nodes are model work; the other "
-            "fallback nodes convert tensors or keep the books.",
+            "fallback nodes only convert tensors or reserve memory.",
             expected="aten",
         ),
         Question(
@@ -140,18 +140,19 @@ LRN = Quiz(
                 f"working memory from {baseline.sram_needed_kib:,.0f} to {variant.sram_needed_kib:,.0f} KiB."
             ),
             why="A kernel is the C++ function that runs an operator on the CPU. ExecuTorch ships none for this "
-            "one, so a stock runtime cannot load the program.",
+            "one, so its standard runtime cannot load the program.",
             expected="kernel",
         ),
         Question(
             "03.q5",
-            "And for speed: how will Vela's estimate of the NPU's cycles compare with the baseline's?",
+            "With LRN, how will Vela's estimate of the NPU's cycles compare with the baseline's?",
             options=(
                 Option("lower", "Lower", "No work left the NPU: what the CPU does is all new."),
                 Option(
                     "same",
                     "About the same: LRN adds little arithmetic",
-                    "It does add little arithmetic. But Vela also counts cycles of waiting for memory.",
+                    "Your reasoning is sound, and Vela's estimate does not agree with it. Lesson 4 finds out which of "
+                    "you is right.",
                 ),
                 Option("double", "About double", "Each region does its own part of the model, not all of it."),
                 Option("fivefold", "Five times as many, or more"),
@@ -163,8 +164,7 @@ LRN = Quiz(
                 f"{cycles(variant)} estimated cycles against {cycles(baseline)}: "
                 f"{ratio(variant.cycles, baseline.cycles):.1f}×, before any CPU time."
             ),
-            why="Nothing in the graph warns of this, and the split does not obviously explain it. Look for a clue "
-            "in the region totals below.",
+            why="This is what Vela reports. Nothing in the graph explains it, so do not believe it yet.",
             expected="fivefold",
         ),
     ),
@@ -179,14 +179,14 @@ BRANCHES = Quiz(
             "How many delegate calls will the network with `InARow` have?",
             result=lambda in_a_row, _: in_a_row.delegate_call_sites,
             evidence=lambda in_a_row, _: placement(in_a_row, "It"),
-            why="The one path from input to output leaves the NPU twice, with NPU work before, between and after.",
+            why="The order is NPU, pool, NPU, pool, NPU. So the NPU stops twice.",
             expected=3,
             too_low="The second LRN needs the first one's result, and there is NPU work between their pools.",
             too_high="Each LRN has just one operator that leaves the NPU. Two cuts make three pieces.",
         ),
         Question(
             "03.q7",
-            "And with `SideBySide`?",
+            "How many delegate calls will the network with `SideBySide` have?",
             result=lambda _, side_by_side: side_by_side.delegate_call_sites,
             evidence=lambda _, side_by_side: placement(side_by_side, "It"),
             why="Neither pool needs the other's result, so the CPU does both in one turn. They share a cut.",
@@ -267,29 +267,25 @@ NOTICES = (
     Notice(
         "03.n2",
         (
-            "1. **These are compiler estimates, not measured latency.** Vela models the NPU alone. Whatever the CPU "
-            "does comes on top, and no figure here includes it. Lesson 7 puts a price on it.",
-            "2. **A boundary has a price of its own.** The NPU must finish and signal the CPU. The tensor is "
-            "dequantized, worked on, quantized and handed back, moving through memory each time, while the NPU "
-            "waits.",
-            "3. **The CPU operator runs only if the target's runtime has its kernel.** This one has none, so the "
-            "program packages happily and then cannot load. Write the kernel, and a floating-point loop on a "
-            "microcontroller can still cost more time than the NPU saves.",
-            "4. **One thing is still unexplained.** The MACs barely changed, yet Vela's estimate of the first "
-            "region's DRAM traffic grew more than tenfold. Is the split to blame? Compare that figure with the bytes "
-            "that cross the boundary, and hold on to your suspicion for lesson 4.",
+            "1. **One unsupported operator cuts a region in two.** The rest of the model stays on the NPU. To find "
+            "such an operator, look for fallback nodes that are named `aten.*`.",
+            "2. **A cut costs time.** The NPU stops. The CPU dequantizes the tensor, works on it and quantizes it "
+            "again. Vela's estimates leave all of that out, and lesson 7 adds it.",
+            "3. **The CPU can run an operator only if the runtime has its kernel.** This pool has none. So the "
+            "program builds, and then cannot load.",
+            "4. **One thing is not explained yet.** The MACs hardly changed, but Vela estimates over ten times the "
+            "DRAM traffic for the first region. Lesson 4 asks whether that is true.",
         ),
-        "Four things to take away",
+        "Four things to remember",
     ),
     Notice(
         "03.n3",
         (
-            "Both programs leave the same two pools to the CPU. In a row, the second pool needs NPU work that needs "
-            "the first, so the NPU has to stop twice. Side by side, neither pool needs the other. One region "
-            "prepares both their inputs, the CPU does one after the other, and the next region takes both results.",
+            "Both programs leave the same two pools to the CPU. In a row, there is NPU work between the pools, so the NPU "
+            "stops twice. Side by side, neither pool needs the other. The CPU does both while the NPU stops once.",
             "So do not count the CPU's operators. Follow each path from the input to the output, and count the times "
             "that it leaves the NPU and comes back. The largest of those counts is the least number of cuts "
-            "that the model can have. The partitioner may make more, so on a tangled graph, build and look.",
+            "that the model can have. The partitioner may make more, so for a complex graph, build it and look.",
         ),
     ),
 )

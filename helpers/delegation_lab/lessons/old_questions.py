@@ -13,6 +13,7 @@ class OldQuestion(NamedTuple):
     expected: Answer
 
 
+_LOSSES = {"same": "Within 1.5 points of FP32", "some": "1.5 to 50 points lower", "chance": "More than 50 points lower"}
 OLD_QUESTIONS = {
     "04.q1": OldQuestion(
         "Where does most of the extra DRAM traffic come from?",
@@ -29,6 +30,23 @@ OLD_QUESTIONS = {
         "Where will Vela's estimate of its cycles land?",
         {"baseline": "Back near the baseline", "between": "About half-way back", "variant": "Near the LRN variant"},
         "variant",
+    ),
+    "05.q5": OldQuestion(
+        "How will Dedicated_Sram_384KB compare with Shared_Sram in estimated cycles?",
+        {"little": "A little slower", "faster": "Faster: the SRAM is dedicated", "much": "Several times slower"},
+        "little",
+    ),
+    "05.q7": OldQuestion(
+        "What will optimising for size cost, in estimated cycles on the U85-256?",
+        {"nothing": "Nothing: it is no slower", "some": "Up to twice as many", "much": "Several times as many"},
+        "nothing",
+    ),
+    "06.q3": OldQuestion("Calibrated on torch.randn noise, how accurate will the INT8 classifier be?", _LOSSES, "some"),
+    "06.q4": OldQuestion("Calibrated on one real image, how accurate will the INT8 classifier be?", _LOSSES, "same"),
+    "06.q7": OldQuestion(
+        "Of the 600 digits, how many will the lowered program put in another class than FP32 does?",
+        {"few": "6 or fewer", "some": "7 to 60", "many": "More than 60"},
+        "few",
     ),
     "07.q2": OldQuestion(
         "With LRN, the CPU also has a pool to do. Its share of the time will be…",

@@ -48,7 +48,7 @@ def about(name: Model | str) -> Quiz:
             ),
             Question(
                 f"{quiz}.q2",
-                "Will a stock ExecuTorch runtime have every CPU kernel that it needs?",
+                "Will ExecuTorch's standard runtime have every CPU kernel that the model needs?",
                 options=(
                     Option("yes", "Yes", "Packaging does not check for kernels, so a clean build proves nothing."),
                     Option("no", "No", "Most operators do have a portable kernel, though it may be slow."),
@@ -73,13 +73,13 @@ def about_repair(name: Model | str) -> Quiz:
     name, quiz = _name_and_id(name)
     question = Question(
         f"{quiz}.q3",
-        f"Will exact rewrites pay for {name}, in total time?",
+        f"Will exact rewrites make {name} quicker, in total time?",
         options=(
             Option("much", "Yes: it will take under half the time", "The NPU has to do the work that it takes over."),
             Option(
                 "little", "Yes, but it will save less than half", "See how much of the first timeline is the CPU's."
             ),
-            Option("errors", "No, but they will mend an error", "A repair mends errors whatever that costs."),
+            Option("errors", "No, but they will fix an error", "A repair fixes errors whatever that costs."),
             Option("no", "No: the model will come back unchanged", "Compare total times, not the NPU's cycles."),
         ),
         result=_paid,
@@ -88,14 +88,14 @@ def about_repair(name: Model | str) -> Quiz:
             f"that it tried. The estimated total is {total_time(repair.after)}"
             + (f", and was {total_time(repair.before)}." if repair.before else ".")
         ),
-        why="A rewrite pays if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
+        why="A rewrite helps if the CPU time that it saves, conversions included, is more than it adds to the NPU's.",
     )
     return Quiz(f"{quiz}.repair", {"the repair": Repair}, (question,), timed=True)
 
 
 def _costs(original: Evaluation, repaired: Evaluation) -> dict[str, float]:
-    """In percentage points of top-1."""
-    by_hand = 100 * ((original.top1["fp32"] or 0) - (repaired.top1["fp32"] or 0))
+    """In points of the score."""
+    by_hand = original.points_between(original.score["fp32"] or 0, repaired.score["fp32"] or 0)
     return {"repair": by_hand, "lowering": repaired.points_lost or 0}
 
 

@@ -75,5 +75,5 @@ def counted_bytes(report: Report) -> int:
 
 
 def reads_charged(report: Report, path: str) -> int:
-    """From Vela's traffic alone: all that it has beyond our count is put down to this layer."""
+    """From Vela's traffic alone: all that it has beyond our count is taken to come from this layer."""
     return 1 + round((report.dram_traffic_bytes - counted_bytes(report)) / one_read(convolutions(report, path)[0]))

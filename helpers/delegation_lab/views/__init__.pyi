@@ -1,8 +1,12 @@
 from .charts import layers as layers
+from .charts import module_chart as module_chart
 from .charts import node_chart as node_chart
 from .charts import region_chart as region_chart
+from .charts import traffic as traffic
+from .code import chip as chip
 from .code import notice as notice
 from .code import source as source
+from .code import values as values
 from .code import vela_log as vela_log
 from .command_lists import commands as commands
 from .comparisons import compare as compare
@@ -12,6 +16,7 @@ from .fitting import sram_fit as sram_fit
 from .flow import diagram as diagram
 from .judgements import findings as findings
 from .judgements import runtime as runtime
+from .operator_support import support as support
 from .repairs import repair as repair
 from .repairs import rewrites as rewrites
 from .repairs import suggestions as suggestions

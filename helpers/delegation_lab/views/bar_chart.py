@@ -17,12 +17,13 @@ from matplotlib.figure import Figure
 from . import markup
 from .markup import COLOURS, View
 
-WIDTH_INCHES = 5.8  # a window of 600 pixels leaves an output about four fifths of this
+WIDTH_INCHES = 4.4  # a phone shows about four fifths of this, and the text is then still 11 pixels high
+LINE = 48  # characters
 INK = "#010203"  # stands for the page's text colour
 _THEME: dict[Any, Any] = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"], INK),
     "svg.fonttype": "none",
-    "font.size": 10.5,
+    "font.size": 11,
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -37,28 +38,31 @@ class Chart:
 
     def __init__(self, labels: Sequence[str], unit: str) -> None:
         self.labels = labels
-        self.figure = Figure(figsize=(WIDTH_INCHES, 0.7 + 0.5 * len(labels)), layout="constrained")
+        wrapped = [textwrap.fill(label, LINE, max_lines=2, placeholder="…") for label in labels]
+        row_inches = 0.72 if any("\n" in text for text in wrapped) else 0.5
+        self.figure = Figure(figsize=(WIDTH_INCHES, 0.8 + row_inches * len(labels)), layout="constrained")
+        self.bar_height = 0.21 / row_inches
         self.axes: Axes = self.figure.subplots()
         self.axes.set_yticks([])
-        for row, label in enumerate(labels):
-            text = label if len(label) <= 66 else f"{label[:32]}…{label[-33:]}"
-            self.axes.annotate(text, (0, row - 0.24), (4, 0), textcoords="offset points", va="bottom").set_in_layout(
-                False
+        for row, text in enumerate(wrapped):
+            label = self.axes.annotate(
+                text, (0, row - self.bar_height / 2), (4, 1), textcoords="offset points", va="bottom"
             )
-        self.axes.set_ylim(len(labels) - 0.65, -0.7)
-        self.axes.set_xlabel(textwrap.fill(unit, 60))
+            label.set_in_layout(False)
+        self.axes.set_ylim(len(labels) - 0.65, -0.8)
+        self.axes.set_xlabel(textwrap.fill(unit, LINE))
         self.ends = [0.0] * len(labels)
 
     def stack(self, values: Sequence[float], name: str | None = None, **style: Any) -> None:
         if any(values):
-            self.axes.barh(range(len(values)), values, 0.42, self.ends, label=name, linewidth=0, **style)
+            self.axes.barh(range(len(values)), values, self.bar_height, self.ends, label=name, linewidth=0, **style)
             self.ends = [end + value for end, value in zip(self.ends, values, strict=True)]
 
     def html(self, title: str, texts: Sequence[str], reach: float = 0) -> Markup:
         """Each row's text goes after its bar, and never before `reach`, where a line may be drawn."""
         for row, (end, text) in enumerate(zip(self.ends, texts, strict=True)):
             self.axes.annotate(text, (max(end, reach), row), (4, 0), textcoords="offset points", va="center")
-        self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * 1.3)
+        self.axes.set_xlim(0, max(*self.ends, reach, 1e-9) * (1.08 + 0.028 * max(map(len, texts))))
         alt = f"Bar chart. {title}. " + "; ".join(map(": ".join, zip(self.labels, texts, strict=True)))
         return as_svg(self.axes, title, alt)
 
@@ -66,8 +70,9 @@ class Chart:
 def as_svg(axes: Axes, title: str, alt: str, columns: int = 2) -> Markup:
     figure, file = axes.figure, io.StringIO()
     assert isinstance(figure, Figure)
-    if entries := len(axes.get_legend_handles_labels()[1]):
-        figure.set_figheight(figure.get_figheight() + 0.1 + 0.22 * -(-entries // columns))
+    if names := axes.get_legend_handles_labels()[1]:
+        columns = max(1, min(columns, LINE // (max(map(len, names)) + 7)))
+        figure.set_figheight(figure.get_figheight() + 0.1 + 0.23 * -(-len(names) // columns))
         figure.legend(loc="outside lower center", ncols=columns)
     figure.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Date", "Creator"]))
     body = file.getvalue().split("<svg", 1)[1].replace(INK, "currentColor")
@@ -77,7 +82,9 @@ def as_svg(axes: Axes, title: str, alt: str, columns: int = 2) -> Markup:
 @contextmanager
 def plot(across: str, up: str) -> Iterator[Axes]:
     with matplotlib.rc_context(_THEME):
-        yield Figure(figsize=(WIDTH_INCHES, 3), layout="constrained").add_subplot(xlabel=across, ylabel=up)
+        yield Figure(figsize=(WIDTH_INCHES, 3), layout="constrained").add_subplot(
+            xlabel=textwrap.fill(across, LINE - 6), ylabel=textwrap.fill(up, 30)
+        )
 
 
 @contextmanager

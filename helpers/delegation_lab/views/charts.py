@@ -62,6 +62,30 @@ def region_chart(*reports: Report, metric: str = "cycles", brief: bool = False) 
     return View(view.html + explanation + small_print(found), view.frame)
 
 
+def traffic(*reports: Report) -> View:
+    """For each whole program: Vela's DRAM traffic, beside our count of the constants that its commands read."""
+    found, values = as_reports(reports), {}
+    for name, report in zip(distinct_names(found), found, strict=True):
+        values[f"{name}: Vela's estimate"] = report.dram_traffic_bytes / 2**20
+        values[f"{name}: our count"] = sum(region.constant_bytes_read or 0 for region in report.regions) / 2**20
+    *_, velas, ours = values.values()
+    title = f"For the last program, Vela counts {velas / (ours or 1):.0f}× the bytes that the commands read"
+    view = bars(title, values, "DRAM traffic per inference (MiB)")
+    return View(view.html + markup.note(_OUR_COUNT) + small_print(found), view.frame)
+
+
+def module_chart(*reports: Report, module: str) -> View:
+    """One module's cycles in each build: Vela's, and ours where those differ."""
+    found, values = as_reports(reports), {}
+    for name, report in zip(distinct_names(found), found, strict=True):
+        if not (own := [p.layer for p in comparison.placed_layers(report) if p.layer.path == module]):
+            raise LabError(f"{report.name} has no NPU layer from `{module}`. `views.layers` lists its modules.")
+        velas, ours = sum(layer.cycles for layer in own), sum(layer.best_cycles for layer in own)
+        values |= {f"{name}: Vela's": float(velas)} | ({f"{name}: corrected": ours} if ours != velas else {})
+    view = bars(f"The cycles of `{module}` alone", values, "estimated NPU cycles", decimals=1)
+    return View(view.html + whose_cycles(found) + small_print(found), view.frame)
+
+
 def _bound_chart(found: list[Report]) -> View:
     totals = [report.best_cycles for report in found]
     compute = [

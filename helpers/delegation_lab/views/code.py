@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
+from collections.abc import Mapping
 
 from ..core.errors import unknown
 from ..core.files import existing_file
@@ -51,6 +52,16 @@ def vela_log(report: Report) -> View:
         parts.append(markup.title(f"From Vela's log for region {number}") + markup.code(excerpt))
     key = "These are estimates. Vela's “bandwidth per input” is traffic, and its “MB” is 2²⁰ bytes (MiB)."
     return View(markup.side_by_side(parts) + markup.note(key))
+
+
+def values(named: Mapping[str, object]) -> View:
+    """Figures that a student has worked out, each with its label."""
+    return View(markup.facts(named))
+
+
+def chip() -> View:
+    """A drawing of the course's system."""
+    return View(markup.render("chip.html", colours=markup.COLOURS))
 
 
 def notice(name: str, *evidence: View) -> View:

@@ -42,7 +42,7 @@ def listed(operations: Sequence[Row], whose: str, shown: int | None = MAX_ROWS) 
     if not operations:
         return markup.paragraph("There is no NPU region, and so no command.")
     body = markup.title(f"{whose}: {counted(len(operations), 'NPU operation')}")
-    rows = _rows(operations[:shown])
+    rows = _rows(operations[:shown], in_full=len(operations) == 1)
     body += markup.facts(rows[0]) if len(operations) == 1 else markup.table(rows)
     if shown and (rest := operations[shown:MAX_FOLDED_ROWS]):
         summary = f"The next {len(rest):,}" + ("; `.frame` has them all" if len(operations) > MAX_FOLDED_ROWS else "")
@@ -62,7 +62,7 @@ def _side_by_side(reports: list[Report], module: str | None) -> View:
         named |= {name if len(operations) == 1 else f"{name}, {n}": one for n, one in enumerate(operations, 1)}
     if not 0 < len(named) <= MAX_ROWS:
         raise LabError(f"There is room for 1 to {MAX_ROWS} operations, and these have {len(named)}. Name a `module`.")
-    columns = without(_rows(list(named.values())), "Offset")
+    columns = _rows(list(named.values()), in_full=True)
     rows = []
     for field in columns[0]:
         values = {name: column[field] for name, column in zip(named, columns, strict=True)}
@@ -72,24 +72,23 @@ def _side_by_side(reports: list[Report], module: str | None) -> View:
     return View(markup.title(title) + markup.table(rows) + markup.note(key), rows, index=["Field"])
 
 
-def _rows(operations: Sequence[Row]) -> list[dict[str, str]]:
+def _rows(operations: Sequence[Row], in_full: bool = False) -> list[dict[str, str]]:
     """Without the columns that no operation fills."""
     several_regions = len({one.region for one in operations}) > 1
-    rows = [{"Region": str(one.region) if several_regions else "", **_cells(one)} for one in operations]
+    rows = [
+        {"Region": str(one.region) if several_regions else "", **(_cells if in_full else _main_cells)(one)}
+        for one in operations
+    ]
     return without(rows, *empty_columns(rows, ""))
 
 
 def _cells(row: Row) -> dict[str, str]:
-    window = ""
-    if row.window and row.stride:
-        window = f"{row.window.y}×{row.window.x}"
-        window += "" if row.stride == (1, 1) else f", stride {row.stride.y}×{row.stride.x}"
+    """Every field, for a few operations side by side."""
     return {
-        "Offset": f"{row.offset:#06x}",
         "Module": row.module or "",
         "Operation": row.kind,
         "Input": ", ".join(map(str, row.inputs)),
-        "Window": window,
+        "Window": _window(row),
         "Output": str(row.output or ""),
         "Stored transposed as": str(row.transposed_to or ""),
         "Block": str(row.block or ""),
@@ -97,3 +96,26 @@ def _cells(row: Row) -> dict[str, str]:
         "Scales and biases": f"{row.scale_bytes:,} bytes" if row.scale_bytes else "",
         "Copies": f"{row.source}, to the {row.destination.memory}" if row.source and row.destination else "",
     }
+
+
+def _main_cells(row: Row) -> dict[str, str]:
+    """What a list has room for. The JSON and the view's `frame` have the rest."""
+    reads = f"{row.weights.bytes:,} bytes of weights, from the {row.weights.memory}" if row.weights else ""
+    if row.source and row.destination:
+        reads = f"{row.source.bytes:,} bytes, from the {row.source.memory} to the {row.destination.memory}"
+    stored = f", stored as {row.transposed_to}" if row.transposed_to else ""
+    return {
+        "Operation": f"{row.kind} {_window(row)}".strip(),
+        "Module": row.module or "",
+        "Input → output": f"{', '.join(map(str, row.inputs))} → {row.output}{stored}" if row.output else "",
+        "Block": str(row.block or ""),
+        "Reads": reads,
+    }
+
+
+def _window(row: Row) -> str:
+    if not (row.window and row.stride):
+        return ""
+    return f"{row.window.y}×{row.window.x}" + (
+        "" if row.stride == (1, 1) else f", stride {row.stride.y}×{row.stride.x}"
+    )

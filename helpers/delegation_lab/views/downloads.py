@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Sequence
+from urllib.parse import quote
 
 from ..core.files import StrPath
 from ..core.request import allowed_ids
@@ -43,10 +45,11 @@ def download(result: Report | Run | Evaluation | Repair | writing.Bundle) -> Vie
     """Zip a build, a run's or a repair's build, or a bundle, and offer it for download."""
     folder = result.folder if isinstance(result, writing.Bundle) else artifacts.folder_of(report_of(result))
     file = artifacts.zip_folder(folder)
-    if (size := file.stat().st_size) > MAX_LINK_BYTES:
-        steps = f"In JupyterLab's file browser, open {file.parent.name}/, right-click {file.name} and choose Download."
-        return View(markup.paragraph(steps))
+    size = file.stat().st_size
     amount = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
-    return View(
-        markup.paragraph(markup.download_link(f"Download {file.name} ({amount})", file.name, file.read_bytes()))
-    )
+    text = f"Download {file.name} ({amount})"
+    if size <= MAX_LINK_BYTES:
+        return View(markup.paragraph(markup.download_link(text, file.name, file.read_bytes())))
+    # JupyterLab turns a link that is relative to the notebook into the address of that file on its server.
+    link = markup.download_link(text, file.name, quote(os.path.relpath(file)))
+    return View(markup.paragraph(link) + markup.note(f"The file is in `{file.parent.name}/`."))

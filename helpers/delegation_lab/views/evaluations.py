@@ -37,11 +37,11 @@ def accuracy(result: Evaluation) -> View:
 def scores(result: Evaluation) -> Piece:
     body = markup.title(f"{result.report.name} on {result.scores.data}") + markup.paragraph(conclusion(result))
     body += markup.table(_score_rows(result)) + markup.note(_MEANINGS.get(result.metric, ""))
-    if result.metric in ("auc", "mae") or result.scores.drift:
+    if result.metric in ("auc", "mae") or result.scores.drift.get("lowered"):
         from . import score_charts  # matplotlib is slow to load
 
         body += score_charts.of_metric(result) if result.metric in ("auc", "mae") else markup.EMPTY
-        body += score_charts.drift(result) if result.scores.drift else markup.EMPTY
+        body += score_charts.drift(result) if result.scores.drift.get("lowered") else markup.EMPTY
     if result.metric == "top1":
         body += markup.paragraph(_changes_in_words(result)) + _changes(result) + _classes(result)
     if result.scores.preprocessing:

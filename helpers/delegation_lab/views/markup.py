@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 CSS = Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))
 # From the Okabe-Ito palette, which stays distinct for colour-blind readers.
 COLOURS = {"npu": "#0072b2", "model": "#d55e00", "boundary": "#cc79a7", "bookkeeping": "#8c8c8c"}
-_WIDEST_CELL = 70  # in a terminal
+_WIDEST_CELL = 70  # in a terminal_COUNTS = re.compile("cycles|MACs|multiply-acc|instructions|Bound by", re.IGNORECASE)  # pandas makes floats of them
 Rows = Sequence[Mapping[str, Any]]  # each by column
 
 
@@ -166,8 +166,11 @@ def data_uri(data: bytes, mime: str) -> str:
     return f"data:{mime};base64,{base64.b64encode(data).decode()}"
 
 
-def download_link(text: str, name: str, data: bytes) -> Markup:
-    return _PIECES.download_link(text, name, data_uri(data, "application/octet-stream"))
+def download_link(text: str, name: str, data: bytes | str) -> Markup:
+    """`data` is the file itself, or its address."""
+    return _PIECES.download_link(
+        text, name, data if isinstance(data, str) else data_uri(data, "application/octet-stream")
+    )
 
 
 def facts(values: Mapping[str, object]) -> Piece:
@@ -182,7 +185,9 @@ def table(rows: Rows, decimals: int | None = 2, first: Sequence[str] = ()) -> Pi
     The columns in `first` come first, so that they stay in view on a narrow screen.
     """
 
-    def as_text(value: Any) -> str:
+    def as_text(value: Any, column: str) -> str:
+        if isinstance(value, float) and value.is_integer() and _COUNTS.search(column):
+            return f"{value:,.0f}"
         if isinstance(value, float):
             return "–" if value != value else two_digits(value) if decimals is None else f"{value:,.{decimals}f}"
         return f"{value:,}" if isinstance(value, int) else "–" if value is None else str(value)
@@ -191,7 +196,7 @@ def table(rows: Rows, decimals: int | None = 2, first: Sequence[str] = ()) -> Pi
         return EMPTY
     names = list(dict.fromkeys(name for row in rows for name in row))
     columns = list(dict.fromkeys([*(name for name in first if name in names), *names]))
-    cells = [[as_text(row.get(name)) for name in columns] for row in rows]
+    cells = [[as_text(row.get(name), str(name)) for name in columns] for row in rows]
     is_numeric = [any(isinstance(row.get(name), int | float) for row in rows) for name in columns]
     in_lines = [[textwrap.fill(cell, _WIDEST_CELL, break_long_words=False) for cell in row] for row in cells]
     alignment = ["right" if numeric else "left" for numeric in is_numeric]

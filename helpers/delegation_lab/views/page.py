@@ -53,7 +53,8 @@ def save_html(result: Result, path: StrPath | None = None) -> Path:
     if path is not None:
         write_atomically(file := user_files.named_output(path, "save_html", ".html"), html)
         return file
-    usual = folder_of(report) / "report.html" if report.source else Path(str(report.pte_path)).with_suffix(".html")
+    name = "accuracy.html" if isinstance(result, Evaluation) else "report.html"
+    usual = folder_of(report) / name if report.source else Path(str(report.pte_path)).with_suffix(".html")
     return user_files.write_beside(usual, "save_html", html)
 
 

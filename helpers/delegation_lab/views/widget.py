@@ -6,6 +6,7 @@ The browser asks for an action by name, and always gets a reply. Every action is
 from __future__ import annotations
 
 import asyncio
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -33,10 +34,12 @@ class Widget(anywidget.AnyWidget):
     """A subclass answers the action `x` with its method `on_x`."""
 
     html = traitlets.Unicode().tag(sync=True)
+    comm_id = traitlets.Unicode().tag(sync=True)
     state = traitlets.Dict().tag(sync=True)
 
     def __init__(self, html: Markup | None = None, **traits: Any) -> None:
-        super().__init__(html=str(markup.styled(html)) if html else "", **traits)
+        name = uuid.uuid4().hex
+        super().__init__(html=str(markup.styled(html)) if html else "", model_id=name, comm_id=name, **traits)
         self.on_msg(self._asked)
 
     def answer(self, action: str, **arguments: Any) -> Reply:

@@ -66,7 +66,6 @@ def assets() -> dict[str, str]:
 
 
 def _body(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[Markup]:
-    quiz_id = None  # of the nearest form above
     for cell in notebook.cells:
         tags = cell.metadata.get("tags", ())
         if "jupyter-only" in tags:
@@ -78,10 +77,7 @@ def _body(notebook: nbformat.NotebookNode, folder: Path) -> Iterator[Markup]:
         for output in cell.get("outputs", ()):
             if _is_of_the_moment(output):
                 continue
-            html = cells.output(output).replace(Markup("<style>{}</style>").format(markup.CSS), "")
-            quiz_id = output.get("metadata", {}).get(stand_ins.QUIZ_KEY, quiz_id)
-            # In a notebook, a cell's value is unseen until the student gets there and runs it. Here it may need a fold.
-            yield pieces.folded(html, quiz_id) if quiz_id and "spoiler" in tags else html
+            yield cells.output(output).replace(Markup("<style>{}</style>").format(markup.CSS), "")
         if "needs-notebook" in tags:
             yield pieces.needs_notebook()
 
@@ -96,4 +92,5 @@ def _text(source: str, folder: Path) -> Markup:
     """A wide table scrolls by itself, so that the page does not."""
     around = r'<div class="dl"><div class="dl-scroll" tabindex="0" role="group" aria-label="Table">\g<0></div></div>'
     html = str(cells.text(source, folder))  # on Markup, re.sub would escape what it puts in
+    html = html.replace(cells.page_name(Path(course.START)), INDEX)
     return Markup(re.sub(r"<table>.*?</table>", around, html, flags=re.DOTALL))

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from ...core.progress import silent
 from ...lessons.playground import OUTCOMES, PREFIX, round_quiz
+from ...models.builtin import operators
 from ...models.builtin.descriptions import SmallNetwork
 from ...models.builtin.operators import POSITIONS
 from ...views import markup, rounds
@@ -38,7 +39,11 @@ def score(with_table: bool) -> Markup:
     slots = {name: Markup('<span data-slot="{}"></span>').format(name) for name in ("matched", "played")}
     return markup.render(
         "site/score.html",
-        settings={"prefix": PREFIX, "labels": {option.id: option.label for option in OUTCOMES.options}},
+        settings={
+            "prefix": PREFIX,
+            "labels": {option.id: option.label for option in OUTCOMES.options},
+            "operators": operators.OPERATORS,
+        },
         no_rounds=rounds.NO_ROUNDS,
         line=Markup(rounds.SCORE).format(**slots),
         columns=rounds.COLUMNS if with_table else (),

@@ -15,7 +15,6 @@ from ...views.markup import View
 from . import pieces, playground
 
 SET_UP = f"import {__name__}; {__name__}.install()"
-QUIZ_KEY = "delegation_lab_quiz"  # in the metadata of a form's output
 
 
 def install() -> None:
@@ -24,12 +23,12 @@ def install() -> None:
         setattr(lab, stand_in.__name__, stand_in)
 
 
-def _display(html: Markup, **metadata: str) -> None:
-    display({"text/html": str(html)}, raw=True, metadata=metadata)
+def _display(html: Markup) -> None:
+    display({"text/html": str(html)}, raw=True)
 
 
 def predict(quiz: Quiz) -> Guess:
-    _display(pieces.form(quiz), **{QUIZ_KEY: quiz.id})
+    _display(pieces.form(quiz))
     return Guess(quiz, Journal())
 
 

@@ -17,11 +17,12 @@ class Link extends EventTarget {
     this.#model = model;
     this.state = model.get("state");
     model.on("change:state", () => this.#set({ state: model.get("state") }));
-    model.on("msg:custom", ({ id, reply }) => this.#settle(id, reply));
+    this.listen(({ id, reply }) => this.#settle(id, reply));
     model.on("comm:close", () => this.lose());
 
     // Only JupyterLab and Notebook have this. Elsewhere, a request that gets no reply shows the loss.
     const kernel = model.widget_manager?.kernel;
+    this.#fromKernel(({ method, state }) => method === "update" && state.state && this.#set({ state: state.state }));
     kernel?.disposed?.connect(() => this.lose());
     kernel?.statusChanged?.connect((_, status) => {
       if (["starting", "restarting", "autorestarting", "terminating", "dead"].includes(status)) this.lose();
@@ -29,6 +30,19 @@ class Link extends EventTarget {
     kernel?.connectionStatusChanged?.connect((_, status) => {
       this.#set({ offline: status !== "connected" });
       if (!this.offline) this.#waiting.forEach(({ send }) => send()); // the reply may have been lost
+    });
+  }
+
+  /** `callback` may get a message twice. */
+  listen(callback) {
+    this.#model.on("msg:custom", callback);
+    this.#fromKernel(({ method, content }) => method === "custom" && callback(content));
+  }
+
+  /** If a widget takes over two seconds to load, as on a busy page, anywidget passes it no message ever again. */
+  #fromKernel(callback) {
+    this.#model.widget_manager?.kernel?.iopubMessage?.connect((_, { header, content }) => {
+      if (header.msg_type === "comm_msg" && content.comm_id === this.#model.get("comm_id")) callback(content.data);
     });
   }
 

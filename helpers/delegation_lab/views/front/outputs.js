@@ -15,7 +15,7 @@ export default {
     const link = new Link(model);
     const context = model.widget_manager?.context;
 
-    model.on("msg:custom", ({ output }) => {
+    link.listen(({ output }) => {
       const mark = output?.metadata.delegation_lab;
       for (const { id, version, replace } of mark ? ours(context?.model) : []) {
         if (id === mark.id && version < mark.version) replace(output);

@@ -16,8 +16,8 @@ export default formWidget((form, link, model, signal) => {
     else say(form, problem || progress, Boolean(problem));
   }
 
-  model.on("msg:custom", (message) => {
-    progress = message.progress ?? progress;
+  link.listen?.((message) => {
+    if (playing) progress = message.progress ?? progress;
     draw();
   });
   form.addEventListener("input", ({ target }) => {
@@ -37,7 +37,10 @@ export default formWidget((form, link, model, signal) => {
     playing = false;
     problem = reply.error ?? "";
     if (problem) progress = "";
-    else if (!reply.lost) drafts.clear();
+    else if (!reply.lost) {
+      drafts.clear();
+      progress = "Done. The result is below.";
+    }
     draw();
   });
 

@@ -151,6 +151,7 @@ function playgroundModel({ prefix }) {
         const round = rounds.find(({ dataset }) => dataset.round === `${prefix}${operator}.${position}.${target}`);
         book.lock(JSON.parse(round.querySelector("[data-reveal]").dataset.reveal), [prediction]);
         for (const other of rounds) other.hidden = other !== round;
+        round.scrollIntoView({ block: "start" });
       },
     },
   };

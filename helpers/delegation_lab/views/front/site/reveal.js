@@ -63,7 +63,7 @@ function setUpGate(root, quiz) {
 }
 
 function setUpScore(root) {
-  const { prefix, labels } = JSON.parse(root.dataset.score);
+  const { prefix, labels, operators } = JSON.parse(root.dataset.score);
   return (journal) => {
     const rounds = Object.entries(journal.answers).filter(([id, { result }]) => id.startsWith(prefix) && result !== null);
     const matched = rounds.filter(([, { first, result }]) => first.answer === result).length;
@@ -73,7 +73,11 @@ function setUpScore(root) {
     for (const [id, { first, result }] of table ? rounds : []) {
       const row = table.insertRow();
       const outcome = [labelOf(labels, first.answer), labelOf(labels, result), first.answer === result ? "yes" : "no"];
-      for (const text of [...id.split(".").slice(1, 4), ...outcome]) row.insertCell().textContent = text;
+      const [, operator, position, target] = id.split(".");
+      for (const [column, text] of [labelOf(operators, operator), position, target, ...outcome].entries()) {
+        const cell = Object.assign(row.insertCell(), { textContent: text });
+        cell.dataset.column = root.querySelectorAll("th")[column].textContent;
+      }
     }
   };
 }
