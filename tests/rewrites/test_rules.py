@@ -70,6 +70,16 @@ def long_stride_pool(r):
     return kind(kernel, stride, padding), tensor(r, axes + 2, 9, 30)
 
 
+def pool_of_one_row(r):
+    window = r.randint(2, 5), r.randint(1, 3), r.randint(0, 1)
+    pools = (
+        nn.AvgPool1d(*window, ceil_mode=either(r), count_include_pad=either(r)),
+        nn.MaxPool1d(*window, dilation=r.randint(1, 2), ceil_mode=either(r)),
+        nn.AdaptiveAvgPool1d(r.randint(1, 5)),
+    )
+    return r.choice(pools), tensor(r, 3, 12, 30)
+
+
 def adaptive_max_pool(r):
     axes = r.choice([1, 2, 2])
     x = tensor(r, axes + 2, 4, 20) if either(r) else torch.randn(1, 2, *[24] * axes)
@@ -153,7 +163,7 @@ DRAWS = {
     draw.__name__.replace("_", "-"): draw
     for draw in (lrn, instance_norm, roll, long_stride_pool, adaptive_max_pool, padded_convolution)
     + (transposed_convolution, nearest_upsampling, gru_cell, max_with_indices, split, lost_output, table_input)
-    + (constant_indices, stft)
+    + (constant_indices, stft, pool_of_one_row)
 } | {
     "mish": lambda r: (nn.Mish(either(r)), tensor(r, r.randint(2, 5))),
     "softplus": lambda r: (nn.Softplus(r.choice([1, 0.3, 2, 5.5]), r.choice([20, 40])), tensor(r)),
@@ -276,6 +286,10 @@ BUILT = {
         nn.AvgPool2d(6),
         nn.AdaptiveMaxPool2d(3),
         size=16,
+    ),
+    "long-stride-pool pool-of-one-row": lambda: (
+        nn.Sequential(nn.Conv1d(2, 4, 3), nn.MaxPool1d(4), nn.Conv1d(4, 4, 3), nn.AdaptiveAvgPool1d(1)),
+        (torch.randn(1, 2, 34),),
     ),
     "constant-indices": lambda: chain(Function(lambda x: x[:, [0, 2, 3, 1]]), size=6),
     "gru-cell": lambda: (nn.GRUCell(4, 8), (torch.randn(1, 4), torch.randn(1, 8).tanh())),

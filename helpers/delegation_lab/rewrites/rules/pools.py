@@ -1,4 +1,4 @@
-"""Pools with a long stride, and adaptive max pools.
+"""Pools with a long stride, pools along one axis, and adaptive max pools.
 
     F.avg_pool2d(x, 4)
 
@@ -51,6 +51,29 @@ def long_stride_pool(call: GraphCall) -> Iterator[Match]:
 
 
 @rule(
+    "avg_pool1d",
+    "max_pool1d",
+    "adaptive_avg_pool1d",
+    why="The quantizer knows 2-D pools only, so a 1-D pool stays in float. It is the same as a 2-D pool of one row.",
+)
+def pool_of_one_row(call: GraphCall) -> Iterator[Match]:
+    if call.op == "adaptive_avg_pool1d":
+        arguments = [(1, *call.each_axis("output_size", 1))]
+    else:
+        (kernel,), (padding,) = call.each_axis("kernel_size", 1), call.each_axis("padding", 1)
+        (stride,) = call.each_axis("stride", 1) or (kernel,)
+        if stride > LONGEST_STRIDE:
+            return  # `long_stride_pool` takes it
+        arguments = [(1, kernel), (1, stride), (0, padding)]
+        if call.op == "avg_pool1d":
+            arguments += [call["ceil_mode"], call["count_include_pad"]]
+        else:
+            arguments += [(1, *call.each_axis("dilation", 1)), call["ceil_mode"]]
+    pooled = f"F.{call.op.replace('1d', '2d')}(x.unsqueeze(-2), {', '.join(map(str, arguments))})"
+    yield Match(call.node, [call.x], [form("PoolOfOneRow", f"return {pooled}.squeeze(-2)")])
+
+
+@rule(
     "adaptive_max_pool1d",
     "adaptive_max_pool2d",
     why="There is no NPU lowering of an adaptive max pool. With fixed shapes, its windows are known beforehand.",
@@ -79,7 +102,10 @@ def _pool(
     op: str, sizes: Sequence[int], kernel: Sequence[int], stride: Sequence[int], first: list[str], limit: str
 ) -> Form:
     """An unpadded pool, as pools of short strides. A factor that kernel and stride share is pooled by itself."""
-    lines, kernel = list(first), list(kernel)
+    lines, kernel, back = list(first), list(kernel), ""
+    if op.endswith("1d"):  # see `pool_of_one_row`
+        op, sizes, kernel, stride = op.replace("1d", "2d"), (1, *sizes), [1, *kernel], (1, *stride)
+        lines, back = [*lines, "x = x.unsqueeze(-2)"], ".squeeze(-2)"
     single = [size - k < s for size, k, s in zip(sizes, kernel, stride, strict=True)]  # one window takes no step
     if any(one and size > k for one, size, k in zip(single, sizes, kernel, strict=True)):
         lines.append(f"x = x[..., {', '.join(f':{k}' if one else ':' for one, k in zip(single, kernel, strict=True))}]")
@@ -90,10 +116,10 @@ def _pool(
     short = tuple(s if s <= LONGEST_STRIDE else 1 for s in stride)
     last = f"return F.{op}(x, {tuple(kernel)}, stride={short})"
     if short == tuple(stride):
-        return form("ShortStridePool", *lines, last, limit=limit)
+        return form("ShortStridePool", *lines, last + back, limit=limit)
     picked = ", ".join(":" if s <= LONGEST_STRIDE else f"::{s}" for s in stride)
     return form(
-        "ShortStridePool", *lines, f"{last}[..., {picked}].contiguous()  # some of all the windows", limit=limit
+        "ShortStridePool", *lines, f"{last}[..., {picked}]{back}.contiguous()  # some of all the windows", limit=limit
     )
 
 
