@@ -56,6 +56,7 @@ bench: setup-dev
 	$(PY) scripts/bench.py
 	$(TEST_ENV) $(PY) scripts/bench_executor.py
 	$(PY) scripts/bench_evaluate.py
+	$(TEST_ENV) $(PY) scripts/bench_grade.py
 	@if [ -d .conda ]; then $(MAKE) bench-binder; else \
 	echo "No .conda (see 'make binder'): measuring the notebooks in .venv."; $(PY) scripts/bench_notebooks.py; fi
 

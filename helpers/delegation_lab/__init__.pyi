@@ -4,6 +4,7 @@ from . import views as views
 from .core.errors import LabError as LabError
 from .core.results.report import Report as Report
 from .core.targets import Target as Target
+from .exercises.design import Assignment as Assignment
 from .exercises.failed_cells import forget_failed_cells as forget_failed_cells
 from .exercises.kernel import check_kernel as check_kernel
 from .exercises.own_repair import check_repair as check_repair

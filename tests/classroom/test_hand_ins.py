@@ -19,7 +19,7 @@ def journal(student):
 def read(folder, data):
     (folder / "all.zip").write_bytes(data)
     found = hand_ins.read(folder)
-    return sorted(contents.student_id for _, contents in found.journals), dict(found.skipped)
+    return sorted(contents.student_id for _, contents in found.taken), dict(found.skipped)
 
 
 def test_every_journal_is_found_however_it_is_named_and_nested(tmp_path):

@@ -32,6 +32,7 @@ class Host:
             raise LabError("The program has a tensor of a type that NumPy lacks, such as bfloat16. Try it on a board.")
         self.program, self.runtime = program, runtime
         self.stood_in: dict[str, None] = {}  # the operators that PyTorch ran, in order
+        self.may_stand_in = True  # turn it off for a stranger's program, which could name any of PyTorch's operators
         self._not_asked: list[Finding] = []
         calls = [(at, step) for at, step in enumerate(program.instructions) if isinstance(step, Call) and step.delegate]
         self.regions = {
@@ -114,6 +115,8 @@ class Host:
         try:
             results = self.runtime.run(call, self.values, arrays)
         except (Refused, Unavailable) as error:
+            if not self.may_stand_in:
+                raise LabError(f"ExecuTorch's runtime did not run `{call.op}`. {error}") from error
             if isinstance(error, Unavailable):
                 self._not_asked.append(judging.could_not_ask([call.op], str(error)))
             results = self._in_pytorch(call, arrays)

@@ -65,7 +65,7 @@ def spread(tallies: list[Tally]) -> bytes:
         for tally in tallies
         for row in tally.rows
     )
-    return _sheet(SPREAD_COLUMNS, rows)
+    return sheet(SPREAD_COLUMNS, rows)
 
 
 def answers(tallies: list[Tally], students: list[Student]) -> bytes:
@@ -79,7 +79,7 @@ def answers(tallies: list[Tally], students: list[Student]) -> bytes:
         for student in students
         for answer in given[student] or [[""] * (len(ANSWER_COLUMNS) - 3)]
     )
-    return _sheet(ANSWER_COLUMNS, rows)
+    return sheet(ANSWER_COLUMNS, rows)
 
 
 def _answer(response: Response) -> list[object]:
@@ -104,7 +104,7 @@ def _cell(asked: Asked, answer: Answer | None) -> Answer:
     return "" if answer is None else answer if isinstance(answer, int) else asked.label(answer)
 
 
-def _sheet(columns: list[str], rows: Iterable[Sequence[object]]) -> bytes:
+def sheet(columns: list[str], rows: Iterable[Sequence[object]]) -> bytes:
     file = io.StringIO()
     # Every text is quoted, so that a reader which splits on semicolons finds no new cell inside one.
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)

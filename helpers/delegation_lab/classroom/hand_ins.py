@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Generic, NamedTuple, TypeVar
 
-from ..core.errors import LabError
+from ..core.errors import LabError, MachineError
 from ..core.files import MAX_JSON_BYTES, is_hidden, parse_json, walk
 from ..lessons.predictions.records import Contents, from_data
 
@@ -21,11 +21,17 @@ MAX_FILES = 20_000
 MAX_EXPANDED_BYTES = 500_000_000  # for one zip, with the zips inside it
 MAX_DEPTH = 4
 _UNREADABLE_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError)
+T = TypeVar("T")
+
+
+class Wanted(NamedTuple):
+    name: str
+    max_bytes: int
 
 
 @dataclass
-class HandIns:
-    journals: list[tuple[str, Contents]] = field(default_factory=list)  # with each one's file name
+class HandIns(Generic[T]):
+    taken: list[tuple[str, T]] = field(default_factory=list)  # with each one's file name
     skipped: list[tuple[str, str]] = field(default_factory=list)  # a file's name, and why
 
 
@@ -33,11 +39,21 @@ class _TooManyFiles(LabError):
     """Unlike a fault in one file, this ends the search."""
 
 
-def read(source: Path, ignore: Collection[Path] = ()) -> HandIns:
-    """`source` is a folder, or one file."""
+def read(source: Path, ignore: Collection[Path] = ()) -> HandIns[Contents]:
+    """The journals in a folder, or in one file."""
+    return search(
+        source,
+        ignore,
+        Wanted("journal", MAX_JSON_BYTES),
+        lambda name, data: from_data(parse_json(data, f"file `{name}`"), name),
+    )
+
+
+def search(source: Path, ignore: Collection[Path], wanted: Wanted, take: Callable[[str, bytes], T]) -> HandIns[T]:
+    """`take` gets each JSON file in turn, so only one is in memory. If it raises a LabError, that file is skipped."""
     if not source.exists():
-        raise LabError(f"`{source}` does not exist. Give the folder, or the zip, that holds the students' journals.")
-    reader = _JournalFinder(source)
+        raise LabError(f"`{source}` does not exist. Give the folder, or the zip, that holds the students' files.")
+    reader = _Finder(source, wanted, take)
     for path in reader.files() if source.is_dir() else [source]:
         name = os.fsencode(path.relative_to(source) if source.is_dir() else path.name).decode(errors="replace")
         if Path(os.path.realpath(path)) in ignore:
@@ -51,9 +67,10 @@ def read(source: Path, ignore: Collection[Path] = ()) -> HandIns:
     return reader.found
 
 
-class _JournalFinder:
-    def __init__(self, source: Path) -> None:
-        self.source, self.found = source, HandIns()
+class _Finder(Generic[T]):
+    def __init__(self, source: Path, wanted: Wanted, parse: Callable[[str, bytes], T]) -> None:
+        self.source, self.wanted, self.parse = source, wanted, parse
+        self.found: HandIns[T] = HandIns()
         self.counted = 0
         self.room = 0  # how much more the present zip may expand
 
@@ -74,13 +91,14 @@ class _JournalFinder:
                 if re.search(r"\.zip\b(?!\.(json|txt))", base) or (start.startswith(b"PK\3\4") and "." not in base):
                     self._unzip(name, io.BytesIO(start + file.read(size)) if depth else file, depth + 1)
                 elif ".json" not in base and not start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
-                    raise LabError("It is neither a journal nor a zip.")
-                elif size > MAX_JSON_BYTES:
-                    raise LabError(f"It is over the limit of {MAX_JSON_BYTES // 10**6} MB for a journal.")
+                    raise LabError(f"It is neither a {self.wanted.name} nor a zip.")
+                elif size > self.wanted.max_bytes:
+                    raise LabError(
+                        f"It is over the limit of {self.wanted.max_bytes // 10**6} MB for a {self.wanted.name}."
+                    )
                 else:
-                    data = parse_json(start + file.read(size), f"file `{name}`")
-                    self.found.journals.append((name, from_data(data, name)))
-        except _TooManyFiles:
+                    self.found.taken.append((name, self.parse(name, start + file.read(size))))
+        except (_TooManyFiles, MachineError):
             raise
         except LabError as error:
             self.found.skipped.append((name, str(error)))
@@ -101,10 +119,10 @@ class _JournalFinder:
             if (size := sum(member.file_size for member in members)) > self.room:
                 raise LabError(
                     f"It expands to {size / 1e6:,.0f} MB, and a zip with the zips inside it may expand to "
-                    f"{MAX_EXPANDED_BYTES / 1e6:,.0f} MB. Take the journals out of it yourself."
+                    f"{MAX_EXPANDED_BYTES / 1e6:,.0f} MB. Take the files out of it yourself."
                 )
             if len(members) > MAX_FILES:
-                raise LabError(f"It holds more than {MAX_FILES:,} files. Take the journals out of it yourself.")
+                raise LabError(f"It holds more than {MAX_FILES:,} files. Take the files out of it yourself.")
             self.room -= size
             self._count(len(members))
             for member, inner in sorted(members.items(), key=lambda item: item[1]):
@@ -114,7 +132,7 @@ class _JournalFinder:
         self.counted += files
         if self.counted > MAX_FILES:
             raise _TooManyFiles(
-                f"`{self.source}` holds more than {MAX_FILES:,} files. Copy the journals into a folder of their own."
+                f"`{self.source}` holds more than {MAX_FILES:,} files. Give the students' files a folder of their own."
             )
 
     def _closed_folder(self, error: OSError) -> None:

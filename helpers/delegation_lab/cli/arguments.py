@@ -241,6 +241,12 @@ def parser() -> argparse.ArgumentParser:
     command.add_argument("folder", type=_path, metavar="DIR", help="the students' journals: a folder, or a zip")
     command.add_argument("--out", type=_path, metavar="DIR", help="where the four files go (default: artifacts)")
 
+    command = add("grade", course.grade)
+    command.add_argument("folder", type=_path, metavar="DIR", help="the students' hand-ins: a folder, or a zip")
+    command.add_argument(
+        "--seed", type=int, required=True, metavar="N", help="chooses the test samples; keep it secret"
+    )
+    command.add_argument("--out", type=_path, default="grades", metavar="DIR", help="default: grades")
     add("export", course.export).add_argument("folder", type=_path, metavar="DIR")
     command = add("site", course.site)
     command.add_argument("folder", type=_path, metavar="DIR")

@@ -68,9 +68,9 @@ def class_report(args: Namespace) -> None:
     found = hand_ins.read(args.folder, ignore={path.resolve() for path in earlier})
     for name, why in found.skipped:
         print(_printable(f"skipped {name}: {why}"), file=sys.stderr)
-    if not found.journals:
+    if not found.taken:
         raise LabError(f"`{args.folder}` holds no journal. Collect each student's predictions.json into it.")
-    students = roster.students(found.journals)
+    students = roster.students(found.taken)
     for doubt in roster.doubts(students):
         print(_printable(f"check: {doubt}"), file=sys.stderr)
     tallies = tally(students)
@@ -84,10 +84,38 @@ def class_report(args: Namespace) -> None:
     for kept in set(usual) - set(paths):
         print(f"Kept {kept}, which was edited or is from elsewhere. The new one has a number.", file=sys.stderr)
     print(
-        f"{counted(len(found.journals), 'journal')} from {counted(len(students), 'student')}, "
+        f"{counted(len(found.taken), 'journal')} from {counted(len(students), 'student')}, "
         f"{counted(len(tallies), 'question')}, {counted(len(found.skipped), 'file')} skipped."
     )
     print(*paths, sep="\n")
+
+
+def grade(args: Namespace) -> None:
+    """Mark the hand-ins of lab 5, and write a gradebook, a page for the class, and each student's feedback."""
+    from ..classroom import grade_files, grading
+
+    root = output_root(args.out)
+    entries = grading.grade(
+        args.folder,
+        args.seed,
+        user_files.written_by("grade", root),
+        lambda line: print(_printable(line), file=sys.stderr, flush=True),
+    )
+    files = grade_files.contents(entries, args.seed)
+    home = user_files.free_folder(root, "grade", files)
+    user_files.fill(home, "grade", files)
+    for entry in entries:
+        if reason := grade_files.reason(entry):
+            print(_printable(f"check {entry.file}: {reason}"), file=sys.stderr)
+    if home != root:
+        print(f"Kept the files in {root}, because one was edited or is from elsewhere.", file=sys.stderr)
+    print(
+        f"{counted(len(entries), 'file')} marked.",
+        home / "gradebook.csv",
+        home / "class.html",
+        home / "feedback",
+        sep="\n",
+    )
 
 
 def _printable(line: str) -> str:

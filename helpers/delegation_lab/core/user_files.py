@@ -59,6 +59,10 @@ def in_the_way(folder: Path, command: str, names: Iterable[str]) -> list[Path]:
     return [folder / name for name in names if os.path.lexists(folder / name) and not is_own(name)]
 
 
+def written_by(command: str, folder: Path) -> set[Path]:
+    return {(folder / name).resolve() for name in _record(folder).get(command, {})}
+
+
 def check_free(folder: Path, command: str, names: Iterable[str]) -> None:
     if paths := in_the_way(folder, command, names):
         others = f", and so would {len(paths) - 1} more" if len(paths) > 1 else ""

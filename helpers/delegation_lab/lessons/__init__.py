@@ -10,4 +10,5 @@ from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEE
 from .kernel_lab import KERNEL_OR_REWRITE
 from .lrn import BRANCHES, LRN
 from .own_model import about, about_accuracy, about_repair
+from .quantization import BY_HAND, CURES, FEEDBACK, LOUD_CHANNEL, SHARED_TENSOR, WRONG_DATA
 from .running import LRN_AND_LABELS, SAME_ANSWER, TWO_OUTPUTS

@@ -158,8 +158,8 @@ NOTICES = (
         (
             "No layer takes even a fifth of the time. Some are bound by compute and others by DRAM, so tuning any "
             "one layer would gain little.",
-            "None of this was measured. Use Vela's estimates to find large differences. Do not trust a small one, above "
-            "all between two systems or two settings. For a time that you can promise, you need hardware.",
+            "None of this was measured. Use Vela's estimates to find large differences. Do not trust a small one, "
+            "above all between two systems or two settings. For a time that you can promise, you need hardware.",
         ),
     ),
     Notice(

@@ -346,8 +346,8 @@ NOTICES = (
     Notice(
         "05.n2",
         (
-            "`Sram_Only` has no DRAM traffic, but needs the most SRAM. The dedicated mode fits almost anywhere, and has "
-            "several times the DRAM traffic of `Shared_Sram`.",
+            "`Sram_Only` has no DRAM traffic, but needs the most SRAM. The dedicated mode fits almost anywhere, and "
+            "has several times the DRAM traffic of `Shared_Sram`.",
             "In `Sram_Only`, Vela's own report lists the weights as “on-chip flash”. They occupy SRAM, so the chart "
             "adds them in.",
         ),

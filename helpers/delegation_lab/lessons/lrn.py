@@ -281,8 +281,8 @@ NOTICES = (
     Notice(
         "03.n3",
         (
-            "Both programs leave the same two pools to the CPU. In a row, there is NPU work between the pools, so the NPU "
-            "stops twice. Side by side, neither pool needs the other. The CPU does both while the NPU stops once.",
+            "Both programs leave the same two pools to the CPU. In a row, there is NPU work between the pools, so the "
+            "NPU stops twice. Side by side, neither pool needs the other. The CPU does both while the NPU stops once.",
             "So do not count the CPU's operators. Follow each path from the input to the output, and count the times "
             "that it leaves the NPU and comes back. The largest of those counts is the least number of cuts "
             "that the model can have. The partitioner may make more, so for a complex graph, build it and look.",

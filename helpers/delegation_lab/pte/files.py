@@ -46,7 +46,11 @@ def load(path: StrPath) -> ProgramFile:
     file = existing_file(path, "program")
     if (size := file.stat().st_size) > MAX_BYTES:
         raise LabError(f"`{file}` has {size / 1e6:,.0f} MB, over the limit of 500 MB. Check that it is the right file.")
-    data = containers.program_in(file)
+    return from_bytes(containers.program_in(file), file)
+
+
+def from_bytes(data: bytes, file: Path) -> ProgramFile:
+    """`file` names it in messages."""
     methods = program.read_all(data, f"`{file}`")
     backends = {call.delegate.backend for method in methods for call in method.calls if call.delegate}
     if others := sorted(backends - {payload.BACKEND}):

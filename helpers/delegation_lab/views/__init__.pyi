@@ -11,6 +11,8 @@ from .code import vela_log as vela_log
 from .command_lists import commands as commands
 from .comparisons import compare as compare
 from .evaluations import accuracy as accuracy
+from .evaluations import compare_scores as compare_scores
+from .evaluations import drift as drift
 from .fitting import sram_and_time as sram_and_time
 from .fitting import sram_fit as sram_fit
 from .flow import diagram as diagram

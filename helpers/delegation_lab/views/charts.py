@@ -76,7 +76,8 @@ def traffic(*reports: Report) -> View:
 
 def module_chart(*reports: Report, module: str) -> View:
     """One module's cycles in each build: Vela's, and ours where those differ."""
-    found, values = as_reports(reports), {}
+    found = as_reports(reports)
+    values: dict[str, float] = {}
     for name, report in zip(distinct_names(found), found, strict=True):
         if not (own := [p.layer for p in comparison.placed_layers(report) if p.layer.path == module]):
             raise LabError(f"{report.name} has no NPU layer from `{module}`. `views.layers` lists its modules.")

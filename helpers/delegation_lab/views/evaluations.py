@@ -28,10 +28,36 @@ _MEANINGS = {
 
 def accuracy(result: Evaluation) -> View:
     """Each version's score, and the metric's picture. For top-1, the worst changes and each class's accuracy."""
+    findings = judgements.findings(result).body if _checked(result).findings else markup.EMPTY
+    return View(scores(result) + findings + small_print([result.report], estimates=False), _score_rows(result))
+
+
+def compare_scores(*results: Evaluation) -> View:
+    """A row for each evaluation."""
+    rows = [
+        {"Build": result.report.name}
+        | {WAYS[way]: result.measure.roughly(score) for way, score in result.scores.score.items() if way != "converted"}
+        | {"Findings": ", ".join(ids_of(result.findings)) or "none"}
+        for result in map(_checked, results)
+    ]
+    return View(
+        markup.title(" and ".join(dict.fromkeys(f"By {r.measure.name}" for r in results))) + markup.table(rows), rows
+    )
+
+
+def drift(result: Evaluation) -> View:
+    """For a model with state: the relative error at each frame."""
+    from . import score_charts  # matplotlib is slow to load
+
+    if not _checked(result).scores.drift.get("lowered"):
+        raise LabError("Drift needs a model with state, and its FP32 version. Give `state=` to lab.evaluate.")
+    return View(score_charts.drift(result))
+
+
+def _checked(result: Evaluation) -> Evaluation:
     if not isinstance(result, Evaluation):
         raise LabError("Give the result of lab.evaluate. If that is None, did the cell that makes it fail?")
-    findings = judgements.findings(result).body if result.findings else markup.EMPTY
-    return View(scores(result) + findings + small_print([result.report], estimates=False), _score_rows(result))
+    return result
 
 
 def scores(result: Evaluation) -> Piece:

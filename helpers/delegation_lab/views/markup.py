@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 CSS = Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))
 # From the Okabe-Ito palette, which stays distinct for colour-blind readers.
 COLOURS = {"npu": "#0072b2", "model": "#d55e00", "boundary": "#cc79a7", "bookkeeping": "#8c8c8c"}
-_WIDEST_CELL = 70  # in a terminal_COUNTS = re.compile("cycles|MACs|multiply-acc|instructions|Bound by", re.IGNORECASE)  # pandas makes floats of them
+_WIDEST_CELL = 70  # in a terminal
+_COUNTS = re.compile("cycles|MACs|multiply-acc|instructions|Bound by", re.IGNORECASE)  # pandas makes floats of them
 Rows = Sequence[Mapping[str, Any]]  # each by column
 
 

@@ -12,8 +12,8 @@ from .markup import View
 SUPPORT = Path(__file__).with_name("operator_support.csv")
 _KEY = (
     "Each row is one real INT8 build for a U55-128 and one for a U85-256. A U65 has the U55's operators. Other sizes "
-    "or settings can give another result, so build your own model to be sure. Rows in lower case are the first cases of "
-    "Arm's operator tests."
+    "or settings can give another result, so build your own model to be sure. Rows in lower case are the first cases "
+    "of Arm's operator tests."
 )
 
 
