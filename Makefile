@@ -37,7 +37,7 @@ lint: setup-dev
 test-thorough: setup-dev
 	$(PYTEST) -m thorough
 
-# Needs Chromium and npm.
+# Needs Chromium, Firefox and npm.
 test-browser: setup-dev .cache/proxy/installed .cache/axe/installed
 	$(PYTEST) --dist loadfile -m browser
 

@@ -1,4 +1,4 @@
-"""Build and run torchvision's architectures, untrained, and print the table in docs/architectures.md.
+"""Build and run torchvision's architectures, untrained, and print the table in docs/measurements.md.
 
 python scripts/architectures.py [NAME ...]
 """

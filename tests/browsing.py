@@ -1,4 +1,4 @@
-"""Driving real JupyterLab, on loopback, in headless Chromium."""
+"""Driving real JupyterLab, on loopback, in headless Chromium; and starting Firefox."""
 
 import contextlib
 import json
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import nbformat
 import psutil
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import Error, expect, sync_playwright
 
 PATIENCE = int(os.environ.get("BROWSER_PATIENCE_SECONDS", 240)) * 1000
@@ -32,6 +33,21 @@ def chromium():
     assert path, "Install Chromium, or set CHROMIUM to its path."
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+@contextlib.contextmanager
+def firefox(downloads):
+    """Playwright needs its own build of Firefox, so the system's is driven by Mozilla's Marionette."""
+    path = os.environ.get("FIREFOX") or shutil.which("firefox-esr") or shutil.which("firefox")
+    assert path, "Install Firefox, or set FIREFOX to its path."
+    prefs = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+    browser = Marionette(bin=path, port=free_port(), headless=True, prefs=prefs, gecko_log=str(downloads.parent))
+    try:
+        browser.start_session()
+        browser.timeout.implicit = PATIENCE / 1000
+        yield browser
+    finally:
+        browser.cleanup()
 
 
 @contextlib.contextmanager

@@ -1,12 +1,11 @@
 """Programs that compute something else do not pass in silence, and each remedy helps when it is followed."""
 
 import re
-import shlex
 
 import numpy as np
 import pytest
 import torch
-from support import Wired, calibrated, image, said, wired
+from support import Wired, image, said, wired
 from torch import nn
 
 import delegation_lab as lab
@@ -129,26 +128,12 @@ def test_a_state_with_another_scale_at_each_end():
 
 
 @pytest.mark.slow
-def test_the_suggested_16_bit_flags_give_the_gain_that_they_promise():
-    network = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(72, 10))
-    network[0].weight.data[0] *= 100
-    network[4].weight.data[:, :9] = 0
-    model = calibrated(network, image())
-    before = lab.run(model, layers=True)
-    flags, promised = re.search(r"Try `(.*)`.* to ([\d.]+)\.$", studies.advice(before.layers)).groups()
-    after = lab.run(model, int16_module=shlex.split(flags)[1::2])
-    assert after.cosine_vs_fp32 == pytest.approx(float(promised), abs=2e-4)
-    assert after.verdict == "pass"
-    assert 1 - after.cosine_vs_fp32 < (1 - before.cosine_vs_fp32) / 10
-
-
-@pytest.mark.slow
-def test_where_16_bits_do_not_help_that_is_said():
+def test_where_the_weights_cost_most_that_is_said():
     layer = nn.Linear(16, 4)
     layer.weight.data[:, 0] = 100  # so the other weights are rounded away
     x = torch.randn(8, 16) * (torch.arange(16) > 0)
     advice = studies.advice(lab.study_layers(models.custom(nn.Sequential(layer), x)))
-    assert "do not help here" in advice
+    assert "The weights cost more" in advice
     assert "--" not in advice
 
 

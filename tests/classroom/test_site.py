@@ -1,4 +1,4 @@
-"""The course as a site, in Chromium. It is built once, with a small part of the playground."""
+"""The course as a site, in Chromium and Firefox. It is built once, with a small part of the playground."""
 
 import csv
 import json
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from browsing import Course, chromium, expect, free_port, jupyterlab, serving
+from browsing import Course, chromium, expect, firefox, free_port, jupyterlab, serving, until
 from support import DATA, ROOT
 
 import delegation_lab as lab
@@ -96,7 +96,7 @@ def load(page, file):
 
 def test_it_is_small_and_holds_no_solution_path_or_broken_link(site):
     files = {path.name: path.read_text(encoding="utf-8") for path in site.iterdir()}
-    assert len(files) == 14
+    assert len(files) == 16
     assert sum(len(text.encode()) for text in files.values()) < 15e6
     for name, text in files.items():
         assert len(text.encode()) < 1e6, name
@@ -223,6 +223,36 @@ def test_the_next_student_gets_none_of_the_last_ones_answers(phone, address):
     page.get_by_role("button", name="Start it").click()
     expect(page.get_by_text("None locked yet")).to_be_visible()
     expect(form(page).get_by_role("button", name="Lock in my prediction")).to_be_visible()
+
+
+def test_firefox_stores_downloads_and_loads_a_journal(address, tmp_path):
+    with firefox(tmp_path / "downloads") as browser:
+
+        def press(words):
+            browser.find_element("xpath", f"//button[normalize-space()='{words}' and not(@hidden)]").click()
+
+        def wait_for(words):
+            until(lambda: words in browser.find_element("tag name", "main").text)
+
+        browser.navigate(address + LESSON)
+        first_form = browser.find_element("css selector", "form[aria-label='Your prediction']")
+        for group in first_form.find_elements("css selector", "[role=radiogroup]"):
+            group.find_element("tag name", "input").click()
+        first_form.find_element("css selector", "[placeholder='a whole number']").send_keys("7")
+        press("Lock in my prediction")
+        browser.refresh()
+        wait_for("Locked so far: 5 answers")
+
+        press("Download them")
+        until(lambda: any(file.stat().st_size for file in tmp_path.glob("downloads/*.json")))
+        (saved,) = tmp_path.glob("downloads/*.json")
+        assert Journal(saved).read().answers["03.q2"].first.answer == 7
+
+        browser.execute_script("localStorage.clear()")
+        browser.refresh()
+        wait_for("None locked yet")
+        browser.find_element("css selector", "[type=file]").send_keys(str(saved))
+        wait_for("Locked so far: 5 answers")
 
 
 def test_what_gives_no_answer_away_is_not_folded(phone, address):

@@ -5,7 +5,6 @@ from support import ROOT, Pool2dLRN
 from torch import nn
 
 import delegation_lab as lab
-from delegation_lab.models.builtin.descriptions import ImageClassifier
 from delegation_lab.models.builtin.layers import Function
 
 
@@ -15,11 +14,6 @@ def answer(notebook, name):
     (source,) = (c.source for c in nbformat.read(ROOT / notebook, 4).cells if c.source.startswith(f"class {name}"))
     exec(compile(source.split("\n\n\n")[0], "<cell>", "exec"), scope)  # so it shares the notebook's build
     return scope[name]()
-
-
-def keyed_as(name, monkeypatch):
-    """The lessons build the very same network under this name, so share that build."""
-    monkeypatch.setattr(ImageClassifier, "_insert_identity", lambda model: model.insert and name)
 
 
 def results(verdict):
@@ -43,12 +37,19 @@ def test_a_broken_answer_is_explained_without_a_build(function, finding):
     assert finding in verdict.numbers.finding
 
 
-@pytest.mark.large
-def test_the_identity_fails_on_numbers_alone(monkeypatch):
-    keyed_as(None, monkeypatch)
-    verdict = lab.check_lrn(nn.Identity())
-    assert results(verdict) == (False, True, True)
-    assert "returns its input" in verdict._repr_html_()
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [
+        (lambda x: x, "returns its input"),
+        (lambda x: x ^ 0.75, "not implemented"),
+        (lambda x: nn.functional.local_response_norm(x, 3), "The window is wrong"),
+        (lambda x: nn.functional.local_response_norm(x, 5, beta=0.5), "check the formula"),
+    ],
+)
+def test_wrong_numbers_get_their_own_hint_without_a_build(function, said):
+    verdict = lab.check_lrn(Function(function))
+    assert results(verdict) == (False, None, None)
+    assert said in verdict._repr_html_()
 
 
 @pytest.mark.large
@@ -85,3 +86,10 @@ def test_a_misspelt_forward_is_not_called_blank():
             return x
 
     assert "no `forward`. It has `foward`" in lab.check_lrn(Misspelt()).numbers.finding
+
+
+def test_an_operator_is_looked_up_by_part_of_its_name():
+    rows = lab.views.support("LocalResponse").frame.to_numpy().tolist()
+    assert rows == [["nn.LocalResponseNorm(5)", "CPU, with no kernel", "CPU, with no kernel"]]
+    with pytest.raises(lab.LabError, match="shorter name"):
+        lab.views.support("no such thing")

@@ -99,5 +99,5 @@ def test_a_finding_in_a_notebook_names_keywords(split, monkeypatch):
     with pytest.raises(LabError) as failed:
         lab.build(models.small("lrn"), sram_budget=1)
     assert "--optimise size" in views.findings(failed.value.result).html
-    monkeypatch.setattr("delegation_lab.support.keywords.in_notebook", lambda: True)
+    monkeypatch.setattr("delegation_lab.core.keywords.in_notebook", lambda: True)
     assert "--" not in views.findings(failed.value.result).html

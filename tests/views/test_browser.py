@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,7 @@ SMALL = "notebooks/small.ipynb"
 SMALL_LESSON = (
     """import os, time
 import delegation_lab as lab
-from delegation_lab.predictions.questions import Option, Question, Quiz
+from delegation_lab.lessons.predictions.questions import Option, Question, Quiz
 from delegation_lab.views import markup
 colours = tuple(Option(name.lower(), name) for name in ("Red", "Blue", "<i>Green</i>"))
 quiz = Quiz("t", {}, (
@@ -189,6 +190,35 @@ def test_locking_is_answered_while_the_kernel_is_busy_and_is_harmless_to_repeat(
     lock(quiz, "2")
     expect(quiz.text("1 of your 2 predictions matched the result at the first attempt")).to_be_visible()
     expect(quiz.text("2 of your 2 match")).to_be_visible()
+
+
+@pytest.mark.browser
+def test_a_form_that_loads_on_a_stalled_page_still_saves(student):
+    notebook = student.open(student.write("small.ipynb", *SMALL_LESSON), height=2500)
+    notebook.page.evaluate("""() => {
+        const plain = URL.createObjectURL;  // anywidget calls this as it loads a widget's script
+        URL.createObjectURL = (blob) => {
+            for (const end = Date.now() + 2500; Date.now() < end; );
+            return plain(blob);
+        };
+    }""")
+    notebook.run("import delegation_lab", "lab.predict(")
+    lock(notebook)
+    assert first_attempt(student) == (2, False, False)
+
+
+@pytest.mark.browser
+def test_a_large_download_takes_one_click(student):
+    small_limit = (
+        "import delegation_lab as lab\nfrom delegation_lab.views import downloads\ndownloads.MAX_LINK_BYTES = 0"
+    )
+    notebook = student.open(student.write("zip.ipynb", small_limit, "lab.download(lab.build(lab.models.small()))"))
+    notebook.command("notebook:run-all-cells")
+    link = notebook.current.get_by_role("link", name="Download")
+    expect(link).to_have_attribute("href", re.compile("/files/"))
+    with notebook.page.expect_download() as download:
+        link.click()
+    assert "model.pte" in " ".join(zipfile.ZipFile(download.value.path()).namelist())
 
 
 @pytest.mark.browser

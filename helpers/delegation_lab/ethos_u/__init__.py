@@ -14,5 +14,5 @@ Read the modules in this order:
     memory, arithmetic, copies, weights and weight_order
     rehearsal           operations -> those that cannot be right, found with no arithmetic
 
-It knows nothing of time, and takes one operation after another. docs/executor.md has its limits.
+It knows nothing of time, and takes one operation after another. docs/running.md has its limits.
 """

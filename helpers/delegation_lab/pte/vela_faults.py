@@ -1,4 +1,4 @@
-"""The cause and the remedy for commands that cannot be right. docs/executor.md describes the known faults."""
+"""The cause and the remedy for commands that cannot be right. docs/running.md describes the known faults."""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import shlex
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..core.words import counted, percent, two_digits
 from . import markup
 from .labels import TIME_METHOD
 from .markup import COLOURS, Piece, View
+
+_MOST_NAMES = 4
 
 
 def tuning(result: Tuning) -> View:
@@ -48,7 +51,8 @@ def conclusion(result: Tuning) -> str:
             return "No build will do. Some keep the score, but fail for the reasons in the table."
         return (
             f"No build keeps the {measure.name} within {result.max_accuracy_drop:g} points ({against}). Check the "
-            "calibration data, accept more loss with --max-accuracy-drop, or train with quantization (QAT)."
+            "calibration data, accept more loss with --max-accuracy-drop, or train with quantization (QAT). The JSON "
+            "has every build's flags in full."
         )
     figures = (
         f"Its {measure.name} is {measure.roughly(best.score)} ({against}), in {two_digits(best.total_ms or 0)} ms."
@@ -59,7 +63,13 @@ def conclusion(result: Tuning) -> str:
 
 
 def _flags(flags: list[str]) -> str:
-    return for_the_reader(shlex.join(flags)) or "none"
+    """A flag that comes many times is shown once, with its count."""
+    shown, counts = list(flags), ""
+    for flag in ("--int16-module", "--cpu-module"):
+        if (count := flags.count(flag)) > _MOST_NAMES:
+            shown = [word for before, word in itertools.pairwise(["", *shown]) if flag not in (before, word)]
+            counts += f" {flag} for {count} modules"
+    return for_the_reader(shlex.join(shown) + counts).strip() or "none"
 
 
 def _row(number: int, trial: Trial, result: Tuning) -> dict[str, Any]:

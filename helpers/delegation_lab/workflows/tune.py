@@ -33,7 +33,7 @@ from .evaluate import Asked
 from .job import Job
 
 SCREENING_SAMPLES = 400
-GROUPS = (1, 2, 4, 8)  # how many of the worst places get a cure, in turn
+GROUPS = (1, 2, 4, 8, 16, 32, 64)  # how many of the worst places get a cure, in turn
 SAME_TIME = 1.01  # estimates within this ratio count as equal
 _LOSSES = {"accuracy-lost", "poor-quantization"}
 
