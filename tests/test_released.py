@@ -22,9 +22,10 @@ def released(name, release=FIRST):
 
 
 def keys(data):
+    """A list may have grown, and the tools under `versions` may have changed."""
     if isinstance(data, dict):
-        return {key: keys(value) for key, value in data.items()}
-    return [keys(item) for item in data] if isinstance(data, list) else None
+        return {key: None if key == "versions" else keys(value) for key, value in data.items()}
+    return [keys(item) for item in data[:1]] if isinstance(data, list) else None
 
 
 @each_release

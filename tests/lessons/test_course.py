@@ -27,7 +27,8 @@ def cells(path):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT)))
 def test_notebooks_hold_no_outputs_and_their_links_lead_somewhere(path):
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells(path))
-    for link in re.findall(r"\]\(([^)]+)\)", "".join(cell.source for cell in cells(path))):
+    prose = "".join(cell.source for cell in cells(path) if cell.cell_type == "markdown")
+    for link in re.findall(r"\]\(([^)]+)\)", prose):
         assert (path.parent / link.partition("#")[0]).exists()
 
 
@@ -73,7 +74,7 @@ def test_lab_3_works_on_a_model_from_a_file_and_never_on_an_older_result(tmp_pat
     build, reveal = (next(c for c in code if part in c) for part in ("report = lab.build(model", "lab.reveal(guess"))
     code += ["print(result.report.name, result.report.inputs[0])", build.replace("u85-256", "u99"), reveal]
     network = next(cell for cell in code if "network = nn." in cell)
-    code += [network + ")", "model.module", "lab.build(model)", "models.custom(network, example)"]
+    code += [network + "\n)", "model.module", "lab.build(model)", "models.custom(network, example)"]
     notebook.cells = list(map(nbformat.v4.new_code_cell, code))
     NotebookClient(notebook, allow_errors=True).execute()
     failed = [n for n, cell in enumerate(notebook.cells, -len(code)) if any("evalue" in out for out in cell.outputs)]

@@ -29,12 +29,12 @@ def guess():
 def test_scripted_answers_are_graded_against_the_real_result(guess, baseline, variant):
     guess.lock(WRONG, "<b>it is small</b>")
     assert [grade.correct for grade in guess.grade(baseline, variant)] == [False] * 5
-    html = reveal.comparison(guess, baseline, variant)
+    html = reveal.comparison(guess, baseline, variant).html
     assert "0 of your 5" in html
     assert "It reports 100% for every region" in html
     assert "&lt;b&gt;it is small" in html
     guess.lock(RIGHT)
-    html = reveal.comparison(guess, baseline, variant)
+    html = reveal.comparison(guess, baseline, variant).html
     assert "5 of your 5" in html
     assert "About your answer" not in html
     assert "At first: 1" in html
@@ -46,7 +46,7 @@ def test_another_result_is_graded_as_it_is_without_the_lessons_explanation(guess
     grade = guess.grade(baseline, baseline)[1]
     assert grade.correct
     assert not grade.as_written
-    assert "3-D pool" not in reveal.comparison(guess, baseline, baseline)
+    assert "3-D pool" not in reveal.comparison(guess, baseline, baseline).html
 
 
 def test_the_first_attempt_and_whether_the_result_was_seen(guess, baseline, variant):

@@ -10,7 +10,8 @@ from torchvision import transforms
 
 from delegation_lab import LabError, models
 from delegation_lab.models.data import calibration, photos
-from delegation_lab.models.data.images import Preprocessing, open_image, sample_folder
+from delegation_lab.models.data.calibration import sample_folder
+from delegation_lab.models.data.images import Preprocessing, open_image
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ def test_any_npz_gives_its_own_rows_and_labels(seed, tmp_path):
     stored = x[:, None] if seed % 3 == 0 else x
     (np.savez, np.savez_compressed)[seed % 2](tmp_path / "set.npz", Labels=forms[seed % 5], anything=stored)
     data = labelled_arrays.from_npz(tmp_path / "set.npz", takes(1, *shape))
-    assert data.labels.tolist() == labels.tolist()
+    assert classes.as_indices(data)[0].tolist() == labels.tolist()
     assert np.array_equal(np.concatenate([sample.arrays[0] for sample in data.read()]), x.astype(np.float32))
 
 
@@ -58,7 +58,7 @@ def test_an_npz_is_never_read_whole(tmp_path):
         ({"x": np.zeros((3, 5)), "labels": np.zeros(3)}, "float64 5, but the program takes float32 1×4"),
         ({"x": np.zeros((3, 4), np.uint8), "labels": np.zeros(3)}, "holds uint8 4"),
         ({"x": np.zeros((3, 4)), "labels": np.array([0, -1, 2])}, "whole numbers from 0"),
-        ({"x": np.zeros((3, 4)), "labels": np.array([0, 0.5, np.nan])}, "whole numbers from 0"),
+        ({"x": np.zeros((3, 4)), "labels": np.array([0, 0.5, np.nan])}, "finite numbers"),
         ({"x": np.zeros((3, 4)), "labels": np.ones((3, 2))}, "one 1 among zeros"),
         ({"x": np.zeros((3, 4)), "labels": np.array([{}, {}, {}])}, "Python objects"),
     ],
@@ -66,7 +66,7 @@ def test_an_npz_is_never_read_whole(tmp_path):
 def test_what_does_not_fit_is_named(arrays, message, tmp_path):
     np.savez(tmp_path / "set.npz", **arrays)
     with pytest.raises(LabError, match=message):
-        labelled_arrays.from_npz(tmp_path / "set.npz", takes(1, 4))
+        classes.as_indices(labelled_arrays.from_npz(tmp_path / "set.npz", takes(1, 4)))
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -92,7 +92,8 @@ def test_a_folder_with_strays_and_a_damaged_image(tmp_path):
     (tmp_path / "notes").mkdir()
     for name in ("README.txt", "cat/Thumbs.db", "cat/._1.png", "cat/cut.jpg"):
         (tmp_path / name).write_text("no image")
-    data = class_folders.read(tmp_path, Takes([], (), ImageInput.of(Preprocessing((1, 3, 8, 8)))))
+    images = Takes([], (), ImageInput.of(Preprocessing((1, 3, 8, 8))))
+    data = class_folders.read(tmp_path, images)
     assert data.class_names == ("cat", "dog")
     assert data.labels.tolist() == [0, 1, 0, 1]
     assert [sample.name for sample in data.read() if sample.damage] == ["cat/cut.jpg"]
@@ -100,8 +101,7 @@ def test_a_folder_with_strays_and_a_damaged_image(tmp_path):
     assert "notes" in data.notes[1]
     with pytest.raises(LabError, match="not one image"):
         class_folders.read(tmp_path, takes(1, 4))
-    with pytest.raises(LabError, match="a folder of its own"):
-        class_folders.read(tmp_path / "cat", takes(1, 4))
+    assert not class_folders.read(tmp_path / "cat", images).has_labels
 
 
 def test_linked_subfolders_are_followed_once(tmp_path):
@@ -160,8 +160,8 @@ def test_classes_go_by_name_or_else_by_order_with_a_note(folders, labels, count,
         (named(*sorted(map(str, range(12)))), scores(12), None, "--labels FILE"),
         (named("2", "3"), scores(12), None, "--labels FILE"),
         (LabelledSet("set", np.array([1, 3]), (), list), scores(3), None, "go up to 3, but the model has 3"),
-        (LabelledSet("set", np.array([1]), (), list, 2), scores(3), None, "rows of 2"),
-        (named("a", "b"), Port("float32", (1, 2, 8, 8), ()), None, "for classifiers"),
+        (LabelledSet("set", np.array([[0, 1]]), (), list), scores(3), None, "rows of 2"),
+        (named("a", "b"), Port("float32", (1, 2, 8, 8), ()), None, "give --metric mae"),
     ],
 )
 def test_classes_that_do_not_fit(data, output, labels, message):

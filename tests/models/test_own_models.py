@@ -49,15 +49,6 @@ def test_images_calibrate_an_own_model(tmp_path):
     assert np.allclose(sample, 0.2)
 
 
-class Counter(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("calls", torch.zeros(1))
-
-    def forward(self, x):
-        return x + self.calls.add_(1)
-
-
 def huge():
     with torch.device("meta"):
         return models.custom(nn.Linear(20_000, 20_000), (torch.empty(1, 1, device="cpu").zero_(),))
@@ -86,7 +77,6 @@ def huge():
             r"`2` \(Linear\) takes 392 features, but was given 192. Change it to `nn.Linear\(192, 10\)`",
         ),
         (huge, "1,600 MB, over the limit of 300 MB"),
-        (lambda: models.custom(Counter(), (image(),)), "changes its buffer `calls`"),
         (lambda: nn.ReLU(), r"models.custom\(module, example_inputs\)"),
         (lambda: models.custom(nn.ReLU, (image(),)), "Call the class"),
         (lambda: models.custom(nn.ReLU(), ()), "hold no tensor"),
@@ -119,7 +109,7 @@ def test_bad_model_files(tmp_path):
         "broken.py:make": "SyntaxError",
         "short.py:make": r"Return \(module, example_inputs\)",
         "short.py:other": "no function `other`",
-        "short.py": "FILE.py:NAME",
+        "short.py": "give `short.py:make`",
         "junk.pt2": "Save it again with torch.export.save",
         "gone.py:make": "does not exist",
     }

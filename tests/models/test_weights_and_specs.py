@@ -74,7 +74,7 @@ def test_a_download_with_another_checksum_is_refused():
 
 @pytest.mark.large
 def test_the_trained_mobilenet_knows_a_cat_and_a_coffee():
-    for photo, label, probability in (("cat", "Egyptian cat", 0.43), ("coffee", "espresso", 0.92)):
+    for photo, label, probability in (("cat", "Egyptian cat", 0.40), ("coffee", "espresso", 0.92)):  # as timm
         run = lab.run(models.mobilenet_v2(), photo)
         fp32 = run.outcome.top5["fp32"][0]
         assert (fp32.label, round(fp32.probability, 2)) == (label, probability)

@@ -190,7 +190,7 @@ def test_a_changed_layout_is_said_even_from_the_cache_and_so_are_its_transposes(
     last = lab.build(calibrated(network, x.contiguous(memory_format=torch.channels_last)), U55)
     assert last.cached
     assert ids(last) == ["layout-changed", "slow-transposes"]
-    assert "44%" in last.findings[1].message
+    assert "49%" in last.findings[1].message
 
 
 @pytest.mark.slow

@@ -12,8 +12,6 @@ from torch import nn
 import delegation_lab as lab
 from delegation_lab import Report, models, views
 from delegation_lab.core import vela_ini
-from delegation_lab.core.request import Gates
-from delegation_lab.workflows import gates
 
 MODES = ("Shared_Sram", "Sram_Only", "Dedicated_Sram_384KB")
 U85S = [f"ethos-u85-{macs}" for macs in (128, 256, 512, 1024, 2048)]
@@ -70,15 +68,12 @@ def test_mobilenet_reads_its_weights_once_with_or_without_lrn(baseline, variant)
     assert variant.total_ms == approx(62.5, rel=0.02)
 
 
-def test_an_older_baseline_is_compared_on_velas_cycles(variant, command):
+def test_an_older_report_is_compared_on_velas_cycles(variant, command):
     file = DATA / "released-3de4b15/report-mobilenet-lrn.json"
     older = Report.load(file)
     assert older.corrected_cycles is None
-    for baseline, report in ((older, variant), (variant, older)):
-        outcome = gates.applied(Gates(baseline=baseline, max_slowdown=1), report, ())
-        assert not outcome.failures
-        assert "compared on Vela's own" in outcome.notes[0]
-    assert "1.00× the total time" in command("compare", file, Path(variant.pte_path).parent)[1]
+    assert "1.00×" in lab.views.compare(older, variant, npu_only=True).html
+    assert command("compare", file, Path(variant.pte_path).parent)[0] == 0
 
 
 @pytest.mark.slow

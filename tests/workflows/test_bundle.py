@@ -109,7 +109,7 @@ def test_comparing_output_names_the_top_classes(command):
     run = lab.run(calibrated(network, (image(),), labels=[f"class {n}" for n in "abcdef"], name="[a](b) <i>"))
     folder = lab.fvp_bundle(run).folder
     out = command("compare-output", folder, folder / "expected-0.bin")[1]
-    assert re.findall("class [a-f]", out) == [label.label for label in run.top5] * 2
+    assert re.findall("class [a-f]", out) == [label.label for label in run.top5 for _ in ("runner", "expected")]
     assert "\\[a](b) \\<i>" in (folder / "README.md").read_text()
 
 
@@ -133,4 +133,4 @@ def test_what_the_runner_cannot_be_built_for_is_said_first(baseline):
 
 def test_the_runner_is_told_of_primitive_operators_too(split):
     report = dataclasses.replace(split, kernels=(Kernel("aten.sym_size.int", "runtime"), Kernel("aten.gone.out", None)))
-    assert corstone.runner_settings(report, 0).operators == "aten::sym_size.int"
+    assert corstone.runner_settings(report, 0, 0).operators == "aten::sym_size.int"

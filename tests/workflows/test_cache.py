@@ -115,7 +115,7 @@ def test_editing_velas_configuration_changes_the_key(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "file", ["models/builtin/networks.py", "toolchain/lower.py", "workflows/job.py", "cortex_m/kernels/lines.c"]
+    "file", ["models/builtin/networks.py", "toolchain/lower.py", "workflows/job.py", "pte/costs/fitted.json"]
 )
 def test_editing_the_helpers_changes_the_key_and_asks_for_a_restart(tmp_path, file):
     shutil.copytree(places.PACKAGE, tmp_path / "delegation_lab")

@@ -148,7 +148,7 @@ def test_the_guides_commands_take_a_trained_model_to_its_board(command, tmp_path
     lower, repair, evaluate, run, *_ = (out for _, out, _ in results)
     assert "Delegate call sites: 2" in lower
     assert "class ShortStridePool" in lower
-    assert "AvgPool2d" in lower.split("Where the time goes, by module")[1].splitlines()[3]
+    assert "AvgPool2d" in lower.split("Where the time goes, by module")[1].splitlines()[4]
     assert re.search(r"NPU regions +2 +1\n", repair)
     assert "Verdict: pass" in run
     assert float(re.search(r"lowered program's top-1 is ([\d.]+)%", evaluate)[1]) > 85

@@ -14,7 +14,6 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, 
 
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
-from delegation_lab.views import studies
 
 U55 = "ethos-u55-128"
 OUTLIER = """
@@ -116,18 +115,18 @@ def test_an_unknown_module_lists_the_near_ones():
 
 
 @pytest.mark.slow
-def test_a_planted_outlier_is_found_without_lowering_and_the_advice_mends_it(command, tmp_path, empty_cache):
+def test_a_planted_outlier_is_found_without_lowering_and_16_bits_cure_it(command, tmp_path, empty_cache):
     (file := tmp_path / "net.py").write_text(OUTLIER)
     stages = []
     study = lab.study_layers(models.from_file(f"{file}:make"), progress=stages.append)
     assert study.worst_module == "planted"
     assert not any("Lowering" in stage for stage in stages)
-    assert "--int16-module planted" in views.layer_errors(study).html
+    assert "Most is lost in <code>planted" in views.layer_errors(study).html
     before = json.loads(command("run", f"{file}:make", "--layers", "--json")[1])
     assert [error["module"] for error in before["layer_errors"]][1:] == ["first", "planted", "after", "last"]
     assert before["worst_module"] == "planted"
     assert before["verdict"] is None
-    after = json.loads(command("run", f"{file}:make", "--json", *studies.advice(study).split("`")[-2].split())[1])
+    after = json.loads(command("run", f"{file}:make", "--json", "--activations", "int16")[1])
     assert 1 - after["cosine_vs_fp32"] < (1 - before["cosine_vs_fp32"]) / 5
     assert "layer_errors" not in after
     assert (after["delegate_call_sites"], after["cpu_ops"], after["verdict"]) == (1, [], None)

@@ -72,7 +72,7 @@ def test_the_command_writes_both_files_and_changes_nothing(command, tmp_path):
     x = 9 * image()
     assert torch.equal(torch.export.load(found["pt2_path"]).module()(x), models.from_file(f"{file}:make").module(x))
     assert lab.build(models.from_file(found["pt2_path"]), U55).cycles == after["regions"][0]["cycles"]
-    assert "never changes" in command("repair", found["pt2_path"], "--pt2", found["pt2_path"])[2]
+    assert "would be lost" in command("repair", found["pt2_path"], "--pt2", found["pt2_path"])[2]
     out = command(*arguments)[1]
     assert out.startswith("Kept 1 of 1 rewrite.")
     assert "net.py line 11" in out

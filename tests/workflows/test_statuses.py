@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import said, wired, write_model_file
+from support import calibrated, write_model_file
+from torch import nn
 
 import delegation_lab as lab
 from delegation_lab import LabError, models, views
@@ -125,13 +126,14 @@ def test_wrong_labels_fail_and_a_baselines_score_is_compared(command, files):
 
 @pytest.mark.slow
 def test_a_program_that_cannot_run_here_fails_for_its_own_error():
-    def spectrum(m, x):
-        return torch.fft.rfft(x).abs()
+    class Either(nn.Module):
+        def forward(self, x, y):
+            return torch.where(x > torch.zeros_like(x), x, y)
 
-    model = wired(spectrum, torch.randn(1, 8))
-    run = lab.run(model)
+    inputs = torch.randn(1, 8), torch.randn(1, 8)
+    model = calibrated(Either(), inputs)
+    run = lab.run(model, None, "ethos-u55-128")
     assert (run.verdict, run.outputs, run.relative_error) == ("fail", (), None)
-    assert "_fft_r2c" in said(run, "missing-kernel")
     assert "did not run" in lab.save_html(run).read_text()
-    with pytest.raises(LabError, match="cannot be run .missing-kernel., so it has no score"):
-        lab.evaluate(model, (torch.randn(4, 8), torch.arange(4)))
+    with pytest.raises(LabError, match="cannot be run .interface-mismatch., so it has no score"):
+        lab.evaluate(model, {"x": inputs[0], "y": inputs[1]}, "ethos-u55-128")

@@ -4,7 +4,7 @@
 from . import catalogue
 from .baseline import BASELINE, VELA_REPORT
 from .cycles import ANOTHER_SHAPE, COMMAND, MISCOUNT, SUSPECT
-from .fallback import CPU_SHARES, INTEGER_IO, PAYS, SLOWER_CPU
+from .fallback import CPU_SHARES, FASTER_CPU, INTEGER_IO, PAYS
 from .first_delegate import FIRST_DELEGATE
 from .hardware import CHANNELS, FAMILIES, MAC_COUNTS, MEMORY_MODES, SIZE_OR_SPEED
 from .kernel_lab import KERNEL_OR_REWRITE

@@ -46,14 +46,14 @@ def _pays(before: Report, after: Report) -> str:
     return "quicker" if change < 1 else "little" if change < 2 else "much"
 
 
-def _speed_up(before: Report, after: Report, slower_by: int) -> float:
-    """How many times as quick the repair is, on a CPU that takes `slower_by` times as long over everything."""
-    times = [report.ms_of("npu") + slower_by * report.ms_of("boundary", "model") for report in (before, after)]
+def _speed_up(before: Report, after: Report, faster_by: int) -> float:
+    """How many times as quick the repair is, on a CPU whose clock is `faster_by` times as fast."""
+    times = [report.ms_of("npu") + report.ms_of("boundary", "model") / faster_by for report in (before, after)]
     return ratio(*times)
 
 
-def _on_a_slower_cpu(before: Report, after: Report) -> str:
-    change = _speed_up(before, after, 5) / _speed_up(before, after, 1)
+def _on_a_faster_cpu(before: Report, after: Report) -> str:
+    change = _speed_up(before, after, 10) / _speed_up(before, after, 1)
     return "grows" if change > 1.05 else "shrinks" if change < 0.95 else "same"
 
 
@@ -113,8 +113,8 @@ PAYS = Quiz(
     PAIR,
     (
         Question(
-            "07.q3",
-            "With GroupNorm in place of InstanceNorm, and both processors at 1,000 MHz, one inference will be…",
+            "07.q11",
+            "With GroupNorm in place of InstanceNorm, and the CPU at 100 MHz, one inference will be…",
             options=(
                 Option("quicker", "Quicker than before"),
                 Option("little", "A little slower", "The two conversions around the norm disappear too."),
@@ -133,25 +133,25 @@ PAYS = Quiz(
     timed=True,
 )
 
-SLOWER_CPU = Quiz(
+FASTER_CPU = Quiz(
     "07g",
     PAIR,
     (
         Question(
             "07.q9",
-            "The CPU slows from 1,000 MHz to 200, and the NPU does not. What happens to the speed-up from the repair?",
+            "The CPU's clock rises from 100 MHz to 1,000. What happens to the speed-up from the repair?",
             options=(
-                Option("shrinks", "It shrinks: the repair matters less", "Which build does a slower CPU hurt more?"),
-                Option("same", "It stays the same: both builds get slower", "Both do, but only in their CPU steps."),
-                Option("grows", "It grows: the repair matters more"),
+                Option("shrinks", "It shrinks: the repair matters less"),
+                Option("same", "It stays the same: both builds get faster", "Both do, but only in their CPU steps."),
+                Option("grows", "It grows: the repair matters more", "Which build does a faster CPU help more?"),
             ),
-            result=_on_a_slower_cpu,
+            result=_on_a_faster_cpu,
             evidence=lambda before, after: (
-                f"The repair is an estimated {_speed_up(before, after, 5):.1f} times as quick at 200 MHz, and "
-                f"{_speed_up(before, after, 1):.1f} times at 1,000."
+                f"The repair is an estimated {_speed_up(before, after, 1):.1f} times as quick at 100 MHz, and "
+                f"{_speed_up(before, after, 10):.1f} times at 1,000."
             ),
-            why="Only the CPU's steps get slower, and the first build has more of them.",
-            expected="grows",
+            why="Only the CPU's steps get faster, and the first build has more of them.",
+            expected="shrinks",
         ),
     ),
     timed=True,
@@ -219,12 +219,12 @@ CLAIMS = (
     ),
     Claim(
         "07.c4",
-        "the two ranges overlap, yet over the whole range the repair is quicker, and more so on a slower CPU",
+        "over the whole range the repair is quicker at 100 MHz; at 1,000 MHz the range leaves it open",
         PAIR,
         lambda before, after: (
-            max(after.total_ms_range or [0]) > min(before.total_ms_range or [0])
-            and over_the_whole_range(_pays, before, after) == {"quicker"}
-            and over_the_whole_range(_on_a_slower_cpu, before, after) == {"grows"}
+            over_the_whole_range(_pays, before, after) == {"quicker"}
+            and over_the_whole_range(_on_a_faster_cpu, before, after) == {"shrinks"}
+            and over_the_whole_range(lambda one, other: _speed_up(one, other, 10) > 1, before, after) == {True, False}
         ),
     ),
     Claim(
@@ -274,10 +274,9 @@ NOTICES = (
     Notice(
         "07.n2",
         (
-            "The slower the CPU, the more a repair is worth. Our default gives the CPU the NPU's own clock, which "
-            "is generous: most Cortex-M parts run at a few hundred megahertz.",
-            "At 1,000 MHz the two ranges overlapped. But a board whose CPU is slower than we think is slower for both "
-            "builds. Move each processor to either end of its range, in both builds alike, and the repair still wins.",
+            "At 1,000 MHz the two builds are so close that our estimates cannot say which is quicker.",
+            "So whether a repair is worth it depends on your CPU. Our default gives the CPU the NPU's own clock, which "
+            "is generous: most Cortex-M parts run at a few hundred megahertz. Set `cpu_mhz` before you decide.",
         ),
     ),
     Notice(
@@ -304,7 +303,7 @@ NOTICES = (
 LESSON = Lesson(
     "Lesson 7: The price of fallback",
     "notebooks/07_price_of_fallback.ipynb",
-    (CPU_SHARES, PAYS, SLOWER_CPU, INTEGER_IO),
+    (CPU_SHARES, PAYS, FASTER_CPU, INTEGER_IO),
     CLAIMS,
     NOTICES,
 )

@@ -67,6 +67,15 @@ OLD_QUESTIONS = {
         },
         "quarter",
     ),
+    "07.q3": OldQuestion(
+        "With both processors at 1,000 MHz, one inference of the repaired network will be…",
+        {
+            "quicker": "Quicker than before",
+            "little": "A little slower",
+            "much": "Several times slower, as the cycles say",
+        },
+        "quicker",
+    ),
     "07.q4": OldQuestion(
         "The NPU stays at 1,000 MHz. At which CPU clock does the answer flip?",
         {
