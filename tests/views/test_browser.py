@@ -409,7 +409,7 @@ def test_the_next_student_replaces_the_journal_or_starts_one_and_a_typed_name_ou
 
 @pytest.mark.browser
 def test_a_wide_table_scrolls_by_keyboard_and_only_a_folds_words_open_it(student):
-    wide = "import pandas\nmarkup.View(markup.table(pandas.DataFrame([{f'column_{n}': n for n in range(40)}])))"
+    wide = "markup.View(markup.table([{f'column_{n}': n for n in range(40)}]))"
     notebook = student.open(student.write("wide.ipynb", *SMALL_LESSON[:2], "lab.reveal(guess)", wide), height=2500)
     notebook.command("notebook:run-all-cells")
     table = notebook.current.get_by_role("group", name="Table: column_0")

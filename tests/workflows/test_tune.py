@@ -84,7 +84,7 @@ def test_what_cannot_be_evened_out_gets_more_bits():
     model = models.custom(network, x[:1], calibration=x[:100])
     result = lab.tune(model, x[100:], U55)
     assert {"int16_module", "activations"} & result.best.keywords.keys()
-    assert "is the quickest that will do" in views.tuning(result).html
+    assert "is the quickest that passes" in views.tuning(result).html
     assert lab.evaluate(model, x[100:], U55, **result.best.keywords).score["lowered"] == result.best.score
 
 

@@ -178,7 +178,7 @@ class _Tally:
                 "calibration-overlap",
                 "warning",
                 f"The calibration data has {shared:,} of these {done:,} test samples too. The ranges were fitted to "
-                "them, which flatters the quantized model. Calibrate on training data.",
+                "them, so the score may be too high. Calibrate on training data.",
             )
         if self.first_clipping and (clipped := sum(one.clipped for one in self.scored)):
             message = f"In {clipped:,} of {done:,} samples. In the first: {self.first_clipping.message}"

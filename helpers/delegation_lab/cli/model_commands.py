@@ -108,14 +108,14 @@ def tune(args: Namespace) -> int:
         target = _target(args)
         result = tune_model(_model(args), args.data, target, **_score_options(args), **_options(args))
         if result.best is None:
-            raise CheckFailed(["no build will do"], result)
+            raise CheckFailed(["no build passes"], result)
         return result
 
     return _present(args, work)
 
 
 def repair(args: Namespace) -> int:
-    """Rewrite what stays on the CPU or breaks the program, prove it equal, and keep what pays."""
+    """Rewrite what stays on the CPU or breaks the program, prove it equal, and keep what saves time."""
     target = _target(args)
     return _present(args, lambda: repair_model(_model(args), target, pt2=args.pt2, **_options(args)))
 

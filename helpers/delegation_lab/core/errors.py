@@ -67,7 +67,7 @@ def chain(error: BaseException) -> list[BaseException]:
 
 
 def of_the_machine(error: BaseException) -> str | None:
-    """The trouble and its remedy, if the disk or the memory ran out. No change to a model would mend that."""
+    """The trouble and its remedy, if the disk or the memory ran out. No change to a model would fix that."""
     said = " ".join(f"{type(link).__name__} {link}" for link in chain(error))
     if re.search("No space left on device|quota exceeded|File too large|file write failed|unexpected pos \\d+", said):
         return (

@@ -88,7 +88,7 @@ def _numbers(layer: nn.Module) -> Check:
     if layer.forward.__name__ == torch.nn.Module.forward.__name__:
         own = [name for name, value in vars(type(layer)).items() if callable(value) and not name.startswith("_")]
         found = f"It has `{'`, `'.join(own)}`." if own else "It has no method of its own."
-        hint = "PyTorch calls the method that is spelt `forward`. Check the spelling, and that it is inside the class."
+        hint = "PyTorch calls the method named `forward`. Check the spelling, and that it is inside the class."
         return Check(False, f"Your class has no `forward`. {found}", hint)
     # On values from 0 to 6, LRN is so near the identity that doing nothing would pass a loose test.
     noise = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(0))

@@ -262,7 +262,7 @@ NOTICES = (
         "07.n1",
         (
             "Both bars start with the same small block: the CPU quantizes the image, at about three instructions for "
-            "each value, and copies it to the NPU. A model with no fallback at all still pays that.",
+            "each value, and copies it to the NPU. A model with no fallback at all still has that cost.",
             "Now look at the pool. It averages five values for each output, and takes over 700 instructions to do so. "
             "ExecuTorch's kernels are written to work for any shape on any CPU, and not to be quick. **One fallback "
             "can cost more than the whole network does on the NPU.**",

@@ -69,7 +69,7 @@ def _paid(repair: Repair) -> str:
 
 
 def about_repair(name: Model | str) -> Quiz:
-    """Whether `lab.repair` will pay, for a model of your own."""
+    """Whether `lab.repair` will help, for a model of your own."""
     name, quiz = _name_and_id(name)
     question = Question(
         f"{quiz}.q3",

@@ -246,7 +246,7 @@ NOTICES = (
             "Multiplying by one gives the region an output that nothing inside it reads. Now the commands deliver "
             "both results, and the verdict is a pass.",
         ),
-        "A way round it",
+        "How to avoid it",
     ),
 )
 

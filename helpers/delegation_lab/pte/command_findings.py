@@ -88,7 +88,7 @@ def _bad_commands(fact: str, module: str | None, remedy: str, region: Region | N
 
 
 def _logged_error(name: str, region: Region) -> Finding:
-    fact = f"Vela met an error in {name}, and wrote its commands all the same."
+    fact = f"Vela met an error in {name}, but still wrote its commands."
     return _bad_commands(fact, None, vela_faults.unknown_cause(from_a_build=True), region)
 
 

@@ -35,7 +35,7 @@ def _imported_as(modules: dict[str, Any]) -> Iterator[None]:
 
 
 def _load() -> Any:
-    """A private copy, since it has to be mended before it can read."""
+    """A private copy, since it has to be fixed before it can read."""
     parent = types.ModuleType(_PARENT)  # an empty stand-in, so that no __init__ above it is run
     parent.__path__ = [str(package_file("executorch", "exir/_serialize"))]
     with _imported_as({_PARENT: parent}):

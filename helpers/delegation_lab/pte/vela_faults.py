@@ -35,7 +35,7 @@ def known_cause(fault: Fault, chip: Chip) -> str | None:
 def unknown_cause(from_a_build: bool) -> str:
     if from_a_build:
         return (
-            "This tool knows no way round it. Try another target or memory mode, or write that part of the model "
+            "This tool knows no way to avoid it. Try another target or memory mode, or write that part of the model "
             "another way. To report it to Arm, send that region's region.tosa and vela.log."
         )
     return (

@@ -1,6 +1,6 @@
 """Which rewrites to keep. Every judgement here rests on a real build of the whole model.
 
-All the rewrites are built together first, since neighbours may pay only jointly. Then each one's other forms are
+All the rewrites are built together first, since neighbours may help only together. Then each one's other forms are
 tried, and then each is left out in turn, to see what it is worth.
 """
 
@@ -19,7 +19,7 @@ from .candidates import Candidate, in_trouble
 
 MAX_ERROR_RISE = 0.1  # in the relative error against FP32
 MAX_ROUNDS = 3  # a rewrite can bring another trouble to light
-MAX_APART = 6  # past this many layers, those of one rule stand or fall together, to save builds
+MAX_APART = 6  # past this many layers, a rule is applied to all of its layers or none, to save builds
 
 Group = tuple[Candidate, ...]
 Choice = dict[Group, str]  # the name of each group's form

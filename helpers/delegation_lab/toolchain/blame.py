@@ -60,7 +60,7 @@ def unfolded_norm(quantized: GraphModule) -> str | None:
         while getattr(layer.target, "namespace", "") == "quantized_decomposed":
             layer = layer.all_input_nodes[0]
         if layer.target is torch.ops.aten.linear.default:
-            # QAT has replaced the norm's node, so only its statistics still bear its name.
+            # QAT has replaced the norm's node, so only its statistics still have its name.
             name = str(nodes.arguments(norm)["running_mean"].target).rpartition(".")[0]
             return (
                 f"`{name} (BatchNorm1d)` was not folded into {sources.of_node(layer).where}, so it stays in "

@@ -47,7 +47,7 @@ from . import (
 )
 
 _NOT_FINITE = "Check that the model gives finite values on these inputs."
-# The usual observer keeps a histogram, and cuts off rare values where that pays. These take the least and the greatest
+# The usual observer keeps a histogram, and cuts off rare values where that helps. These take the least and the greatest
 # value of all; or a running average of each sample's.
 _OBSERVERS = {"minmax": MinMaxObserver, "average": MovingAverageMinMaxObserver.with_args(averaging_constant=0.1)}
 

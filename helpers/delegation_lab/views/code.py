@@ -65,7 +65,7 @@ def chip() -> View:
 
 
 def notice(name: str, *evidence: View) -> View:
-    """A lesson's explanation, folded, with any views that bear it out."""
+    """A lesson's explanation, folded, with any views that support it."""
     if name not in NOTICES:
         raise unknown("notice", name, NOTICES)
     found = NOTICES[name]

@@ -52,7 +52,7 @@ def sram_fit(*reports: Report, budget_kib: float) -> View:
 
 
 def _verdict(total: float, budget: float) -> str:
-    """With as many decimals as it takes for the figure to bear the verdict out."""
+    """With as many decimals as it takes for the figure to agree with the verdict."""
     decimals = next((n for n in range(4) if (round(total, n) <= budget) == (total <= budget)), 4)
     return f"{total:,.{decimals}f}: {'fits' if total <= budget else 'too big'}"
 

@@ -112,7 +112,7 @@ def _slowest_layer(report: Report) -> Piece:
 
 def _suggestions(report: Report) -> Piece:
     has_exact = any(advice.kind == "exact" for advice in report.advice or ())
-    next_step = "`delegation-lab repair` builds the exact ones, and keeps those that pay." if has_exact else ""
+    next_step = "`delegation-lab repair` builds the exact ones, and keeps those that help." if has_exact else ""
     return repairs.suggestions(report).body + markup.note(next_step)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import shlex
 from typing import Any
 
@@ -35,8 +36,8 @@ def tuning(result: Tuning) -> View:
     if screened:
         body += markup.folded("What was scored in PyTorch first", markup.table(screened), in_a_terminal=True)
     fresh = (
-        f"The choice was made on these {counted(result.samples, 'sample')} of {result.data}, so their score flatters "
-        "it. For a score to report, run `evaluate` with the same flags on a fresh set."
+        f"The choice was made on these {counted(result.samples, 'sample')} of {result.data}, so the score may be too "
+        "high. For a score to report, run `evaluate` with the same flags on a fresh set."
     )
     return View(body + markup.paragraph(fresh) + markup.note(TIME_METHOD), rows)
 
@@ -48,7 +49,7 @@ def conclusion(result: Tuning) -> str:
     )
     if best is None or best.score is None:
         if any(trial.keeps_the_score for trial in result.tried):
-            return "No build will do. Some keep the score, but fail for the reasons in the table."
+            return "No build passes. Some keep the score, but fail for the reasons in the table."
         return (
             f"No build keeps the {measure.name} within {result.max_accuracy_drop:g} points ({against}). Check the "
             "calibration data, accept more loss with --max-accuracy-drop, or train with quantization (QAT). The JSON "
@@ -59,6 +60,8 @@ def conclusion(result: Tuning) -> str:
     )
     if not best.flags:
         return f"The model needs no cure. {figures}"
+    if (slowdown := (best.total_ms or 0) / (result.tried[0].total_ms or math.inf)) >= 1.5:
+        figures += f" That is {two_digits(slowdown)} times as long as with no cure."
     return f"The quickest build that keeps the score has `{shlex.join(best.flags)}`. {figures}"
 
 
@@ -77,7 +80,7 @@ def _row(number: int, trial: Trial, result: Tuning) -> dict[str, Any]:
         "Build": number,
         "Score": None if trial.score is None else result.measure.roughly(trial.score),
         "Time (ms)": None if trial.total_ms is None else two_digits(trial.total_ms),
-        "Result": "the best" if trial is result.best else "; ".join(trial.failures) or "will do",
+        "Result": "the best" if trial is result.best else "; ".join(trial.failures) or "passes",
         "Flags": _flags(trial.flags),
         "SRAM (KiB)": trial.sram_total_kib,
     }
@@ -91,16 +94,16 @@ def _chart(result: Tuning) -> Piece:
         return markup.EMPTY
     with plot("estimated time (ms)", result.measure.name) as axes:
         axes.axhline(result.fp32_score, color=INK, linestyle=":", label="FP32")
-        for will_do, label, marker, colour in ((True, "will do", "o", "npu"), (False, "will not do", "X", "model")):
-            if group := [(t.total_ms, t.score) for t in points.values() if will_do == (not t.failures)]:
+        for passes, label, marker, colour in ((True, "passes", "o", "npu"), (False, "fails", "X", "model")):
+            if group := [(t.total_ms, t.score) for t in points.values() if passes == (not t.failures)]:
                 axes.plot(*zip(*group, strict=True), marker, markersize=9, color=COLOURS[colour], label=label)
         for number, trial in points.items():
             axes.annotate(str(number), (trial.total_ms or 0, trial.score or 0), (7, -11), textcoords="offset points")
         axes.set_xlim(0, 1.15 * max(trial.total_ms or 0 for trial in points.values()))
         axes.margins(y=0.15)
         title = (
-            f"Build {next(n for n, t in points.items() if t is result.best)} is the quickest that will do"
+            f"Build {next(n for n, t in points.items() if t is result.best)} is the quickest that passes"
             if result.best
-            else "No build will do"
+            else "No build passes"
         )
         return Piece(as_svg(axes, title, f"Scatter chart of score against time. {title}. The table has the data.", 3))

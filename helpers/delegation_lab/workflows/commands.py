@@ -39,7 +39,7 @@ def of_module(rows: Sequence[Row], module: str) -> list[Row]:
     """The rows of one module, and of the modules inside it."""
     paths = {row: row.module.rpartition(" (")[0] for row in rows if row.module}
     if not paths:
-        raise LabError("These commands bear no module's name. Build the model again, or leave `module` out.")
+        raise LabError("These commands have no module's name. Build the model again, or leave `module` out.")
     found = [row for row, path in paths.items() if f"{path}.".startswith(f"{module}.") or row.module == module]
     if not found:
         raise unknown("module", module, dict.fromkeys(paths.values()))

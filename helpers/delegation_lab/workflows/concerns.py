@@ -19,7 +19,7 @@ HOW_TO_CALIBRATE = (
 USUAL_SRAM_KIB = 8 * 1024
 OVERSTATED, WORTH_A_NOTE = "estimate-overstated", 0.05  # of the NPU's time
 TRANSPOSE_SHARE = 0.4
-TRANSPOSE_CYCLES = 15_000  # two transposes are much of any tiny model's time, and nothing to mend
+TRANSPOSE_CYCLES = 15_000  # two transposes are much of any tiny model's time, and nothing to fix
 
 
 def uncalibrated(about: Provenance) -> Iterator[Finding]:

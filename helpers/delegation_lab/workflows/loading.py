@@ -58,6 +58,6 @@ def load(path: StrPath | Report, *, allow: str | Sequence[str] = ()) -> LoadedPr
     known = [*(report.findings or ()), *(path.findings or () if isinstance(path, Report) else ())]
     if fatal := {found.id: found for found in blocking(allowing(allowed_ids(allow), known))}:
         raise CheckFailed(
-            [f"{found.message} To load it all the same, add --allow {id}" for id, found in fatal.items()], report
+            [f"{found.message} To load it anyway, add --allow {id}" for id, found in fatal.items()], report
         )
     return LoadedProgram(report, loaded)

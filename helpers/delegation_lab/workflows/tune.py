@@ -34,6 +34,7 @@ from .job import Job
 
 SCREENING_SAMPLES = 400
 GROUPS = (1, 2, 4, 8, 16, 32, 64)  # how many of the worst places get a cure, in turn
+GROUPS_ON_THE_CPU = 4  # of those. With more, most of the model would leave the NPU.
 SAME_TIME = 1.01  # estimates within this ratio count as equal
 _LOSSES = {"accuracy-lost", "poor-quantization"}
 
@@ -112,7 +113,9 @@ class _Search:
             named = (tuple(sorted({*base.int16_modules, *names} - {*base.cpu_modules})) for names in groups)
             some = self._most_promising(dataclasses.replace(base, int16_modules=names) for names in named)
             yield some + self._most_promising([dataclasses.replace(base, activations="int16", int16_modules=())])
-        named = (tuple(sorted({*base.cpu_modules, *names} - {*base.int16_modules})) for names in groups)
+        named = (
+            tuple(sorted({*base.cpu_modules, *names} - {*base.int16_modules})) for names in groups[:GROUPS_ON_THE_CPU]
+        )
         yield self._most_promising(dataclasses.replace(base, cpu_modules=names) for names in named)
 
     def _most_promising(self, candidates: Iterable[BuildOptions]) -> list[BuildOptions]:

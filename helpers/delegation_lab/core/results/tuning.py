@@ -32,7 +32,7 @@ class Trial:
     total_ms: float | None
     sram_total_kib: float | None
     keeps_the_score: bool
-    failures: tuple[str, ...]  # why it will not do
+    failures: tuple[str, ...]  # why it does not pass
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +47,7 @@ class Tuning:
     max_accuracy_drop: float
     screened: tuple[Screened, ...]
     tried: tuple[Trial, ...]
-    best: Trial | None  # None if none will do
+    best: Trial | None  # None if none passes
 
     def __repr__(self) -> str:
         return f"<Tuning of {self.model} for {self.target}>"

@@ -67,10 +67,10 @@ def keys_by_input(path: Path, keys: Sequence[Any], names: Sequence[str]) -> tupl
         chosen |= dict(zip(unnamed, spare, strict=True))
         pairs = ", ".join(f"`{chosen[name]}` for `{name}`" for name in unnamed)
         if len(names) > 1:
-            notes.append(f"Arrays in {path.name} that bear no input's name were matched by order: {pairs}.")
+            notes.append(f"Arrays in {path.name} that have no input's name were matched by order: {pairs}.")
     elif spare:
         left_out = ", ".join(map(str, spare))
-        notes.append(f"These arrays in {path.name} bear no input's name, and were left out: {left_out}.")
+        notes.append(f"These arrays in {path.name} have no input's name, and were left out: {left_out}.")
     return list(chosen.values()), tuple(notes)
 
 

@@ -139,7 +139,7 @@ def _refuse_unless_fit_to_ship(run: Run) -> None:
     if run.report.source and run.report.provenance.uncalibrated:
         raise needs_calibration(run.report.provenance.model, "a bundle")
     if fatal := blocking(run.findings):
-        lines = (f"{found.message} To bundle the program all the same, add --allow {found.id}" for found in fatal)
+        lines = (f"{found.message} To bundle the program anyway, add --allow {found.id}" for found in fatal)
         raise CheckFailed(list(lines), run)
     if not run.outputs:
         raise CheckFailed(["the program could not be run, so there is no output to expect, and no bundle"], run)

@@ -32,7 +32,7 @@ def write_page(build: Path, say: Callable[[str], None]) -> Path:
             said = " ".join(done.stdout.decode(errors="replace").split())[-400:]
             raise LabError(
                 f"Model Explorer could not read the build: {said}. Build it again; or delete `{places.explorer()}`, "
-                "to install Model Explorer afresh."
+                "to install Model Explorer again."
             )
         converted = json.loads(result.read_bytes())
     graphs = dict(zip(files, converted["graphs"], strict=True))

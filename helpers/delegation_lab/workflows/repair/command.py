@@ -1,4 +1,4 @@
-"""Repairing a model: rewrite what is in trouble, prove it equal, build it, and keep what pays."""
+"""Repairing a model: rewrite what is in trouble, prove it equal, build it, and keep what helps."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def repair(
     pt2: StrPath | None = None,
     **keywords: Unpack[Keywords],
 ) -> Repair:
-    """Rewrite the layers of `model` that stay on the CPU or break its program, where that is exact and pays.
+    """Rewrite the layers of `model` that stay on the CPU or break its program, where that is exact and helps.
 
     `model` itself is never changed. The result has both reports, each rewrite, and the repaired model.
     `pt2` is a place for a copy of that model, in floating point.
@@ -77,7 +77,7 @@ def _repair(model: Model, job: Job, target: Target, root: Path) -> Repair:
             with job.on(with_plan(job.recipe, plan)) as other:
                 return publish(builds.built(other), root)
 
-        # The clock and the budget decide what pays. The builds themselves are shared, whatever those are.
+        # The clock and the budget decide what helps. The builds themselves are shared, whatever those are.
         # The example is saved with the repaired model.
         build, example = job.provenance("build", target).key, job.recipe.example_digest
         key = keys.key("repair", build, example, job.request.cpu_mhz, job.request.gates.sram_budget)
