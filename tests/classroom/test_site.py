@@ -95,7 +95,7 @@ def load(page, file):
 
 
 def test_it_is_small_and_holds_no_solution_path_or_broken_link(site):
-    files = {path.name: path.read_text(encoding="utf-8") for path in site.iterdir()}
+    files = {path.name: path.read_text(encoding="utf-8") for path in site.glob("[!.]*")}
     assert len(files) == 16
     assert sum(len(text.encode()) for text in files.values()) < 15e6
     for name, text in files.items():
@@ -251,7 +251,9 @@ def test_firefox_stores_downloads_and_loads_a_journal(address, tmp_path):
         browser.execute_script("localStorage.clear()")
         browser.refresh()
         wait_for("None locked yet")
-        browser.find_element("css selector", "[type=file]").send_keys(str(saved))
+        chooser = browser.find_element("css selector", "[type=file]")
+        browser.execute_script("arguments[0].hidden = false", [chooser])  # no test can drive the system's dialog
+        chooser.send_keys(str(saved))
         wait_for("Locked so far: 5 answers")
 
 

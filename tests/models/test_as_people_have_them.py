@@ -146,3 +146,9 @@ def test_a_loss_in_a_function_has_its_name_and_line():
     study = lab.study_layers(models.custom(network, image()))
     assert study.worst.function == "log_softmax"
     assert "test_as_people_have_them.py line" in views.layer_errors(study).html
+
+
+def test_a_labelled_set_serves_for_calibration(tmp_path):
+    np.savez(tmp_path / "set.npz", x=np.full((3, 4), 7, np.float32), Labels=np.arange(3))
+    model = models.custom(nn.Linear(4, 2), torch.zeros(1, 4), calibration=tmp_path / "set.npz")
+    assert [sample[0].tolist() for sample in model._recipe().calibration.load()] == [[[7.0] * 4]] * 3

@@ -35,6 +35,7 @@ from .job import Job
 SCREENING_SAMPLES = 400
 GROUPS = (1, 2, 4, 8, 16, 32, 64)  # how many of the worst places get a cure, in turn
 GROUPS_ON_THE_CPU = 4  # of those. With more, most of the model would leave the NPU.
+SHORTLIST = 3  # Vela refuses some layers at 16 bits, so the best in PyTorch may not build
 SAME_TIME = 1.01  # estimates within this ratio count as equal
 _LOSSES = {"accuracy-lost", "poor-quantization"}
 
@@ -81,9 +82,9 @@ class _Search:
         first = self._evaluated(start)
         if chance := [found for found in blocking(first.findings) if found.id == "at-chance"]:
             raise LabError(chance[0].message)
-        for finalists in () if self.tried[start].keeps_the_score else self._rounds(start):
-            for options in dict.fromkeys(finalists):
-                self._try(options)
+        for shortlists in () if self.tried[start].keeps_the_score else self._rounds(start):
+            for shortlist in shortlists:
+                self._try_until_one_builds(shortlist)
             if any(trial.keeps_the_score for trial in self.tried.values()):
                 break
         return Tuning(
@@ -103,30 +104,32 @@ class _Search:
             best=self._best(),
         )
 
-    def _rounds(self, start: BuildOptions) -> Iterator[list[BuildOptions]]:
-        """Each round's finalists."""
+    def _rounds(self, start: BuildOptions) -> Iterator[list[list[BuildOptions]]]:
+        """Each round's shortlists: one for each kind of cure."""
         ways = itertools.product(dict.fromkeys((start.ranges, *RANGES)), dict.fromkeys((start.equalize, True)))
         free = self._most_promising(dataclasses.replace(start, ranges=r, equalize=e) for r, e in ways) or [start]
-        yield free
+        yield [free]
         base, groups = free[0], self._worst_places(free[0])
         if base.activations != "int16":
             named = (tuple(sorted({*base.int16_modules, *names} - {*base.cpu_modules})) for names in groups)
             some = self._most_promising(dataclasses.replace(base, int16_modules=names) for names in named)
-            yield some + self._most_promising([dataclasses.replace(base, activations="int16", int16_modules=())])
+            yield [some, self._most_promising([dataclasses.replace(base, activations="int16", int16_modules=())])]
         named = (
             tuple(sorted({*base.cpu_modules, *names} - {*base.int16_modules})) for names in groups[:GROUPS_ON_THE_CPU]
         )
-        yield self._most_promising(dataclasses.replace(base, cpu_modules=names) for names in named)
+        yield [self._most_promising(dataclasses.replace(base, cpu_modules=names) for names in named)]
 
     def _most_promising(self, candidates: Iterable[BuildOptions]) -> list[BuildOptions]:
-        """The first that clearly keeps the score in PyTorch, or else the best. Empty if none can be quantized."""
+        """A few, with the best in PyTorch first. It stops at one that clearly keeps the score."""
         scored: list[tuple[float, float, int, BuildOptions]] = []
         for options in candidates:
             if scores := self._screen(options):
-                scored.append((round(_lost(scores), 1), scores.errors["converted"] or math.inf, len(scored), options))
-                if self._clearly_keeps(scores):
-                    return [options]
-        return [min(scored)[-1]] if scored else []
+                is_enough = self._clearly_keeps(scores)
+                lost = -math.inf if is_enough else round(_lost(scores), 1)
+                scored.append((lost, scores.errors["converted"] or math.inf, len(scored), options))
+                if is_enough:
+                    break
+        return [options for *_, options in sorted(scored)[:SHORTLIST]]
 
     def _clearly_keeps(self, scores: Scores) -> bool:
         """With room to spare, since the lowered program rounds a few values differently."""
@@ -158,15 +161,23 @@ class _Search:
         with self._job_with(options) as job:
             converted = job.converted(self.chip).program
             for sample in itertools.islice(job.recipe.calibration.load(), 0, 10, 9):
-                for error in layer_study.study("", converted, sample, None).layer_errors:
-                    names = {error.module, *error.makers, *error.readers} - {layer_study.INPUT, "forward"}
+                errors = layer_study.study("", converted, sample, None).layer_errors
+                for error in errors:
+                    # A reader that was parted from its ReLU would be rounded before it, which loses more.
+                    fused = (other.module for other in errors if {*other.makers} & {*error.readers})
+                    names = {error.module, *error.makers, *error.readers, *fused} - {layer_study.INPUT, "forward"}
                     noise[frozenset(names)] += 10 ** (-error.alone_db / 10)  # type: ignore[assignment]
         worst = [names for names, _ in noise.most_common() if names]
         return [set().union(*worst[:count]) for count in GROUPS if count < 2 * len(worst)]
 
+    def _try_until_one_builds(self, shortlist: list[BuildOptions]) -> None:
+        for options in shortlist:
+            if options not in self.tried:
+                self._try(options)
+            if self.tried[options].score is not None:
+                return
+
     def _try(self, options: BuildOptions) -> None:
-        if options in self.tried:
-            return
         try:
             self._evaluated(options)
         except MachineError:

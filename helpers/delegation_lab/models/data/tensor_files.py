@@ -57,6 +57,8 @@ def keys_by_input(path: Path, keys: Sequence[Any], names: Sequence[str]) -> tupl
     spelt = {str(key).lower(): key for key in keys}
     chosen = {name: name if name in keys else spelt.get(name.lower()) for name in names}
     spare, unnamed = [key for key in keys if key not in chosen.values()], [n for n in names if chosen[n] is None]
+    if unnamed and len(spare) > len(unnamed):
+        spare = [key for key in spare if key != spelt.get("labels")]  # a labelled set serves for calibration too
     notes = []
     if unnamed and len(unnamed) != len(spare):
         raise LabError(

@@ -59,7 +59,7 @@ export default formWidget((form, link, _model, signal) => {
   /** Only `field` has changed here. The rest of the draft may be newer than what this form shows. */
   function edit(field) {
     const draft = drafts.read();
-    if (draft?.basis === basis) fill(form, { ...draft.values, ...(field && { [field]: valuesOf(form)[field] }) });
+    if (draft && draft.basis === basis) fill(form, { ...draft.values, ...(field && { [field]: valuesOf(form)[field] }) });
     editing = true;
     problem = "";
     drafts.write({ basis, values: valuesOf(form) });
