@@ -156,10 +156,11 @@ NOTICES = (
     Notice(
         "02.n2",
         (
-            "No layer takes even a fifth of the time. Some are bound by compute and others by DRAM, so tuning any "
-            "one layer would gain little.",
+            "No layer takes even a fifth of the time. Some are bound by compute and others by DRAM, so tuning any one "
+            "layer would gain little. A layer with few weights can be bound by DRAM too, because Vela counts waits as "
+            "well as bytes.",
             "None of this was measured. Use Vela's estimates to find large differences. Do not trust a small one, "
-            "above all between two systems or two settings. For a time that you can promise, you need hardware.",
+            "especially between two systems or two settings. For a time that you can promise, you need hardware.",
         ),
     ),
     Notice(

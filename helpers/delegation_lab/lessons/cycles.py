@@ -104,8 +104,8 @@ SUSPECT = Quiz(
                 reads.slowest_share(variant), {"small": 0.12, "third": 0.33, "most": 0.8}
             ),
             evidence=lambda baseline, variant: (
-                f"It takes {reads.slowest_share(variant):.0%} of all the regions' cycles. The largest change is "
-                f"{reads.velas_largest_change(baseline, variant) or 'none'}."
+                f"It takes {reads.slowest_share(variant):.0%} of all the regions' cycles. In Vela's figures, the "
+                f"largest change is {reads.velas_largest_change(baseline, variant) or 'none'}."
             ),
             why="A layer takes as long as the slowest thing that it waits for. Vela finds that this layer's arithmetic "
             "is quick, and that reading its weights is slow.",
@@ -305,17 +305,17 @@ NOTICES = (
     Notice(
         "04.n6",
         (
-            "Every build makes your count for all of its commands. The chart shows the totals. For the baseline, our "
-            "count equals Vela's, so we count in the same way. With LRN our count hardly moves. **The extra traffic "
-            "does not exist.**",
+            "`lab.build` does the same calculation for every command. The chart shows the totals. For the baseline, "
+            "our count equals Vela's, so we count in the same way. With LRN our count hardly moves. **The extra "
+            "traffic does not exist.**",
         ),
     ),
     Notice(
         "04.n7",
         (
             "With no transpose the layer has the same block, and Vela's estimate for it falls to almost exactly our "
-            "**corrected** figure. To get that figure, we divide the layer's time by the miscount, but "
-            "never below Vela's time for the rest of its work, such as the arithmetic.",
+            "**corrected** figure. To get that figure, we divide the layer's time by the number of reads that Vela "
+            "counted for each real one. If the arithmetic takes longer than that, we use its time.",
             "A corrected figure is still an estimate. Writing a result transposed may cost something on a real "
             "chip, and neither Vela's figure nor ours would tell you how much.",
         ),
@@ -334,8 +334,8 @@ NOTICES = (
     Notice(
         "04.n3",
         (
-            "This time the estimate is right. The corrected cycles are the same as Vela's, and the commands show why. "
-            "The norm has become many small operations, and each has to pass over its data.",
+            "This time the estimate is right. There is nothing to correct, and the commands show why the model is "
+            "slow. The norm has become many small operations, and each has to pass over its data.",
             "In the per-layer table, the two Conv2D rows do nearly all of the MACs, and take little of the time. MACs "
             "count only one kind of work, so they are a poor guide to speed.",
         ),

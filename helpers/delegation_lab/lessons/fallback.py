@@ -126,7 +126,7 @@ PAYS = Quiz(
             ),
             result=_pays,
             evidence=_times,
-            why="The work moved from the CPU to the NPU, so Vela now counts it.",
+            why="The work moved to the NPU, so Vela now counts it. The CPU saves more time than the NPU adds.",
             expected="quicker",
         ),
     ),
@@ -261,13 +261,13 @@ NOTICES = (
     Notice(
         "07.n1",
         (
-            "Both bars start with the same small block: the CPU quantizes the image, at about three instructions for "
+            "Both bars start with the same short step: the CPU quantizes the image, at about three instructions for "
             "each value, and copies it to the NPU. A model with no fallback at all still has that cost.",
             "Now look at the pool. It averages five values for each output, and takes over 700 instructions to do so. "
             "ExecuTorch's kernels are written to work for any shape on any CPU, and not to be quick. **One fallback "
             "can cost more than the whole network does on the NPU.**",
             "The pool's row says “what a kernel would cost”. ExecuTorch has no kernel for a 3-D pool, so this program "
-            "still cannot load. We price it as the 2-D pool, which was measured on this very tensor. In lab 4 you "
+            "still cannot load. We use the 2-D pool's count of instructions for the same tensor. In lab 4 you "
             "write a far quicker one.",
         ),
     ),

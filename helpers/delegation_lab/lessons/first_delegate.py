@@ -102,6 +102,7 @@ NOTICES = (
         (
             "The FP32 build succeeded. It wrote a valid `.pte` that never touches the NPU, and nothing warned you. "
             "A build that works tells you nothing about where the model runs. So always read the report.",
+            "The partitioner words its reason for `addmm` differently, but the cause is the same: it is not quantized.",
             "The region has fewer operators than the FP32 program. Vela counts what the NPU does, and the NPU "
             "applies a ReLU as part of the layer before it.",
         ),
@@ -110,7 +111,7 @@ NOTICES = (
         "01.n2",
         (
             "Ask for the number of delegate calls, and for the operators that are left to the CPU. Both of your "
-            "programs build without errors and give the right answers. Only this count tells them apart.",
+            "programs build without errors. Only this count tells them apart.",
         ),
         "Find out",
     ),

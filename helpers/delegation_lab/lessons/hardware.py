@@ -82,7 +82,7 @@ FAMILIES = Quiz(
             "How many NPU regions will the model with `AvgPool2d(4)` have on an Ethos-U85?",
             result=lambda u85, _: u85.delegate_call_sites,
             evidence=lambda u85, _: placement(u85, "It"),
-            why="This stride is within the U85's limits, so nothing interrupts the region.",
+            why="A U85 can do this pool, so nothing interrupts the region.",
             expected=1,
             too_low="Convolution and 2-D average pooling are both supported.",
             too_high="The U85 supports this pool, so nothing cuts the region.",
@@ -300,12 +300,12 @@ CLAIMS = (
     ),
     Claim(
         "05.c6",
-        "optimising for size moves the U85-256's cycles by under a tenth, and adds over a fifth to the U85-2048's",
+        "optimising for size moves the U85-256's cycles by under a tenth, and adds about a third to the U85-2048's",
         SIZE_OR_SPEED.needs,
         lambda aims: (
             abs(_size_over_speed(aims, "cycles") - 1) < 0.1
             and _size_over_speed(aims, "sram_needed_kib", "ethos-u85-2048") < 0.8
-            and _size_over_speed(aims, "cycles", "ethos-u85-2048") > 1.2
+            and 1.25 < _size_over_speed(aims, "cycles", "ethos-u85-2048") < 1.42
         ),
     ),
     Claim(
@@ -331,9 +331,9 @@ NOTICES = (
         (
             "**Why did the layers that wait for memory speed up too?** Both NPUs read the same bytes from the same "
             "DRAM, and at that DRAM's full rate those bytes would take a small part of the time. The rest is "
-            "**latency**: a wait between asking DRAM for something and getting it. In Vela's model, an NPU can have "
-            "only so many bytes on order at once, and each order takes one latency. A larger NPU has larger buffers, "
-            "so more bytes arrive in each wait. That is Vela's model. We have not seen a chip do it.",
+            "**latency**: a wait between asking DRAM for something and getting it. In Vela's model, an NPU can "
+            "request only a limited number of bytes at a time, and must wait for each request. A larger NPU has "
+            "larger buffers, so more bytes arrive in each wait. That is Vela's model. We have not seen a chip do it.",
             "So a layer that is bound by memory can still get faster. But the gain is limited: the arithmetic shrinks "
             "faster than the waiting, so the hatched share of the bars grows.",
             "The U55-256 needs more cycles than the U85-256, with the same number of MAC units. But be careful what "
@@ -356,7 +356,7 @@ NOTICES = (
         "05.n4",
         (
             "Left is smaller, and down is quicker. On the U85-256, the two times are too close for an estimate to tell "
-            "apart. On the U85-2048, the same saving costs over a fifth more time. No rule tells you which case you "
+            "apart. On the U85-2048, the same saving takes about a third more time. No rule tells you which case you "
             "are in, but a sweep takes seconds.",
             "For a point between the two, give `arena_cache_size=` in bytes. Vela then aims for speed within that.",
         ),
@@ -367,8 +367,8 @@ NOTICES = (
             "By default, `Shared_Sram` is too big for 1 MiB, which seems to leave only the dedicated mode. But "
             "optimised for size it fits, with less DRAM traffic. It only just fits, so count what else "
             "your SRAM must hold.",
-            "On a system with no DRAM, such as a U55's, that includes the runtime's own tensors. The chart adds "
-            "them wherever it has to.",
+            "On a system with no DRAM, such as a U55's, the CPU's inputs, outputs and other tensors also use SRAM. "
+            "The chart then includes them.",
         ),
         "Find out",
     ),

@@ -147,11 +147,11 @@ LRN = Quiz(
             "03.q5",
             "With LRN, how will Vela's estimate of the NPU's cycles compare with the baseline's?",
             options=(
-                Option("lower", "Lower", "No work left the NPU: what the CPU does is all new."),
+                Option("lower", "Lower", "The NPU still does all of the baseline's work."),
                 Option(
                     "same",
                     "About the same: LRN adds little arithmetic",
-                    "Your reasoning is sound, and Vela's estimate does not agree with it. Lesson 4 finds out which of "
+                    "Your reasoning is good, but Vela's estimate does not agree with it. Lesson 4 finds out which of "
                     "you is right.",
                 ),
                 Option("double", "About double", "Each region does its own part of the model, not all of it."),
@@ -284,8 +284,8 @@ NOTICES = (
             "Both programs leave the same two pools to the CPU. In a row, there is NPU work between the pools, so the "
             "NPU stops twice. Side by side, neither pool needs the other. The CPU does both while the NPU stops once.",
             "So do not count the CPU's operators. Follow each path from the input to the output, and count the times "
-            "that it leaves the NPU and comes back. The largest of those counts is the least number of cuts "
-            "that the model can have. The partitioner may make more, so for a complex graph, build it and look.",
+            "that it leaves the NPU and comes back. The model needs at least as many cuts as the path with the "
+            "highest count. The partitioner may make more, so for a complex graph, build it and look.",
         ),
     ),
 )

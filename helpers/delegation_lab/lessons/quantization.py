@@ -143,8 +143,8 @@ SHARED_TENSOR = Quiz(
     (
         Question(
             "08.q5",
-            "Ten probabilities share a tensor with two positions of about 700. How many different values will the "
-            "ten have?",
+            "Ten probabilities share a tensor with two positions of about 700. After quantization, how many different "
+            "numbers will there be among the ten?",
             result=lambda run: len(np.unique(_scores_in(run))),
             evidence=lambda run: f"The program gives these probabilities: {_scores_in(run).round(2).tolist()}.",
             why="The range reaches over 700, so one step is about 3. Every number from 0 to 1 rounds to 0.",
@@ -181,7 +181,7 @@ CURES = Quiz(
     (
         _cost_question(
             "08.q7",
-            "evening out the channels",
+            "equalizing the channels",
             1,
             "nothing",
             "Only the values of the weights change. The program has the same operators as before.",
@@ -255,7 +255,7 @@ CLAIMS = (
     ),
     Claim(
         "08.c4",
-        "`tune` chooses to even out the channels",
+        "`tune` chooses to equalize the channels",
         {"the tuning": Tuning},
         lambda tuning: tuning.best and tuning.best.flags[:1] == ["--equalize"],
     ),
@@ -288,9 +288,9 @@ NOTICES = (
     Notice(
         "08.n4",
         (
-            "All three cures win the accuracy back, at very different prices. So `tune` tries the free ones first, and "
-            "stops when one works. Evening out works only if the activation between the layers lets a factor through, "
-            "as ReLU does. With a sigmoid there, you would need more bits.",
+            "All three cures win the accuracy back, at very different prices. So `tune` tries the cheapest first, and "
+            "stops when one works. Equalizing works only if the function between the layers obeys f(k·x) = k·f(x), as "
+            "ReLU does for k > 0. With a sigmoid there, you would need more bits.",
         ),
     ),
     Notice(

@@ -117,7 +117,7 @@ LRN_AND_LABELS = Quiz(
                 ),
                 Option(
                     "less-sure",
-                    "The same label, but over 10 points more or less likely",
+                    "The same label, with a probability that differs by over 0.1",
                     "Put a typical activation, such as 3, into the formula. How far from 1 is the divisor?",
                 ),
                 Option("same", "The same label, and about as likely"),
@@ -150,7 +150,7 @@ TWO_OUTPUTS = Quiz(
         ),
         Question(
             "06.q6",
-            "Suppose that both outputs agree here, and no kernel is missing. Will a device give you both?",
+            "No CPU kernel is missing here. Will a device give you both outputs? A guess is fine.",
             options=(
                 Option(
                     "yes",
@@ -236,7 +236,7 @@ NOTICES = (
             "For that input, a pass has checked every step from your model to the NPU's commands, and the CPU's steps "
             "too. It has not checked anything that depends on time, the NPU's driver, or your own application.",
             "Start with the application. Does it prepare the input in the same way, with the same layout, scale and "
-            "normalization? To find out, give the board a known input, such as the one in a bundle.",
+            "normalization? To find out, give the board an input whose result you know. `lab.fvp_bundle` saves one.",
         ),
         "Find out",
     ),

@@ -53,7 +53,7 @@ def _lost_outputs(number: int, taken: Sequence[Slot], compiled: Payload, exits: 
     remedy = "Where such a result `y` is returned or passed on, write `y * 1.0` instead; `y.clone()` does not help."
     if lost := [source for source in exits if source.read_inside]:
         places = ", ".join(dict.fromkeys(source.where for source in lost))
-        cause = f"Vela drops an output that its own region also reads, as it does the result of {places}."
+        cause = f"Vela drops an output if the same region also reads it. Here, that is the result of {places}."
         return Finding(ID, "error", f"{problem} {cause} {remedy}", lost[0].module)
     cause = "The usual cause is an output that its own region also reads, which Vela drops."
     return Finding(ID, "error", f"{problem} {cause} {remedy}", exits[0].module if exits else None)

@@ -15,15 +15,15 @@ from ..workflows.comparison import any_corrected
 from .markup import EMPTY, Piece, note
 
 ESTIMATES = "Cycles and traffic are Vela's compile-time estimates, not measurements, and they leave out all CPU work."
-WHOSE_CYCLES = "The corrected cycles are ours, and are estimates too. Times use them."
+WHOSE_CYCLES = "We calculate the corrected cycles, which are also estimates. Every time here is based on them."
 _ON_A_U85 = (
     "They leave out reads of weights that Vela counts for a transposed output, and that the commands do not make."
 )
 _ON_THE_OTHERS = "On a U55 or U65, they leave out look-up tables that Vela counts for layers that have none."
 OLDER_TIMES = "A time with no range is from an earlier release, which priced the CPU's model work far too low."
 TIME_METHOD = (
-    "CPU time is an estimate, from counts of ExecuTorch's own kernels on a Cortex-M55, and only nine timings from "
-    "boards. NPU time is Vela's estimate. A range in brackets spans what published measurements have shown."
+    "NPU time is Vela's estimate. CPU time is ours: the instructions of ExecuTorch's kernels on a Cortex-M55, turned "
+    "into time by only nine timings from boards. Brackets show how far such estimates have been wrong."
 )
 
 

@@ -68,7 +68,14 @@ def verdict_in_words(run: Run) -> str:
 
 def how_they_ran(runs: Sequence[Run]) -> Piece:
     lines = [f"Images were {run.preprocessing}." for run in runs if run.preprocessing]
-    return markup.join(map(markup.note, dict.fromkeys([*lines, *map(where_it_ran, runs)])))
+    lines += map(where_it_ran, runs)
+    rounded = (run.outcome for run in runs if run.outcome.vs_int8 and (run.outcome.vs_int8.relative_error or 0) > 0.02)
+    if nudged := [outcome.nudged_error for outcome in rounded if outcome.nudged_error]:
+        lines.append(
+            f"Rounding a few values the other way moves the results by up to {percent(max(nudged))}, and the verdict "
+            "allows for that."
+        )
+    return markup.join(map(markup.note, dict.fromkeys(lines)))
 
 
 def where_it_ran(run: Run) -> str:
@@ -81,11 +88,6 @@ def where_it_ran(run: Run) -> str:
         sentences.append(f"The CPU's steps ran in ExecuTorch's own runtime{exception}.")
     if run.report.regions:
         sentences.append(_where_the_regions_ran(run))
-    if outcome.vs_int8 and (outcome.vs_int8.relative_error or 0) > 0.02 and outcome.nudged_error:
-        sentences.append(
-            f"Rounding a few values the other way moves this model's results by {percent(outcome.nudged_error)}, and "
-            "the verdict allows for that."
-        )
     return " ".join(sentences)
 
 
@@ -97,8 +99,8 @@ def _where_the_regions_ran(run: Run) -> str:
             return stood_in
         return f"{stood_in} The others ran from Vela's commands, in this tool's executor. {_SCOPE}"
     compared = {
-        True: ", and gave exactly what its TOSA gives in Arm's reference model",
-        False: ", and not every one gave what its TOSA gives",
+        True: ", and gave exactly the same numbers as Arm's reference software",
+        False: ", and not every one gave the same numbers as Arm's reference software",
         None: "",
     }[run.commands_match_tosa]
     return f"Each NPU region ran from Vela's commands, in this tool's executor{compared}. {_SCOPE}"

@@ -157,7 +157,13 @@ def reasons(report: Report) -> View:
     if fatal := errors(report.findings):
         warning = "could not be checked" if fatal == unchecked(fatal) else "will not run as it is"
         body += markup.folded(f"**Warning: this program {warning}.**", judgements.listed(fatal, "Its errors"))
-    return View(body + markup.paragraph(f"Kernels that a runner must link: {kernel_list(report)}."), rows)
+    return View(
+        body
+        + markup.paragraph(
+            f"CPU functions (kernels) that the device needs, each with its library: {kernel_list(report)}."
+        ),
+        rows,
+    )
 
 
 def boundaries(report: Report) -> View:

@@ -137,7 +137,7 @@ def overstated(regions: Sequence[Region], npu: str) -> Iterator[Finding]:
             "note",
             f"Vela estimates {velas:,} NPU cycles, and our corrected estimate is {ours:,}. Most of the gap is in "
             f"`{worst.module or worst.name}`, which writes its output transposed. For such a layer Vela counts reads "
-            "of the weights that the commands do not make, so its traffic is too high as well. The program is sound "
-            "in this, and the times here go by the corrected figure.",
+            "of the weights that the commands do not make, so its traffic is too high as well. Only the estimate is "
+            "wrong, not the program. The times here use the corrected figure.",
             worst.module or None,
         )

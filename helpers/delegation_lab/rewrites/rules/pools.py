@@ -29,7 +29,8 @@ _MOST_SLICES = 8  # along one axis
     "avg_pool2d",
     "max_pool1d",
     "max_pool2d",
-    why=f"An Ethos-U55 or U65 pools with a stride of at most {LONGEST_STRIDE}.",
+    why=f"An Ethos-U55 or U65 pools with a stride of at most {LONGEST_STRIDE}. ExecuTorch splits only some max pools "
+    "to fit.",
 )
 def long_stride_pool(call: GraphCall) -> Iterator[Match]:
     axes, average = int(call.op[-2]), call.op.startswith("avg")
