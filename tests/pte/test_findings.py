@@ -156,7 +156,7 @@ def test_a_deep_untrained_network_amplifies_rounding_and_still_passes():
     run = lab.run(calibrated(network, (x,)))
     assert run.outcome.nudged_cosine < run.cosine_vs_int8 < 0.999
     assert run.verdict == "pass"
-    assert "the verdict allows for that" in runs.where_it_ran(run)
+    assert "the verdict allows for that" in runs.how_they_ran([run]).text
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ..words import some_of
+
 
 @dataclass(frozen=True)
 class ImageSteps:
@@ -74,9 +76,9 @@ class Provenance:
         if self.ranges != "histogram":
             parts.append(f"{self.ranges} ranges")
         if self.int16_modules:
-            parts.append(f"INT16 in {', '.join(self.int16_modules)}")
+            parts.append(f"INT16 in {some_of(list(self.int16_modules))}")
         if self.cpu_modules:
-            parts.append(f"float in {', '.join(self.cpu_modules)}")
+            parts.append(f"float in {some_of(list(self.cpu_modules))}")
         if self.int8_io:
             parts.append("integer I/O")
         if self.channels_last:
