@@ -96,7 +96,8 @@ def _chart(entries: Sequence[Entry]) -> Piece:
             axes.plot(*points, marker, color=COLOURS[colour], label=label, alpha=0.7)
         axes.axvline(task.MAX_MACS, color=INK, linestyle=":", label="the limits")
         axes.axhline(100 * task.GOOD_ACCURACY, color=INK, linestyle=":")
-        axes.set(xscale="log", ylim=(0, 105))
+        macs = [max(design.macs or 0, 1) for design in designs]
+        axes.set(xscale="log", xlim=(min(*macs, 10_000) / 1.5, max(*macs, 1_000_000) * 1.5), ylim=(0, 105))
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
         return Piece(as_svg(axes, title, f"Scatter chart of accuracy against MACs. {title}. The table has the data."))

@@ -76,7 +76,7 @@ def parse_json(data: bytes, source: str) -> Any:
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
-        problem = f"{error.msg} at line {error.lineno}, column {error.colno}"
+        problem = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
     except (ValueError, RecursionError):
         problem = "it is not UTF-8 or UTF-16 text, or nests too deeply"
     is_empty = not data.strip(b" \t\r\n\0\xef\xbb\xbf\xff\xfe")  # of all but spaces and a byte-order mark
