@@ -11,7 +11,7 @@ from torchvision import transforms
 from delegation_lab import LabError, models
 from delegation_lab.models.data import calibration, photos
 from delegation_lab.models.data.calibration import sample_folder
-from delegation_lab.models.data.images import Preprocessing, open_image
+from delegation_lab.models.data.images import EXTENSIONS, Preprocessing, open_image
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_files_as_people_save_them(cat, tmp_path):
         saved.save(tmp_path / name, **options)
         difference = np.asarray(open_image(tmp_path / name), float) - np.asarray(expected.convert("RGB"))
         assert np.abs(difference).mean() < 2, name
-    assert len(sample_folder(tmp_path, 100)) == len(forms)
+    assert len(sample_folder(tmp_path, 100, EXTENSIONS, "image")) == len(forms)
 
 
 def test_sampling_spans_subfolders_and_ignores_strays(tmp_path):
@@ -60,13 +60,13 @@ def test_sampling_spans_subfolders_and_ignores_strays(tmp_path):
         (tmp_path / folder).mkdir(parents=True)
         for number in range(count):
             (tmp_path / folder / f"{number}.jpg").touch()
-    clean = sample_folder(tmp_path, 10)
+    clean = sample_folder(tmp_path, 10, EXTENSIONS, "image")
     assert Counter(path.parent.name for path in clean) == {"a": 4, "b": 4, "deep": 2}
     for stray in ["a/Thumbs.db", "a/._1.jpg", "notes.txt", "__MACOSX/a/1.jpg", ".ipynb_checkpoints/1.jpg"]:
         (tmp_path / stray).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / stray).touch()
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
-    assert sample_folder(tmp_path, 10) == clean
+    assert sample_folder(tmp_path, 10, EXTENSIONS, "image") == clean
     assert "Only 62 of the 100" in calibration.from_folder(tmp_path, Preprocessing(), 100).notes[0]
     assert calibration.from_folder(tmp_path, Preprocessing(), 62).notes == ()
 
