@@ -69,7 +69,14 @@ def test_GraphModule__code_and_Graph__codegen():
     module = torch.fx.symbolic_trace(torch.nn.Sequential(torch.nn.ReLU()))
     assert internals.has_plain_code(module)
     assert all(hasattr(module, name) for name in internals.GENERATED)
-    assert not internals.has_plain_code(torch.export.export(module, (torch.ones(1),)).module())
+    nested = torch.export.export(module, (torch.ones(1),)).module()
+    recorded, nested._in_spec = nested._in_spec, None
+    internals.record_nesting(nested)
+    assert nested._in_spec == recorded
+
+
+def test_serialize_canonicalize():
+    assert "\n        canonicalize(" in inspect.getsource(internals.serialize.ExportedProgramSerializer.serialize)
 
 
 def test_OpOverload__schema():

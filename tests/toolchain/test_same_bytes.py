@@ -214,3 +214,13 @@ def test_a_graph_that_was_edited_since_its_last_copy_is_copied_again():
         (node,) = copy.graph.find_nodes(op="call_function", target=torch.ops.aten.mul.Tensor)
         node.args = (node.args[0], node.args[0])
         assert passes.SymToTensorPass()(copy).graph_module is not copy
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_quick_histogram_is_pytorchs_own(seed):
+    torch.manual_seed(seed)
+    for _ in range(50):
+        x = (torch.randn(2, 7, 30, 30) + torch.randn(1)) * 10 ** float(4 * torch.randn(1))
+        x = (x, x.relu(), x.round(), x.permute(0, 2, 3, 1)[..., ::2])[seed]
+        ends = {"min": x.min() - x.std() * torch.randn(()).relu(), "max": x.max() + x.std() * torch.randn(()).relu()}
+        assert torch.equal(shortcuts.histogram(x, 2048, **ends), torch.histc(x, 2048, **ends))

@@ -21,11 +21,12 @@ from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
 from executorch.exir.backend.utils import is_same_node
 from executorch.exir.pass_base import _ExportPassBase
+from torch._export.serde import serialize as serialize
 from torch._subclasses import FakeTensorMode
 from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.fx import GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule
-from torch.fx.graph import CodeGen
+from torch.fx.graph import CodeGen, _PyTreeCodeGen
 from torchao.utils import _assert_and_get_unique_device
 
 REASON = "delegation_lab_reason"
@@ -123,6 +124,12 @@ def emitted_by(graph_pass: Any, *call: Any) -> Any:
         del graph_pass._fx
 
 
+def record_nesting(module: GraphModule) -> None:
+    """The part of GraphModule.recompile that cannot wait: how the module's inputs and outputs nest."""
+    if isinstance(generator := module.graph._codegen, _PyTreeCodeGen):
+        module._in_spec, module._out_spec = generator.pytree_info.in_spec, generator.pytree_info.out_spec
+
+
 def has_plain_code(module: GraphModule) -> bool:
-    """Whether generating the module's code does nothing else, such as recording how its inputs nest."""
-    return type(module.graph._codegen) is CodeGen and not isinstance(module, _LazyGraphModule)
+    """Whether generating the module's code does nothing else, apart from `record_nesting`."""
+    return type(module.graph._codegen) in (CodeGen, _PyTreeCodeGen) and not isinstance(module, _LazyGraphModule)

@@ -13,8 +13,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from executorch.exir.pass_base import NodeMetadata, ProxyValue
+from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.node import map_arg
 from torch.fx.passes.infra.pass_base import PassResult
@@ -42,7 +44,9 @@ OFTEN_IDLE = frozenset(
 )
 _STOCK_PASS = internals.ExportPassBase.call
 _STOCK_ARGUMENT = internals.ExportPassBase.ExportTracer.create_arg
+_STOCK_HISTOGRAM = torch.histc
 _STOCK_RECOMPILE = GraphModule.recompile
+_STOCK_DECOMPOSE = ExportedProgram.run_decompositions
 
 
 @contextmanager
@@ -53,6 +57,10 @@ def taken() -> Iterator[None]:
             patches.enter_context(patch.object(GraphModule, "recompile", _recompile_on_first_use))
             patches.enter_context(patch.object(internals.ExportPassBase, "call", _run_unless_idle))
             patches.enter_context(patch.object(internals.ExportPassBase.ExportTracer, "create_arg", _argument))
+            patches.enter_context(patch.object(ExportedProgram, "run_decompositions", _decompose_unless_idle))
+            patches.enter_context(patch.object(torch, "histc", histogram))
+            # Saving a graph puts a copy of it in canonical form, as a self-test, and throws that away.
+            patches.enter_context(patch.object(internals.serialize, "canonicalize", lambda *_: None))
             # A node's history, for debugging. Each pass would copy all of it, though none changes it.
             patches.enter_context(patch.object(NodeSource, "__deepcopy__", lambda self, _: self, create=True))
         yield
@@ -88,10 +96,35 @@ def _recompile_on_first_use(module: GraphModule) -> Any:
     """Each pass turns its graph into Python source, several times over, and hardly any of it is ever run."""
     if not internals.has_plain_code(module):
         return _STOCK_RECOMPILE(module)
+    internals.record_nesting(module)
     for name in internals.GENERATED:
         vars(module).pop(name, None)
         setattr(type(module), name, _OnFirstUse(module, name))  # each graph module has a class of its own
     return None
+
+
+def _decompose_unless_idle(program: Any, table: Any = None, *others: Any, **keywords: Any) -> ExportedProgram:
+    """ExecuTorch traces the whole graph three times to take operators apart, even once none is left to take apart."""
+    is_flat = not any(isinstance(child, GraphModule) for child in program.graph_module.children())
+    if table is not None and is_flat and getattr(program, "was_decomposed", False):
+        calls = (node.target for node in program.graph.nodes if node.op == "call_function")
+        if not any(target in table for target in calls):
+            return program
+    result: Any = _STOCK_DECOMPOSE(program, table, *others, **keywords)
+    result.was_decomposed = True
+    return result
+
+
+def histogram(x: torch.Tensor, *bins: Any, **ends: Any) -> torch.Tensor:
+    """`torch.histc` as calibration calls it. The same float32 arithmetic is several times quicker on whole arrays."""
+    low, high = ends.get("min"), ends.get("max")
+    is_usual = len(bins) == 1 and all(type(y) is torch.Tensor and y.dtype == torch.float32 for y in (x, low, high))
+    if is_usual and 0 < x.numel() < 2**24 and not x.requires_grad:  # beyond that, histc's float counts stop growing
+        values, first, last = x.numpy().ravel("K"), np.float32(ends["min"].item()), np.float32(ends["max"].item())
+        if -1e30 < first <= values.min() < values.max() <= last < 1e30:
+            places = ((values - first) * np.float32(bins[0]) / (last - first)).astype(np.int32)
+            return torch.bincount(torch.from_numpy(places).clamp_(max=bins[0] - 1), minlength=bins[0]).float()
+    return _STOCK_HISTOGRAM(x, *bins, **ends)
 
 
 def _argument(tracer: Any, given: Any) -> Any:

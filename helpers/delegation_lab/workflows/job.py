@@ -103,16 +103,17 @@ class Job:
             with importing():
                 from ..models.concerns import Ranges
                 from ..rewrites.matching import matches
-                from ..toolchain import converted, quantize
+                from ..toolchain import converted, quantize, shortcuts
             self.progress("Calibrating and quantizing")
             ranges = Ranges(self.recipe.input_names)
             module, faults = quantize.quantize(
                 original.program, ranges.watching(samples), target, self.options, self.recipe.links
             )
             made.append(quantize.exported(module, original.program))
-            converted.save(made[0], folder)
-            with stage("Looking for rewrites", "Build with --fp32 to see whether the model itself is at fault."):
-                candidates = list(matches(original.program.module(check_guards=False)))
+            with shortcuts.taken():
+                converted.save(made[0], folder)
+                with stage("Looking for rewrites", "Build with --fp32 to see whether the model itself is at fault."):
+                    candidates = list(matches(original.program.module(check_guards=False)))
             notes = [*original.findings, *ranges.findings(not self.is_uncalibrated), *faults], candidates, ranges.seen
             (folder / "notes.json").write_bytes(msgspec.json.encode(notes))
 
