@@ -1,4 +1,4 @@
-"""Repair the three models of docs/repair.md, and print its table."""
+"""Repair the two models of docs/repair.md, and print its table."""
 
 from __future__ import annotations
 
@@ -53,11 +53,10 @@ def column(result: Repair) -> dict[str, str]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as out:
         results = {
-            "MobileNetV2 + LRN": lab.repair(lab.models.mobilenet_v2(lrn=True, weights="seeded"), out=out),
             "Keyword spotter": lab.repair(lab.models.custom(*keyword_spotter()), U55, out=out),
             "U-Net": lab.repair(lab.models.custom(*u_net()), U55, out=out),
         }
-    print(f"| Before → after | {' | '.join(results)} |\n{'|---' * 4}|")
+    print(f"| Before → after | {' | '.join(results)} |\n{'|---' * 3}|")
     columns = [column(result) for result in results.values()]
     for figure in columns[0]:
         print("|", " | ".join([figure, *(cells[figure] for cells in columns)]), "|")

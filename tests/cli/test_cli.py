@@ -73,7 +73,7 @@ def test_run_says_what_it_does_not_check(command, tmp_path):
     status, out, _ = command("run", write_model_file(tmp_path))
     assert status == 3
     assert "the example inputs" in out
-    assert "gave exactly what its TOSA gives" in out
+    assert "gave exactly the same numbers as Arm's" in out
 
 
 def test_sweep_and_compare(command, baseline, variant):

@@ -99,7 +99,7 @@ def test_compare_goes_by_total_time_and_shows_a_new_cpu_operator_and_flash(comma
 def test_the_timeline_is_in_the_terminal_the_page_and_a_sweep(command, tmp_path):
     file = write_model_file(tmp_path)
     out = command("lower", file, "--html", tmp_path / "page.html")[1]
-    assert out.count(TIME_METHOD) == 1 == (tmp_path / "page.html").read_text().count("CPU time is an estimate")
+    assert out.count(TIME_METHOD) == 1 == (tmp_path / "page.html").read_text().count("CPU time is ours")
     assert "One inference takes" in out
     assert "One inference takes" not in command("lower", file, "--brief")[1]
     assert "Total time" in command("sweep", file, "--target", "ethos-u85-128", "ethos-u85-256")[1]

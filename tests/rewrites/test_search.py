@@ -44,7 +44,7 @@ def test_one_that_does_not_pay_is_turned_down_with_its_figures(choose):
     kept, reasons = choose("a b", {"": 10, "a": 4, "b": 12, "ab": 6})
     assert kept == "a"
     assert reasons["b"] == "It raises the total time from 4.0 ms to 6.0 ms."
-    assert reasons["a"] == "It cuts the total time from 10.00 ms to 4.00 ms."
+    assert reasons["a"] == "It cuts the total time from 10 ms to 4.0 ms."
 
 
 def test_two_that_do_harm_cannot_hide_one_that_pays(choose):

@@ -72,7 +72,7 @@ def test_an_older_report_is_compared_on_velas_cycles(variant, command):
     file = DATA / "released-3de4b15/report-mobilenet-lrn.json"
     older = Report.load(file)
     assert older.corrected_cycles is None
-    assert "1.00×" in lab.views.compare(older, variant, npu_only=True).html
+    assert views.compare(older, variant, npu_only=True).frame["Against the first"].tolist() == approx([1, 1], abs=0.01)
     assert command("compare", file, Path(variant.pte_path).parent)[0] == 0
 
 

@@ -150,7 +150,7 @@ TWO_OUTPUTS = Quiz(
         ),
         Question(
             "06.q6",
-            "No CPU kernel is missing here. Will a device give you both outputs? A guess is fine.",
+            "This program has every CPU kernel. Will a device give you both outputs? A guess is fine.",
             options=(
                 Option(
                     "yes",
