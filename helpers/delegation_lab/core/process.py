@@ -103,12 +103,15 @@ def importing() -> Iterator[None]:
 @contextmanager
 def _no_collections() -> Iterator[None]:
     """These imports make millions of lasting objects, and scanning them is wasted time."""
-    collecting = gc.isenabled()
+    collecting, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:
         yield
     finally:
         if collecting:
+            if len(sys.modules) > modules and not gc.get_freeze_count():
+                gc.freeze()  # together, these two mark every object as old without scanning it
+                gc.unfreeze()
             gc.enable()
 
 

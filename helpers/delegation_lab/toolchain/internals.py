@@ -7,6 +7,7 @@ or called.
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,7 +23,7 @@ from executorch.exir import EdgeCompileConfig
 from executorch.exir.backend.utils import is_same_node
 from executorch.exir.pass_base import _ExportPassBase
 from torch._export.serde import serialize as serialize
-from torch._subclasses import FakeTensorMode
+from torch._subclasses import FakeTensor, FakeTensorMode
 from torch.ao.quantization.fx.utils import assert_and_get_unique_device
 from torch.fx import GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule
@@ -30,6 +31,7 @@ from torch.fx.graph import CodeGen, _PyTreeCodeGen
 from torchao.utils import _assert_and_get_unique_device
 
 REASON = "delegation_lab_reason"
+delegate_calls = importlib.import_module("torch._higher_order_ops.executorch_call_delegate")
 ExportPassBase = _ExportPassBase
 GENERATED = ("forward", "_code", "_lineno_map", "_prologue_start")  # what GraphModule.recompile sets
 
@@ -122,6 +124,11 @@ def emitted_by(graph_pass: Any, *call: Any) -> Any:
         return graph_pass.call_operator(*call)
     finally:
         del graph_pass._fx
+
+
+def is_plain_fake(value: object) -> bool:
+    """Whether it is a tensor with no values, and with sizes that are plain numbers."""
+    return isinstance(value, FakeTensor) and all(isinstance(size, int) for size in value.shape)
 
 
 def record_nesting(module: GraphModule) -> None:

@@ -44,6 +44,7 @@ OFTEN_IDLE = frozenset(
 )
 _STOCK_PASS = internals.ExportPassBase.call
 _STOCK_ARGUMENT = internals.ExportPassBase.ExportTracer.create_arg
+_STOCK_DELEGATE = internals.delegate_calls.call_delegate_cpu
 _STOCK_HISTOGRAM = torch.histc
 _STOCK_RECOMPILE = GraphModule.recompile
 _STOCK_DECOMPOSE = ExportedProgram.run_decompositions
@@ -58,6 +59,7 @@ def taken() -> Iterator[None]:
             patches.enter_context(patch.object(internals.ExportPassBase, "call", _run_unless_idle))
             patches.enter_context(patch.object(internals.ExportPassBase.ExportTracer, "create_arg", _argument))
             patches.enter_context(patch.object(ExportedProgram, "run_decompositions", _decompose_unless_idle))
+            patches.enter_context(patch.object(internals.delegate_calls, "call_delegate_cpu", _traced_once))
             patches.enter_context(patch.object(torch, "histc", histogram))
             # Saving a graph puts a copy of it in canonical form, as a self-test, and throws that away.
             patches.enter_context(patch.object(internals.serialize, "canonicalize", lambda *_: None))
@@ -113,6 +115,20 @@ def _decompose_unless_idle(program: Any, table: Any = None, *others: Any, **keyw
     result: Any = _STOCK_DECOMPOSE(program, table, *others, **keywords)
     result.was_decomposed = True
     return result
+
+
+def _traced_once(region: Any, *inputs: Any) -> Any:
+    """Each later pass runs a region's whole graph on tensors that have no values, to learn its results' shapes."""
+    if not inputs or not all(map(internals.is_plain_fake, inputs)):
+        return _STOCK_DELEGATE(region, *inputs)
+    layouts = tuple((x.shape, x.stride(), x.dtype) for x in inputs)
+    known = vars(region).setdefault("results_by_layout", {})
+    if layouts not in known:
+        results = _STOCK_DELEGATE(region, *inputs)
+        if isinstance(results, tuple) and all(map(internals.is_plain_fake, results)):
+            known[layouts] = [(y.shape, y.stride(), y.dtype) for y in results]
+        return results
+    return tuple(torch.empty_strided(shape, stride, dtype=dtype) for shape, stride, dtype in known[layouts])
 
 
 def histogram(x: torch.Tensor, *bins: Any, **ends: Any) -> torch.Tensor:
