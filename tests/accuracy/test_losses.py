@@ -72,6 +72,13 @@ def test_ordinary_outputs_have_no_lost_part_and_scores_beside_boxes_do(seed):
     assert "4 to 5" in finding.message
 
 
+def test_one_quiet_channel_among_many_sizes_is_no_part_but_one_score_beside_boxes_is():
+    noise = np.random.default_rng(0).uniform(0.5, 1, (1, 5, 8, 8))
+    features, detections = (noise * np.reshape(sizes, (5, 1, 1)) for sizes in ([40, 9, 0.1, 2, 0.9], [640] * 4 + [1]))
+    assert found(quantized(features), features) == []
+    assert found(quantized(detections), detections) == [("collapsed-output", "error")]
+
+
 @pytest.mark.slow
 def test_a_pinned_score_fails_until_such_cases_are_in_the_calibration_data():
     def spread(m, x):

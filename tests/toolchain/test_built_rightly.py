@@ -1,5 +1,6 @@
-"""Graphs that plain ExecuTorch builds wrongly: batch norms that must not be folded, and ReLUs that it drops."""
+"""Graphs that plain ExecuTorch builds wrongly, or not at all."""
 
+import contextlib
 import copy
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 import delegation_lab as lab
 from delegation_lab import Target, models
 from delegation_lab.core.options import BuildOptions
-from delegation_lab.toolchain import norm_folds, quantize
+from delegation_lab.toolchain import arm_passes, norm_folds, quantize
 
 U55 = Target("ethos-u55-128")
 
@@ -83,6 +84,9 @@ BUILT = {
     "skip": WRONG_FOLDS["a skip from before the norm"],
     "ReLU into cat": lambda m, x: torch.cat([m.conv(x).relu(), x], 1),
     "norm and ReLU6 into cat": lambda m, x: torch.cat([x, F.hardtanh_(m.one(m.conv(x)), 0, 6)], 1),
+    "tanh into an average pool": lambda m, x: F.avg_pool2d(m.conv(x).tanh(), 2),
+    "a table long before a padded pool": lambda m, x: F.avg_pool2d(m.conv(x.sigmoid()), 3, 1, 1),
+    "one sigmoid at two scales": lambda m, x: (torch.cat([(y := m.conv(x)).sigmoid(), x], 1), y.sigmoid() + y),
 }
 
 
@@ -93,6 +97,13 @@ def test_the_program_is_right_and_all_on_the_npu(wiring):
     assert run.verdict == "pass"
     assert run.relative_error < 0.03
     assert run.report.cpu_ops == ()
+
+
+@pytest.mark.slow
+def test_executorchs_own_merge_of_two_sigmoids_would_disagree(monkeypatch):
+    monkeypatch.setattr(arm_passes, "corrected", contextlib.nullcontext)
+    run = lab.run(calibrated(Layers(BUILT["one sigmoid at two scales"]), (image(),)), None, U55, use_cache=False)
+    assert said(run, "disagrees")
 
 
 @pytest.mark.slow
@@ -112,9 +123,22 @@ def test_a_model_that_came_quantized_keeps_its_relu_too():
 def test_what_plain_executorch_builds_rightly_keeps_its_bytes():
     def wiring(m, x):
         same_norm_twice = m.one(m.conv(x)) + m.one(m.conv(x.flip(2)))
-        return same_norm_twice, torch.cat([m.two(m.bare(x)).relu(), x.abs()], 1)
+        same_table_twice = same_norm_twice.tanh() * same_norm_twice.tanh()
+        pooled = F.avg_pool2d(same_table_twice, 2)
+        return pooled, torch.cat([m.two(m.bare(x)).relu(), x.abs()], 1)
 
     network, x = Layers(wiring).eval(), (image(),)
     chip = plain_recipe.compile_spec(U55.npu, U55.system_config, U55.memory_mode)
     plain = plain_recipe.to_pte(copy.deepcopy(network), x, [x], chip)
     assert Path(lab.build(calibrated(network, x), U55).pte_path).read_bytes() == plain
+
+
+@pytest.mark.slow
+def test_vela_misplaces_a_padded_activation_and_a_run_finds_that():
+    def run(before):
+        return lab.run(
+            calibrated(Layers(lambda m, x: F.pad(before(m.conv(x)).sigmoid(), [1] * 4)), (image(),)), None, U55
+        )
+
+    assert said(run(lambda y: y), "commands-differ")
+    assert run(lambda y: torch.maximum(y, y)).verdict == "pass"

@@ -4,6 +4,7 @@ import pytest
 import torch
 from executorch.backends.arm.ethosu import EthosUCompileSpec
 from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+from support import image, wired
 from torch import nn
 from torchao.quantization.pt2e import move_exported_model_to_eval
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_qat_pt2e
@@ -38,3 +39,10 @@ def test_a_norm_that_qat_leaves_after_a_linear_layer_is_named():
         lab.build(after_qat(nn.Sequential(linear, norm, *rest), x), U55)
     folded = torch.nn.utils.fuse_linear_bn_eval(linear.eval(), norm.eval())
     assert not lab.build(after_qat(nn.Sequential(folded, *rest), x), U55).cpu_ops
+
+
+def test_a_hardtanh_that_the_partitioner_fails_on_builds_as_a_clamp():
+    x = image()
+    with pytest.raises(LabError, match=r"working on `hardtanh`.*x\.clamp"):
+        lab.build(wired(lambda m, x: nn.functional.hardtanh(m.a(x), 0, 1), x), U55)
+    assert not lab.build(wired(lambda m, x: m.a(x).clamp(0, 1), x), U55).cpu_ops

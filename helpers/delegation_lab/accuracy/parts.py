@@ -55,7 +55,7 @@ def _far_smaller(slices: np.ndarray) -> np.ndarray:
         return indices
     # Among logits, some are near zero by chance. Another quantity has a gap in size between it and the rest.
     has_gap = 10 * reach[is_small].max() < reach[~is_small].min()
-    are_neighbours = bool(is_small[indices[0] : indices[-1]].all())
+    are_neighbours = len(indices) > 1 and bool(is_small[indices[0] : indices[-1]].all())
     if slices.shape[1] >= MANY_VALUES:
         is_another_quantity = has_gap or are_neighbours
     else:

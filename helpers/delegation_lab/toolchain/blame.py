@@ -22,6 +22,7 @@ _UNKNOWN = "The toolchain does not say which layer it was working on. Try anothe
 _KNOWN_TO_FAIL = {
     "max": "Use `x.amax(dim)` for the values and `x.argmax(dim)` for the indices, as `repair` does.",
     "min": "Use `x.amin(dim)` for the values and `x.argmin(dim)` for the indices, as `repair` does.",
+    "hardtanh": "Write `x.clamp(least, greatest)`.",
 }
 
 

@@ -1,8 +1,8 @@
 """The private names of ExecuTorch, torchao and torch.fx that lowering needs.
 
-tests/toolchain/test_internals.py fails by name if one moves. Others are used where they are needed: those of the
-.pte's schema and the runtime in `pte`, and those of torch.export and `torch.utils._pytree` wherever a graph is traced
-or called.
+tests/toolchain/test_internals.py fails by name if one moves. Others are used where they are needed: Arm's
+passes in arm_passes.py, the .pte's schema and the runtime in `pte`, and those of torch.export and
+`torch.utils._pytree` wherever a graph is traced or called.
 """
 
 from __future__ import annotations

@@ -22,7 +22,7 @@ from executorch.exir import (
 from torch.export import ExportedProgram
 
 from ..core.targets import Target
-from . import blame, describe, internals, regions, vela
+from . import arm_passes, blame, describe, internals, regions, vela
 from .quantize import compile_spec
 
 
@@ -39,6 +39,7 @@ def lower(program: ExportedProgram, target: Target, work: Path) -> tuple[EdgePro
 
     with (
         blame.working_on("Lowering", program.graph_module),
+        arm_passes.corrected(),
         internals.recording_reasons(),
         internals.watching_tosa_graphs(lambda graph: names.update(describe.modules_by_node(graph))),
         internals.running_vela_with(compile_tosa) as folders,
