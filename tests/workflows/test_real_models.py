@@ -63,7 +63,7 @@ def test_a_hugging_face_transformer():
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 1}
     bert = BertModel(BertConfig(vocab_size=50, max_position_embeddings=8, **sizes)).eval()
     inputs = {"input_ids": torch.randint(0, 50, (1, 8)), "attention_mask": torch.tensor([[1] * 6 + [0] * 2])}
-    run = lab.run(models.custom(bert, inputs), layers=True)
+    run = lab.run(models.custom(bert, inputs, calibration=[inputs]), layers=True)
     assert run.report.regions
     assert run.cosine_vs_int8 > 0.999
     assert run.verdict == "pass", run.findings
