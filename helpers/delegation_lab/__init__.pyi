@@ -25,6 +25,6 @@ from .workflows.loading import load as load
 from .workflows.repair.command import repair as repair
 from .workflows.run import run as run
 from .workflows.study import study_calibration as study_calibration
-from .workflows.study_layers import study_layers as study_layers
+from .workflows.study import study_layers as study_layers
 from .workflows.sweep import sweep as sweep
 from .workflows.tune import tune as tune

@@ -161,17 +161,18 @@ def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journ
         return execute(client, **({} if is_solution else options))
 
     monkeypatch.setattr(NotebookClient, "execute", as_a_student_would)
+    assert cli.main(["warm"]) == 0
     assert cli.main(["export", str(tmp_path / "worked")]) == 0
     assert places.journal().read_bytes() == before
-    pages = {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "worked").iterdir()}
+    pages = {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "worked").glob("*.html")}
     assert len(pages) == len(catalogue.LESSONS) + 2
     for name, html in pages.items():
         assert not re.search(r"<script|<link|src=\"(?!data:)", html)
         assert set(re.findall(r'href="(?!data:|#|artifacts/)([^"#]+)', html)) <= set(pages)
         if re.match("lesson_0[1-9]", name):
-            assert "from the cache" in html
-            assert "done in" not in html
-            assert "Predict first" not in html
+            assert "from the cache" in html, name
+            assert not re.search("(?<!evaluated): done in", html), name  # a score on the student's data is not cached
+            assert "Predict first" not in html, name
     for name in (
         "lesson_01_first_delegate",
         "lesson_02_mobilenet_baseline",

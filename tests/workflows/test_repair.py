@@ -156,7 +156,7 @@ def test_forms_that_are_wrong_or_fail_in_vela_are_dropped_and_the_repair_goes_on
 def test_a_rewrite_that_does_not_pay_at_this_clock_is_turned_down():
     result = lab.repair(models.small("instance_norm"), cpu_mhz=5000)
     assert result.after == result.before
-    assert "no rewrite paid" in repairs.conclusion(result)
+    assert "no rewrite helped" in repairs.conclusion(result)
     assert outcomes(result) == [("instance-norm", False)]
     assert "raises the total time" in views.repair(result).html
     assert lab.repair(models.small("instance_norm"), cpu_mhz=200).changed

@@ -9,7 +9,7 @@ from support import write_model_file
 
 import delegation_lab as lab
 from delegation_lab import LabError, models
-from delegation_lab.classroom import executing
+from delegation_lab.classroom import course
 from delegation_lab.core import user_files
 
 
@@ -53,7 +53,7 @@ def test_somebodys_own_page_is_refused_before_any_lesson_runs(command, tmp_path)
 @pytest.mark.slow
 def test_a_lesson_that_fails_leaves_the_last_site(command, tmp_path, monkeypatch):
     user_files.fill(tmp_path, "site", edition(1, "index.html", "site.js"))
-    read = executing.read
+    read = course.read
 
     def broken(name):
         notebook = read(name)
@@ -61,7 +61,7 @@ def test_a_lesson_that_fails_leaves_the_last_site(command, tmp_path, monkeypatch
             notebook.cells[1].source = "1 / 0"
         return notebook
 
-    monkeypatch.setattr(executing, "read", broken)
+    monkeypatch.setattr(course, "read", broken)
     status, _, err = command("site", tmp_path)
     assert status == 1
     assert "01_first_delegate.ipynb` failed" in err

@@ -33,17 +33,13 @@ def _outputs(program: ExportedProgram) -> list[Node]:
     return [node for node in returned if node.name in wanted and isinstance(nodes.value(node), torch.Tensor)]
 
 
-def _name(node: Node) -> str:
-    return nodes.op_name(node) if node.op == "call_function" else ""
-
-
 def _operator(node: Node) -> str:
-    name = _name(node).removeprefix("aten.").split(".")[0].strip("_")
+    name = nodes.op_of(node).strip("_")
     return _operator(node.all_input_nodes[0]) if name in _RESHAPES else name
 
 
 def _limits(node: Node) -> tuple[float, float] | None:
-    if _name(node) != "quantized_decomposed.dequantize_per_tensor.default":
+    if nodes.op_name(node) != "quantized_decomposed.dequantize_per_tensor.default":
         return None
     given = nodes.arguments(node)
     least, greatest = (given["scale"] * (given[end] - given["zero_point"]) for end in ("quant_min", "quant_max"))
@@ -51,7 +47,7 @@ def _limits(node: Node) -> tuple[float, float] | None:
 
 
 def _joined(node: Node, has_time_axis: bool) -> tuple[int, tuple[int, ...]] | None:
-    if _name(node) not in _JOINS:
+    if nodes.op_name(node) not in _JOINS:
         return None
     given = nodes.arguments(node)
     axis = given["dim"] % nodes.value(node).ndim

@@ -40,7 +40,7 @@ class _Partly(Interpreter):
         self.seen: dict[Node, torch.Tensor] = {}
 
     def run_node(self, node: Node) -> Any:
-        op = _op(node)
+        op = nodes.op_name(node)
         first: Any = self.env[node.all_input_nodes[0]] if op in (_QUANTIZE, _DEQUANTIZE) else None
         skipped = (op == _QUANTIZE and node not in self.quantized) or (op == _DEQUANTIZE and first.is_floating_point())
         result = first.clone() if skipped else super().run_node(node)
@@ -54,7 +54,7 @@ def study(subject: str, converted: ExportedProgram, inputs: Sample, fp32: Sequen
     leaves = torch.utils._pytree.tree_leaves(exporting.as_inputs(inputs))
     owners: dict[_Owner, list[Node]] = {}
     for node in module.graph.nodes:
-        if _op(node) == _QUANTIZE and (owner := _owner(node)):
+        if nodes.op_name(node) == _QUANTIZE and (owner := _owner(node)):
             owners.setdefault(owner, []).append(node)
     last = {owner: next(iter(found[-1].users)) for owner, found in owners.items() if found[-1].users}
 
@@ -89,13 +89,11 @@ def sqnr(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> float:
     return round(float(found), 2)
 
 
-def _op(node: Node) -> str:
-    return nodes.op_name(node) if node.op == "call_function" else ""
-
-
 def _owner(node: Node) -> _Owner | None:
     """The layer or the call whose result a quantize node rounds; None if that is a constant."""
-    while _op(node) in (_QUANTIZE, _DEQUANTIZE) or (node.op == "call_function" and not sources.of_node(node).path):
+    while nodes.op_name(node) in (_QUANTIZE, _DEQUANTIZE) or (
+        node.op == "call_function" and not sources.of_node(node).path
+    ):
         if not node.all_input_nodes:
             return None
         node = node.all_input_nodes[0]
@@ -109,12 +107,14 @@ def _owner(node: Node) -> _Owner | None:
 
 def _readers(node: Node) -> list[str]:
     users = [user for user in node.users if user.op == "call_function"]
-    passing = [user for user in users if _op(user) in (_QUANTIZE, _DEQUANTIZE)]
+    passing = [user for user in users if nodes.op_name(user) in (_QUANTIZE, _DEQUANTIZE)]
     named = [sources.of_node(user).path for user in users if user not in passing]
     return [*filter(None, named), *(name for user in passing for name in _readers(user))]
 
 
 def _makers(node: Node) -> list[str]:
     """The modules between the last rounding and this one, such as the convolution before a ReLU."""
-    earlier = [one for one in node.all_input_nodes if one.op == "call_function" and "quantize_per" not in _op(one)]
+    earlier = [
+        one for one in node.all_input_nodes if one.op == "call_function" and "quantize_per" not in nodes.op_name(one)
+    ]
     return [name for one in earlier for name in (sources.of_node(one).path, *_makers(one)) if name]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.export import ExportedProgram
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Node
 from torch.fx.graph import CodeGen
 from torch.utils._pytree import tree_leaves
 
@@ -27,7 +27,7 @@ from ..core.targets import Target
 from ..models import exporting, sources
 from ..models.data.calibration import Sample
 from ..pte.program import read
-from ..toolchain import blame, stages
+from ..toolchain import blame, nodes, stages
 from . import comparing, lowered, verdict
 
 
@@ -102,20 +102,17 @@ def first_region(model: ExportedProgram, inputs: Sample, results: Sequence[Seque
     """The first region with a result unlike any integers of the converted model. `results` has each region's."""
     integers: list[np.ndarray] = []
 
-    class Watching(Interpreter):
-        def run_node(self, node: Node) -> Any:
-            result = super().run_node(node)
-            if isinstance(result, torch.Tensor) and not result.is_floating_point():
-                integers.append(result.numpy().ravel())
-            return result
+    def keep(_node: Node, result: torch.Tensor) -> None:
+        if not result.is_floating_point():
+            integers.append(result.numpy().ravel())
 
     def is_known(result: np.ndarray) -> bool:
         errors = (np.abs(result.ravel().astype(np.int64) - x).mean() for x in integers if x.size == result.size)
         allowed = 1 if result.itemsize < 4 else 0  # a quantized value may round the other way
         return any(error <= allowed for error in errors)
 
-    with stage("Running the model", "Check that the model runs on this input."), torch.no_grad():
-        Watching(model.module(check_guards=False)).run(*_leaves(inputs), enable_io_processing=False)
+    with stage("Running the model", "Check that the model runs on this input."):
+        nodes.run_watching(model.module(check_guards=False), _leaves(inputs), keep)
     return next((number for number, outputs in enumerate(results, 1) if not all(map(is_known, outputs))), None)
 
 

@@ -23,7 +23,6 @@ from ..models.data.labelled import LabelledSample, LabelledSet
 from ..models.data.tensor_files import as_arrays
 from ..models.limits import check_size
 from . import changes, clipping, metrics, score_limits
-from .drift import Drift
 from .host import Host
 from .tasks import Task
 
@@ -61,7 +60,7 @@ class _Tally:
     def __init__(self, data: LabelledSet, task: Task, versions: Versions, keeps_outputs: bool) -> None:
         self.data, self.task, self.versions, self.keeps_outputs = data, task, versions, keeps_outputs
         self.first, *later = versions.calls
-        self.drifts = {way: Drift() for way in later}
+        self.drifts = {way: changes.Drift() for way in later}
         self.scored: list[_Scored] = []
         self.changes = changes.Changes()
         self.damaged: dict[str, str] = {}

@@ -14,7 +14,7 @@ from ..lessons.catalogue import QUIZZES
 from ..lessons.predictions.journal import Journal
 from ..views import markup
 from ..views.page import page
-from . import cells, course, executing
+from . import cells, course
 
 
 def export(folder: Path, say: Callable[[str], None]) -> Path:
@@ -25,12 +25,12 @@ def export(folder: Path, say: Callable[[str], None]) -> Path:
     user_files.check_free(folder, "export", [*map(cells.page_name, notebooks), "index.html"])
     pages, files = {}, {}
     with tempfile.TemporaryDirectory() as work:
-        journal = Journal(Path(work, executing.JOURNAL))
+        journal = Journal(Path(work, course.JOURNAL))
         for quiz in QUIZZES:
             journal.lock(quiz.id, {q.id: q.expected for q in quiz.questions if q.expected is not None})
         for name in notebooks:
             say(f"Running {name}")
-            notebook = executing.executed(name, Path(work))
+            notebook = course.executed(name, Path(work))
             title, file = cells.title(notebook), cells.page_name(name)
             body = markup.join(_cell(cell, name.parent) for cell in notebook.cells)
             files[file] = page(title, body, cells.CSS, heading=False)

@@ -6,7 +6,6 @@ import copy
 import hashlib
 import inspect
 import itertools
-import traceback
 from collections import UserDict
 from collections.abc import Iterable
 from typing import Any
@@ -128,7 +127,7 @@ def export(
 
 
 def _failed(error: Exception) -> str:
-    line = sources.own_line((frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__))
+    line = sources.line_of(error)
     return f"Export (torch.export) failed at {line}." if line else "Export (torch.export) failed."
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import traceback
 from typing import Any
 
 import torch
@@ -35,7 +34,7 @@ def in_running(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, A
                 "Export failed, because the example input has no batch axis. The model runs once it has one. Put an "
                 "axis of 1 in front, as `x.unsqueeze(0)` does."
             )
-        line = sources.own_line((frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__))
+        line = sources.line_of(error)
         place = f"`{names[layer] or 'forward'}` ({', '.join(filter(None, [type(layer).__name__, line]))})"
         shapes = [tuple(value.shape) for value in given if isinstance(value, torch.Tensor)]
         problem = _wrong_width(layer, shapes[0]) if shapes else None

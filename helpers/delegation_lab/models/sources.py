@@ -9,7 +9,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from traceback import StackSummary
+from traceback import StackSummary, extract_tb
 from typing import Any
 from unittest.mock import patch
 
@@ -32,6 +32,11 @@ def own_line(frames: Iterable[tuple[str, int | str | None]]) -> str | None:
         return None
     file, line = own[-1]
     return f"line {line} of its cell" if _CELL.search(file) else f"{Path(file).name} line {line}"
+
+
+def line_of(error: BaseException) -> str | None:
+    """The user's own line at which it was raised."""
+    return own_line((frame.filename, frame.lineno) for frame in extract_tb(error.__traceback__))
 
 
 @contextmanager

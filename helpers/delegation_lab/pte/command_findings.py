@@ -9,16 +9,21 @@ from ..core.results.findings import NOT_CHECKED, Finding
 from ..core.results.regions import Region
 from ..ethos_u.counting import writes_to_constants
 from ..ethos_u.decoding import Decoded
-from ..ethos_u.errors import DamagedStream, cannot_be_run
+from ..ethos_u.errors import DamagedStream, WrongWeights, cannot_be_run
 from ..ethos_u.execution import MAX_MEMORY_BYTES
-from ..ethos_u.operations import Unknown
-from ..ethos_u.rehearsal import Rehearsal
+from ..ethos_u.operations import TABLES, TABLES_BYTES, Convolution, Transfer, Unknown
+from ..ethos_u.rehearsal import Fault, Rehearsal
+from ..ethos_u.stream import Chip
 from ..ethos_u.weights import StandardFormat
-from . import payload, vela_faults
+from . import payload
 from .payload import Payload
 from .program import Program
 
 ID = "bad-commands"
+_SEPARATE_THEM = (
+    "Run `delegation-lab repair` on the model, or give that activation `torch.maximum(x, x)` in place of its input "
+    "`x`. That changes no value, and keeps the two steps apart."
+)
 
 
 def of_program(program: Program, regions: Sequence[Region] | None = None) -> tuple[Finding, ...]:
@@ -52,7 +57,7 @@ def _of_region(
     try:
         decoded = compiled.decoded(name)
     except DamagedStream as error:
-        yield _bad_commands(error.fact, None, vela_faults.unknown_cause(region is not None), region)
+        yield _bad_commands(error.fact, None, _unknown_cause(region is not None), region)
         return
     yield from _writes_to_constants(decoded, memory_mode)
     if compiled.constants is None:
@@ -75,7 +80,7 @@ def _rehearsed(rehearsal: Rehearsal, decoded: Decoded, region: Region | None) ->
         module = region.module_at(offset) if region and offset is not None else None
         if module not in reported:
             reported.add(module)
-            remedy = vela_faults.known_cause(fault, decoded.chip) or vela_faults.unknown_cause(region is not None)
+            remedy = _known_cause(fault, decoded.chip) or _unknown_cause(region is not None)
             yield _bad_commands(cannot_be_run(decoded.region, offset, fault.problem), module, remedy, region)
         if region is None:
             return
@@ -89,7 +94,7 @@ def _bad_commands(fact: str, module: str | None, remedy: str, region: Region | N
 
 def _logged_error(name: str, region: Region) -> Finding:
     fact = f"Vela met an error in {name}, but still wrote its commands."
-    return _bad_commands(fact, None, vela_faults.unknown_cause(from_a_build=True), region)
+    return _bad_commands(fact, None, _unknown_cause(from_a_build=True), region)
 
 
 def _not_checked(name: str, reason: str) -> Finding:
@@ -108,3 +113,34 @@ def _writes_to_constants(decoded: Decoded, memory_mode: str | None) -> Iterator[
             "that has channels, height and width. Keep such a constant channels-last, and add it or join it on there: "
             "`(y.permute(0, 2, 3, 1) + constant).permute(0, 3, 1, 2)`. To join zeros on, write `F.pad`.",
         )
+
+
+def _known_cause(fault: Fault, chip: Chip) -> str | None:
+    """In words, with the remedy, if it looks like one of the faults in Vela that docs/running.md describes."""
+    operation = fault.operation
+    place = operation.destination if isinstance(operation, Transfer) else None
+    past_the_tables = place and place.memory == TABLES and place.address >= TABLES_BYTES
+    if past_the_tables and chip.family == "u55" and chip.macs <= 64:
+        return (
+            "This is a known fault in Vela. On a U55-32 or U55-64, it misplaces the look-up table of an activation, "
+            f"such as a sigmoid, when it merges that activation with a transpose. {_SEPARATE_THEM}"
+        )
+    merged = isinstance(operation, Convolution) and operation.output.table and operation.output.transposed
+    if merged and isinstance(fault.problem, WrongWeights):
+        return (
+            "This is a known fault in Vela. On a U85, it encodes a convolution for the wrong number of channels when "
+            f"it merges it with a transpose, an activation such as a sigmoid, and a `cat`. {_SEPARATE_THEM}"
+        )
+    return None
+
+
+def _unknown_cause(from_a_build: bool) -> str:
+    if from_a_build:
+        return (
+            "This tool knows no way to avoid it. Try another target or memory mode, or write that part of the model "
+            "another way. To report it to Arm, send that region's region.tosa and vela.log."
+        )
+    return (
+        "Either the compiler wrote them so, or the file has changed since. Compare it with the original, or build the "
+        "model with `delegation-lab lower`, which names the layer."
+    )

@@ -12,7 +12,7 @@ from ..models import sources
 from ..toolchain import nodes
 from . import rules
 from .candidates import Candidate
-from .rule import GraphCall, Match, Rule, op_of, shape
+from .rule import GraphCall, Match, Rule, shape
 from .rules.lost_output import FOLDED
 
 _MODULES = [importlib.import_module(f"{rules.__name__}.{found.name}") for found in pkgutil.iter_modules(rules.__path__)]
@@ -22,7 +22,7 @@ RULES = [value for module in _MODULES for value in vars(module).values() if isin
 def matches(graph: GraphModule) -> dict[Candidate, Match]:
     """In the graph's order, whatever the target."""
     found: dict[Candidate, Match] = {}
-    for call in map(GraphCall, filter(op_of, graph.graph.nodes)):
+    for call in map(GraphCall, filter(nodes.op_of, graph.graph.nodes)):
         for rule in (rule for rule in RULES if call.op in rule.ops or not rule.ops):
             for number, match in enumerate(rule.match(call)):
                 found[_candidate(f"{rule.name} {call.node.name} {number}", rule, call.node, match)] = match
@@ -31,7 +31,7 @@ def matches(graph: GraphModule) -> dict[Candidate, Match]:
 
 def _candidate(name: str, rule: Rule, node: Node, match: Match) -> Candidate:
     makers = [match.result]
-    while op_of(makers[-1]) in FOLDED:
+    while nodes.op_of(makers[-1]) in FOLDED:
         makers.append(GraphCall(makers[-1]).x)
     return Candidate(
         id=name,

@@ -19,7 +19,7 @@ class GraphCall:
     """One operator of the float graph. `call["stride"]` is an argument, by the name in its schema."""
 
     def __init__(self, node: Node) -> None:
-        self.node, self.op = node, op_of(node)
+        self.node, self.op = node, nodes.op_of(node)
 
     def __getitem__(self, name: str) -> Any:
         return nodes.arguments(self.node)[name]
@@ -92,14 +92,8 @@ def form(name: str, *forward: str, init: Sequence[str] = (), inputs: Sequence[st
     return Form(name, f"class {name}(nn.Module):\n" + "\n\n".join(methods), tuple(inputs), takes_old)
 
 
-def op_of(node: Node) -> str:
-    """As in `relu6`, for any overload, in place or not."""
-    name = nodes.op_name(node) if node.op == "call_function" else ""
-    return name.split(".")[1].rstrip("_") if name.startswith("aten.") else ""
-
-
 def behind(node: Any, *ops: str) -> GraphCall | None:
-    return GraphCall(node) if isinstance(node, Node) and op_of(node) in ops else None
+    return GraphCall(node) if isinstance(node, Node) and nodes.op_of(node) in ops else None
 
 
 def shape(node: Node) -> tuple[int, ...]:

@@ -23,8 +23,7 @@ class _TablesBeforePools(arm.InsertTableOpsPass):
     """
 
     def call(self, graph_module: GraphModule) -> PassResult:
-        calls = (node for node in graph_module.graph.nodes if node.op == "call_function")
-        pools = (node for node in calls if nodes.op_name(node) == "aten.avg_pool2d.default")
+        pools = (node for node in graph_module.graph.nodes if nodes.op_name(node) == "aten.avg_pool2d.default")
         if any(nodes.value(pool).is_floating_point() for pool in pools):
             return super().call(graph_module)
         return PassResult(graph_module, False)

@@ -141,7 +141,7 @@ def weighted_layers(delegate: Any) -> dict[str, list[tuple[str, str]]]:
     ancestors: dict[Node, set[Node]] = {}
     for node in delegate.original_module.graph.nodes:
         ancestors[node] = {a for source in node.all_input_nodes for a in (source, *ancestors[source])}
-        name = nodes.op_name(node) if node.op == "call_function" else ""
+        name = nodes.op_name(node)
         if name == "aten.linear.default" or (name == "aten.convolution.default" and not node.args[6]):
             macs = nodes.value(node).numel() * nodes.value(node.args[1]).shape[1:].numel()
             by_macs.setdefault(str(macs), []).append(node)

@@ -46,13 +46,14 @@ def equalize(graph: GraphModule, samples: Sequence[Sample]) -> None:
         loudness = torch.stack([reach[layer].view(-1, repeats).amax(1) for layer, repeats in readers]).amax(0)
         if loudness.any():
             divisors = _divisors(loudness, readers)
-            for weight in _weights(maker):
+            for weight in nodes.weights(maker):
                 values = nodes.attribute(weight)
                 _replace(weight, values / divisors.view(-1, *[1] * (values.ndim - 1)))
             for layer, repeats in readers:
                 weights = _by_input(layer)
                 factors = divisors.repeat_interleave(repeats).view(len(weights), 1, -1, 1)
-                _replace(_weights(layer)[0], (weights * factors).view(nodes.attribute(_weights(layer)[0]).shape))
+                weight = nodes.weights(layer)[0]
+                _replace(weight, (weights * factors).view(nodes.attribute(weight).shape))
 
 
 def _divisors(loudness: Tensor, readers: Sequence[_Reader]) -> Tensor:
@@ -73,7 +74,7 @@ def _readers(node: Node, axis: int, repeats: int = 1) -> list[_Reader] | None:
     """The layers that this tensor reaches. None if it also reaches anything whose result a factor would change."""
     shape, found = nodes.value(node).shape, list[_Reader]()
     for user in node.users:
-        name, more = _name(user), None
+        name, more = nodes.op_of(user), None
         if not user.args or user.args[0] is not node:
             return None
         if _is_a_layer(user) and _axis(user) == axis:
@@ -116,38 +117,28 @@ def _largest_inputs(graph: GraphModule, layers: set[Node], samples: Sequence[Sam
     return reach
 
 
-def _name(node: Node) -> str:
-    name = nodes.op_name(node) if node.op == "call_function" else ""
-    return name.split(".")[1].rstrip("_") if name.startswith("aten.") else ""
-
-
-def _weights(layer: Node) -> list[Node]:
-    """Its weight, and its bias if it has one."""
-    return [given for given in layer.args[1:3] if isinstance(given, Node)]
-
-
 def _owns_its_weights(node: Node) -> bool:
-    return isinstance(node.args[1], Node) and all(w.op == "get_attr" and len(w.users) == 1 for w in _weights(node))
+    return isinstance(node.args[1], Node) and all(w.op == "get_attr" and len(w.users) == 1 for w in nodes.weights(node))
 
 
 def _is_a_layer(node: Node) -> bool:
-    return _name(node) in (*_CONVOLUTIONS, "linear") and _owns_its_weights(node)
+    return nodes.op_of(node) in (*_CONVOLUTIONS, "linear") and _owns_its_weights(node)
 
 
 def _can_be_scaled(node: Node) -> bool:
-    return _is_a_layer(node) or (_name(node) == "batch_norm" and _owns_its_weights(node))
+    return _is_a_layer(node) or (nodes.op_of(node) == "batch_norm" and _owns_its_weights(node))
 
 
 def _axis(node: Node) -> int:
     """That of its channels."""
-    if _name(node) == "batch_norm":
+    if nodes.op_of(node) == "batch_norm":
         return 1
-    return nodes.value(node).ndim - nodes.value(_weights(node)[0]).ndim + 1
+    return nodes.value(node).ndim - nodes.value(nodes.weights(node)[0]).ndim + 1
 
 
 def _by_input(layer: Node) -> Tensor:
     """Its weights, by group, output, input and place in the window."""
-    weights, groups = nodes.attribute(_weights(layer)[0]).detach(), nodes.arguments(layer).get("groups", 1)
+    weights, groups = nodes.attribute(nodes.weights(layer)[0]).detach(), nodes.arguments(layer).get("groups", 1)
     return weights.reshape(groups, len(weights) // groups, weights.shape[1], -1)
 
 

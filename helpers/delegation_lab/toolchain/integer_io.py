@@ -32,7 +32,7 @@ def apply(edge: EdgeProgramManager) -> tuple[EdgeProgramManager, list[Finding]]:
 
 def _is(node: object, name: str) -> bool:
     wanted = f"quantized_decomposed.{name}_per_tensor.default"
-    return isinstance(node, Node) and node.op == "call_function" and nodes.op_name(node) == wanted
+    return isinstance(node, Node) and nodes.op_name(node) == wanted
 
 
 def _is_float(node: object) -> bool:

@@ -21,8 +21,7 @@ _QUANTIZE = "quantized_decomposed.quantize_per_tensor.default"
 
 
 def find(converted: GraphModule) -> list[Node]:
-    calls = (node for node in converted.graph.nodes if node.op == "call_function")
-    return [node for node in calls if nodes.op_name(node) in _RELUS and _would_be_lost(node)]
+    return [node for node in converted.graph.nodes if nodes.op_name(node) in _RELUS and _would_be_lost(node)]
 
 
 def keep(converted: GraphModule) -> None:
@@ -39,9 +38,9 @@ def keep(converted: GraphModule) -> None:
 
 def _would_be_lost(relu: Node) -> bool:
     layer, readers = relu.all_input_nodes[0], list(relu.users)
-    if layer.op != "call_function" or not nodes.op_name(layer).startswith(_LAYERS) or len(layer.users) > 1:
+    if not nodes.op_name(layer).startswith(_LAYERS) or len(layer.users) > 1:
         return False
-    if len(readers) != 1 or readers[0].op != "call_function" or nodes.op_name(readers[0]) != _QUANTIZE:
+    if len(readers) != 1 or nodes.op_name(readers[0]) != _QUANTIZE:
         return False
     rounding, limits = nodes.arguments(readers[0]), nodes.arguments(relu)
     if "max_val" in limits:  # a ReLU6 is dropped only if rounding clips at its top as well

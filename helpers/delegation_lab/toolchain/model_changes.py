@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.export import ExportedProgram
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from ..core.results.agreement import relative_error
@@ -21,6 +21,7 @@ from ..core.words import percent
 from ..models import exporting, sources
 from ..models.concerns import training_nodes
 from ..models.data.calibration import Sample
+from . import nodes
 
 SAMPLES = 4
 NOISE = 1e-3  # as a relative error
@@ -73,17 +74,12 @@ def _results(model: GraphModule, sample: Sample) -> list[np.ndarray]:
 
 
 def _every_result(model: GraphModule, sample: Sample) -> dict[Node, np.ndarray]:
-    results = {}
+    results: dict[Node, np.ndarray] = {}
 
-    class Watching(Interpreter):
-        def run_node(self, node: Node) -> Any:
-            result = super().run_node(node)
-            if isinstance(result, torch.Tensor):
-                (results[node],) = as_arrays(result)
-            return result
+    def keep(node: Node, result: torch.Tensor) -> None:
+        (results[node],) = as_arrays(result)
 
-    with torch.no_grad():
-        Watching(model).run(*tree_leaves(exporting.as_inputs(sample)), enable_io_processing=False)
+    nodes.run_watching(model, exporting.as_inputs(sample), keep)
     return results
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import GraphModule, Interpreter, Node
 from torch.utils._pytree import tree_leaves
 
 from ..core.results.program import Tensor
@@ -17,15 +17,28 @@ from . import internals
 
 
 def op_name(node: Node) -> str:
-    """As in `aten.avg_pool3d.out`, or `getitem` for a plain Python function."""
+    """As in `aten.avg_pool3d.out`, or `getitem` for a plain Python function. Empty if the node calls nothing."""
+    if node.op != "call_function":
+        return ""
     target: Any = internals.aten_operator(node.target)
     if not hasattr(target, "namespace"):
         return str(target.__name__)
     return f"{target.namespace}.{target.__name__}"
 
 
+def op_of(node: Node) -> str:
+    """As in `relu6`, for any overload, in place or not. Empty unless it is one of PyTorch's own operators."""
+    name = op_name(node)
+    return name.split(".")[1].rstrip("_") if name.startswith("aten.") else ""
+
+
+def weights(layer: Node) -> list[Node]:
+    """Its weight, and its bias if it has one."""
+    return [given for given in layer.args[1:3] if isinstance(given, Node)]
+
+
 def is_delegate(node: Node) -> bool:
-    return node.op == "call_function" and op_name(node).endswith("executorch_call_delegate")
+    return op_name(node).endswith("executorch_call_delegate")
 
 
 def attribute(node: Any) -> Any:
@@ -39,6 +52,20 @@ def in_execution_order(module: GraphModule) -> Iterator[Node]:
         if node.op == "get_attr" and isinstance(attribute(node), GraphModule):
             yield from in_execution_order(attribute(node))
         yield node
+
+
+def run_watching(module: GraphModule, inputs: tuple[Any, ...], see: Callable[[Node, torch.Tensor], None]) -> None:
+    """Run a graph, and show `see` each tensor that a node makes."""
+
+    class Watching(Interpreter):
+        def run_node(self, node: Node) -> Any:
+            result = super().run_node(node)
+            if isinstance(result, torch.Tensor):
+                see(node, result)
+            return result
+
+    with torch.no_grad():
+        Watching(module).run(*tree_leaves(inputs), enable_io_processing=False)
 
 
 def source_function(node: Node) -> str:

@@ -34,7 +34,7 @@ def _would_be_folded(norm: Node) -> bool:
     layer = norm.all_input_nodes[0]
     if layer.target is _NORM:  # once that one is folded, this one follows the layer
         return _would_be_folded(layer)
-    name = nodes.op_name(layer) if layer.op == "call_function" else ""
+    name = nodes.op_name(layer)
     along_another_axis = name.startswith("aten.linear") and nodes.value(layer).ndim > 2  # torchao does check this
     return name.startswith(_FOLDED_INTO) and not along_another_axis
 
@@ -43,15 +43,10 @@ def _can_be_folded(norm: Node) -> bool:
     layer = norm.all_input_nodes[0]
     if layer.target is _NORM or len(layer.users) > 1 or nodes.arguments(norm)["running_mean"] is None:
         return False
-    has_stored_weights = all(weight.op == "get_attr" for weight in _weights(layer))
-    has_batch_axis = nodes.value(layer).ndim == nodes.value(_weights(layer)[0]).ndim
+    has_stored_weights = all(weight.op == "get_attr" for weight in nodes.weights(layer))
+    has_batch_axis = nodes.value(layer).ndim == nodes.value(nodes.weights(layer)[0]).ndim
     is_transposed_in_groups = "transpose" in nodes.op_name(layer) and nodes.arguments(layer)["groups"] > 1
     return has_stored_weights and has_batch_axis and not is_transposed_in_groups
-
-
-def _weights(layer: Node) -> list[Node]:
-    """Its weight, and its bias if it has one."""
-    return [given for given in layer.args[1:3] if isinstance(given, Node)]
 
 
 def _shares_its_weights(layer: Node) -> bool:
@@ -60,15 +55,15 @@ def _shares_its_weights(layer: Node) -> bool:
     def after_folding(call: Node) -> object:
         readers = list(call.users)
         is_folded = len(readers) == 1 and readers[0].target is _NORM and _would_be_folded(readers[0])
-        return (_weights(call), readers[0].args[1:]) if is_folded else None
+        return (nodes.weights(call), readers[0].args[1:]) if is_folded else None
 
-    others = {user for weight in _weights(layer) for user in weight.users} - {layer}
-    has_bias = len(_weights(layer)) == 2
+    others = {user for weight in nodes.weights(layer) for user in weight.users} - {layer}
+    has_bias = len(nodes.weights(layer)) == 2
     return any(not has_bias or after_folding(other) != after_folding(layer) for other in others)
 
 
 def _give_own_weights(layer: Node, module: GraphModule) -> None:
-    for shared in _weights(layer):
+    for shared in nodes.weights(layer):
         name = f"{shared.name}_for_{layer.name}"
         module.register_parameter(name, nn.Parameter(nodes.attribute(shared).detach().clone(), requires_grad=False))
         with module.graph.inserting_before(layer):

@@ -36,7 +36,7 @@ def quantizable(program: ExportedProgram) -> GraphModule:
 
 def _join_if_filled(last_write: Node) -> None:
     """Slices that fill a tensor between them become one `cat`. That leaves out what the tensor held at first, which
-    is often a constant, and on a U55 Vela mishandles such a constant (see pte/refusals.py)."""
+    is often a constant, and on a U55 Vela mishandles such a constant (see pte/command_findings.py)."""
     shape, axis = nodes.value(last_write).shape, _slice_of(last_write)[0]
     parts: list[tuple[range, Node]] = []
     write: Any = last_write

@@ -67,7 +67,7 @@ def conclusion(result: Repair) -> str:
         return "Nothing to repair: there is no error, and no model work on the CPU. The model is unchanged."
     if result.after.provenance.already_quantized:
         return f"The model is unchanged: it came quantized, and the rules need the float model. {rest}"
-    return f"The model is unchanged: {'no rewrite paid' if result.rewrites else 'no exact rewrite is known'}. {rest}"
+    return f"The model is unchanged: {'no rewrite helped' if result.rewrites else 'no exact rewrite is known'}. {rest}"
 
 
 def before_and_after(result: Repair) -> list[dict[str, str]]:

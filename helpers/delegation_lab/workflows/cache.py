@@ -16,7 +16,9 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from ..core import places
@@ -26,7 +28,8 @@ from ..core.process import release_memory
 from ..core.progress import Progress
 
 DEFAULT_LIMIT_MB = 2000
-_MANIFEST, _NOT_TO_KEEP = "manifest.json", "not-to-keep"
+_MANIFEST, _NOT_TO_KEEP, _RESULT = "manifest.json", "not-to-keep", "result.json"
+T = TypeVar("T")
 
 
 @contextmanager
@@ -58,6 +61,25 @@ def entry(
         finally:
             if (folder / _NOT_TO_KEEP).exists():
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def remembered(
+    key: str,
+    kind: type[T],
+    measure: Callable[[], T],
+    progress: Progress,
+    enabled: bool = True,
+    worth_keeping: Callable[[T], bool] = lambda _: True,
+) -> tuple[T, bool]:
+    """For a result that is plain data: what `measure` returns, and whether that was already in the cache."""
+
+    def make(folder: Path) -> None:
+        (folder / _RESULT).write_bytes(msgspec.json.encode(result := measure()))
+        if not worth_keeping(result):
+            do_not_keep(folder)
+
+    with entry(key, make, progress, enabled) as (folder, hit):
+        return msgspec.json.decode((folder / _RESULT).read_bytes(), type=kind), hit
 
 
 def do_not_keep(folder: Path) -> None:

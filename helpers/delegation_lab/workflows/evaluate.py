@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-import msgspec
 import numpy as np
 
 from ..accuracy import clipping, lowered, metrics, score_limits, scoring, tasks
@@ -225,15 +224,15 @@ def _of_the_digits(job: Job, target: Target, root: Path) -> Evaluation:
     """Unlike a user's set, this one never changes. So its scores are cached, and a lesson shows them at once."""
     build = job.built(target)
 
-    def make(folder: Path) -> None:
+    def measure() -> Scores:
         scores = _scored(job, build, target, *matched(job, DigitReader.held_out(), Asked()))
-        scores = dataclasses.replace(scores, data="the held-out digits")
-        (folder / "scores.json").write_bytes(msgspec.json.encode(scores))
-        if scores.partial or unchecked(scores.findings):
-            cache.do_not_keep(folder)
+        return dataclasses.replace(scores, data="the held-out digits")
 
-    folder, hit = job.product(keys.key("evaluation", build.report.provenance.key), make)
-    scores = msgspec.json.decode((folder / "scores.json").read_bytes(), type=Scores)
+    def is_whole(scores: Scores) -> bool:
+        return not (scores.partial or unchecked(scores.findings))
+
+    key = keys.key("evaluation", build.report.provenance.key)
+    scores, hit = cache.remembered(key, Scores, measure, job.progress, job.use_cache, is_whole)
     return Evaluation(publish(build, root), scores, hit)
 
 

@@ -33,7 +33,7 @@ from .artifacts import output_root, publish
 from .check import inspect
 from .gates import check_all
 from .job import Built, Job
-from .study_layers import layer_study
+from .study import layer_study
 
 
 def run(

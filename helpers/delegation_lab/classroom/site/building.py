@@ -21,7 +21,7 @@ from ...lessons import playground
 from ...views import markup
 from ...views.widget import front
 from ...workflows.keys import versions
-from .. import cells, course, executing
+from .. import cells, course
 from . import pieces, stand_ins
 
 INDEX = "index.html"
@@ -46,7 +46,7 @@ def build(folder: Path, notebooks_url: str | None, say: Callable[[str], None]) -
         for file, name in pages.items():
             runs = name.parent.name != "labs" or name.as_posix() == playground.LESSON.notebook
             say(f"{'Running' if runs else 'Reading'} {name}")
-            notebook = executing.executed(name, Path(work), stand_ins.SET_UP) if runs else executing.read(name)
+            notebook = course.executed(name, Path(work), stand_ins.SET_UP) if runs else course.read(name)
             body = Markup("\n").join(_body(notebook, name.parent))
             page = {"title": cells.title(notebook), "body": body, "was_run": runs, "is_index": file == INDEX}
             files[file] = str(markup.render("site/page.html", **page, **common))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -71,9 +70,7 @@ def _from_python(path: Path, name: str) -> Loaded:
         from ..builtin.networks import seeded
 
     def remedy(error: BaseException) -> str:
-        frames = traceback.extract_tb(error.__traceback__)
-        line = sources.own_line((frame.filename, frame.lineno) for frame in frames)
-        return f"Correct {line or 'the file'}, and check that it runs by itself."
+        return f"Correct {sources.line_of(error) or 'the file'}, and check that it runs by itself."
 
     # Seeded, so that a file which initializes its weights at random is still one model.
     running = model_imports.running(path)

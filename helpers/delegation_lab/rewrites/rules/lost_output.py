@@ -11,7 +11,8 @@ from collections.abc import Iterator
 
 from torch.fx import Node
 
-from ..rule import GraphCall, Match, form, is_float, op_of, rule
+from ...toolchain.nodes import op_of
+from ..rule import GraphCall, Match, form, is_float, rule
 
 _NO_WORK = ("alias", "clone", "contiguous", "detach", "dropout", "to")
 FOLDED = (*_NO_WORK, "batch_norm", "hardtanh", "relu")  # the compiler may know their result by the layer before

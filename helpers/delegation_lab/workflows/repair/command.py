@@ -23,8 +23,7 @@ from .. import cache, gates, keys
 from ..artifacts import output_root, publish
 from ..gates import check_all
 from ..job import Job
-from .kept_builds import KeptBuilds
-from .repaired_model import RepairedModel, with_plan
+from .repaired_model import KeptBuilds, RepairedModel, with_plan
 
 PT2 = "repaired.pt2"
 

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
 import torch
 
 from ... import models
@@ -27,10 +26,9 @@ from ...models import exporting
 from ...rewrites import advising, applying, matching, proving
 from ...rewrites.candidates import Candidate
 from ...rewrites.search import Choice, Forms, Group, Search, TriedBuild
-from .. import keys
+from .. import cache, keys
 from ..job import Job
-from .kept_builds import KeptBuilds
-from .repaired_model import with_plan
+from .repaired_model import KeptBuilds, with_plan
 
 PROOF_SAMPLES, ACCURACY_SAMPLES = 32, 8
 LARGE_GRAPH = 100  # operators. Below this a whole build is as quick as one layer's, and is the better guide.
@@ -80,12 +78,12 @@ class RewriteTester:
             return TriedBuild(self.builds.built(job).report, self._agreement(job) if job.calibrates else None)
 
     def _agreement(self, job: Job) -> Agreement:
-        def make(folder: Path) -> None:
+        def measure() -> Agreement:
             found = outputs_over(job.converted(self.builds.target).program, self.samples[:ACCURACY_SAMPLES])
-            (folder / "agreement.json").write_bytes(msgspec.json.encode(compare(found, self._expected)))
+            return compare(found, self._expected)
 
-        folder, _ = job.product(keys.key("agreement", job.converted_key(self.builds.target)), make)
-        return msgspec.json.decode((folder / "agreement.json").read_bytes(), type=Agreement)
+        key = keys.key("agreement", job.converted_key(self.builds.target))
+        return cache.remembered(key, Agreement, measure, job.progress, job.use_cache)[0]
 
     def forms_of(self, groups: Sequence[Group]) -> dict[Group, Forms]:
         self.progress("Comparing each rewrite with its layer, in floating point")
