@@ -86,6 +86,9 @@ BUILT = {
     "norm and ReLU6 into cat": lambda m, x: torch.cat([x, F.hardtanh_(m.one(m.conv(x)), 0, 6)], 1),
     "tanh into an average pool": lambda m, x: F.avg_pool2d(m.conv(x).tanh(), 2),
     "a table long before a padded pool": lambda m, x: F.avg_pool2d(m.conv(x.sigmoid()), 3, 1, 1),
+    "a number minus an image": lambda m, x: 1 - m.conv(x).sigmoid(),
+    "an image's mean times the image": lambda m, x: (y := m.conv(x)).abs().mean() * y,
+    "the negative of a pool": lambda m, x: -F.max_pool2d(m.conv(x), 4),
     "one sigmoid at two scales": lambda m, x: (torch.cat([(y := m.conv(x)).sigmoid(), x], 1), y.sigmoid() + y),
 }
 
@@ -100,9 +103,10 @@ def test_the_program_is_right_and_all_on_the_npu(wiring):
 
 
 @pytest.mark.slow
-def test_executorchs_own_merge_of_two_sigmoids_would_disagree(monkeypatch):
+@pytest.mark.parametrize("name", ["one sigmoid at two scales", "a number minus an image"])
+def test_executorchs_own_passes_would_disagree(name, monkeypatch):
     monkeypatch.setattr(arm_passes, "corrected", contextlib.nullcontext)
-    run = lab.run(calibrated(Layers(BUILT["one sigmoid at two scales"]), (image(),)), None, U55, use_cache=False)
+    run = lab.run(calibrated(Layers(BUILT[name]), (image(),)), None, U55, use_cache=False)
     assert said(run, "disagrees")
 
 

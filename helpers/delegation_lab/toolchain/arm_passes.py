@@ -1,4 +1,4 @@
-"""Two corrections to the passes that turn a region into TOSA. Any other graph is left as it is."""
+"""Three corrections to the passes that turn a region into TOSA. Any other graph is left as it is."""
 
 from __future__ import annotations
 
@@ -37,6 +37,19 @@ class _MergeOnlyEqualScales(arm.FuseDuplicateUsersPass):
         return signature and (*signature, repr(node.meta.get("output_qparams")))
 
 
+class _KeepTransposes(arm.PropagateViewCopyPermuteUpPass):
+    """(1 - conv(x)).permute(...) would lose its transpose.
+
+    To move a transpose in front of a step, this pass gives it to the step's first input. Here that is the 1.
+    """
+
+    def _can_move_through_elementwise(self, moving_node: Node, frontier: Node, next_node: Node) -> bool:
+        if not super()._can_move_through_elementwise(moving_node, frontier, next_node):
+            return False
+        first_input, result = nodes.value(next_node.all_input_nodes[0]), nodes.value(next_node)
+        return first_input.numel() > 1 or result.numel() == 1
+
+
 @contextmanager
 def corrected() -> Iterator[None]:
     stock = arm.ArmPassManager._transform
@@ -44,6 +57,7 @@ def corrected() -> Iterator[None]:
     def transform(manager: Any, program: ExportedProgram, module: GraphModule) -> GraphModule:
         kinds = [type(one) for one in manager.passes]
         manager.passes[kinds.index(arm.FuseDuplicateUsersPass)] = _MergeOnlyEqualScales()
+        manager.passes[kinds.index(arm.PropagateViewCopyPermuteUpPass)] = _KeepTransposes(manager.compile_spec, program)
         manager.passes.insert(kinds.index(arm.RewriteAvgPool2dPass), _TablesBeforePools(program))
         return stock(manager, program, module)
 

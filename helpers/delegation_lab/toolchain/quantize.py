@@ -34,10 +34,10 @@ from ..core.targets import Target
 from ..models import exporting
 from ..models.data.calibration import Sample
 from . import (
+    added_roundings,
     blame,
     equalizing,
     internals,
-    lost_relus,
     model_changes,
     norm_folds,
     quantization_faults,
@@ -98,7 +98,7 @@ def quantize(
         findings = [*quantization_faults.coarse_at_16_bits(observed), *reference.findings(observed, results)]
         state_scales.unify(observed, links)
         converted = convert_pt2e(observed)
-        lost_relus.keep(converted)
+        added_roundings.add(converted)
     blame.restore_sources(converted)
     internals.forget_quantized_graphs()
     return Quantized(converted, [*quantization_faults.quantized_integers(program.graph_module, converted), *findings])
@@ -110,12 +110,12 @@ def exported(converted: torch.fx.GraphModule, original: ExportedProgram) -> Expo
         return torch.export.export(converted, *original.example_inputs, strict=False)
 
 
-def with_its_relus(program: ExportedProgram) -> ExportedProgram:
+def with_added_roundings(program: ExportedProgram) -> ExportedProgram:
     """For a model that came quantized."""
-    if not lost_relus.find(program.graph_module):
+    if not added_roundings.are_needed(program.graph_module):
         return program
     converted = program.module(check_guards=False)
-    lost_relus.keep(converted)
+    added_roundings.add(converted)
     return exported(converted, program)
 
 

@@ -208,7 +208,7 @@ class Job:
         if self.recipe.already_quantized:
             with importing():
                 from ..toolchain import quantize
-            program = quantize.with_its_relus(program)
+            program = quantize.with_added_roundings(program)
         return Graph(program, tuple(training_mode(program)), other_backend=quantized_for_another_backend(program))
 
     def _report(self, kind: str, target: Target, make: Callable[[Path], Parts]) -> Built:
