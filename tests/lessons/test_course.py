@@ -171,7 +171,9 @@ def test_worked_copies_read_offline_and_solutions_keep_out_of_the_students_journ
         assert set(re.findall(r'href="(?!data:|#|artifacts/)([^"#]+)', html)) <= set(pages)
         if re.match("lesson_0[1-9]", name):
             assert "from the cache" in html, name
-            assert not re.search("(?<!evaluated): done in", html), name  # a score on the student's data is not cached
+            computed = re.findall(r"([^>\n]*): done in", html)
+            # Only scores on the student's data are not cached.
+            assert [what for what in computed if not re.search("^Tuning of |, evaluated$", what)] == [], name
             assert "Predict first" not in html, name
     for name in (
         "lesson_01_first_delegate",
