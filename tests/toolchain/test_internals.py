@@ -102,3 +102,23 @@ def test_TracerBase__filter_traceback_frames():
 
 def test_ArmPassManager_transform_to_backend_pipeline():
     assert "graph_module" in inspect.signature(internals.ArmPassManager.transform_to_backend_pipeline).parameters
+
+
+def test_export_utils__materialize_cpp_cia_ops():
+    with internals.listing_operators_once():
+        internals.export_utils._collect_all_valid_cia_ops()
+        calls = internals.export_utils._materialize_cpp_cia_ops.cache_info()
+    assert calls.misses == 1
+    assert calls.hits > 0
+
+
+def test_Tensor__version():
+    tensor = torch.ones(1)
+    before = internals.edits_of(tensor)
+    assert internals.edits_of(tensor.add_(1)) > before
+
+
+def test_ExportInterpreter_run_node():
+    """The shortcut for it has these steps and no others."""
+    code = internals.ExportPassBase.ExportInterpreter.run_node.__code__
+    assert set(code.co_names) == {"node", "format_node", "callback", "node_debug_str", "super", "run_node"}

@@ -224,3 +224,17 @@ def test_the_quick_histogram_is_pytorchs_own(seed):
         x = (x, x.relu(), x.round(), x.permute(0, 2, 3, 1)[..., ::2])[seed]
         ends = {"min": x.min() - x.std() * torch.randn(()).relu(), "max": x.max() + x.std() * torch.randn(()).relu()}
         assert torch.equal(shortcuts.histogram(x, 2048, **ends), torch.histc(x, 2048, **ends))
+
+
+def test_weights_are_observed_once_and_again_after_a_change(monkeypatch):
+    observed, real = [], shortcuts._STOCK_OBSERVE
+    monkeypatch.setattr(shortcuts, "_STOCK_OBSERVE", lambda *call: observed.append(call) or real(*call))
+    observer, weights = shortcuts.PerChannelMinMaxObserver(), nn.Parameter(torch.tensor([[1.0, 2.0]]))
+    with shortcuts.taken(), torch.no_grad():
+        for _ in range(3):
+            assert observer(weights) is weights
+        assert len(observed) == 1
+        observer(weights.mul_(2))
+        assert observer.max_val.tolist() == [4]
+        observer(nn.Parameter(torch.tensor([[1.0, 5.0]])))
+        assert observer.max_val.tolist() == [5]

@@ -7,6 +7,7 @@ passes in arm_passes.py, the .pte's schema and the runtime in `pte`, and those o
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from executorch.backends.arm.tosa import partitioner
 from executorch.exir import EdgeCompileConfig
 from executorch.exir.backend.utils import is_same_node
 from executorch.exir.pass_base import _ExportPassBase
+from torch import Tensor
+from torch._export import utils as export_utils
 from torch._export.serde import serialize as serialize
 from torch._subclasses import FakeTensor, FakeTensorMode
 from torch.ao.quantization.fx.utils import assert_and_get_unique_device
@@ -93,6 +96,18 @@ def running_vela_with(compile_tosa: Callable[[bytes], Path]) -> Iterator[dict[by
 
     with patch.object(EthosUBackend, "_compile_tosa_flatbuffer", staticmethod(compile_region)):
         yield folders
+
+
+@contextmanager
+def listing_operators_once() -> Iterator[None]:
+    """Before it takes operators apart, PyTorch fetches all of them from C++, again for each of their namespaces."""
+    with patch.object(export_utils, "_materialize_cpp_cia_ops", functools.cache(export_utils._materialize_cpp_cia_ops)):
+        yield
+
+
+def edits_of(tensor: Tensor) -> int:
+    """A count that rises whenever the tensor is changed in place."""
+    return tensor._version
 
 
 def forget_quantized_graphs() -> None:

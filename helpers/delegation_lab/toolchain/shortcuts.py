@@ -13,14 +13,14 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 import torch
 from executorch.exir.pass_base import NodeMetadata, ProxyValue
 from torch.export import ExportedProgram
-from torch.fx import Graph, GraphModule, Node
+from torch.fx import Graph, GraphModule, Interpreter, Node
 from torch.fx.node import map_arg
 from torch.fx.passes.infra.pass_base import PassResult
 from torch.fx.traceback import NodeSource
+from torchao.quantization.pt2e.observer import PerChannelMinMaxObserver
 
 from ..core.process import TURN
 from . import internals, nodes, versions
@@ -42,10 +42,12 @@ OFTEN_IDLE = frozenset(
         "SymbolicToTosaShapesPass",
     }
 )
+_BINS = 2048  # of calibration's histograms
 _STOCK_PASS = internals.ExportPassBase.call
 _STOCK_ARGUMENT = internals.ExportPassBase.ExportTracer.create_arg
 _STOCK_DELEGATE = internals.delegate_calls.call_delegate_cpu
 _STOCK_HISTOGRAM = torch.histc
+_STOCK_OBSERVE = PerChannelMinMaxObserver.forward
 _STOCK_RECOMPILE = GraphModule.recompile
 _STOCK_DECOMPOSE = ExportedProgram.run_decompositions
 
@@ -60,7 +62,10 @@ def taken() -> Iterator[None]:
             patches.enter_context(patch.object(internals.ExportPassBase.ExportTracer, "create_arg", _argument))
             patches.enter_context(patch.object(ExportedProgram, "run_decompositions", _decompose_unless_idle))
             patches.enter_context(patch.object(internals.delegate_calls, "call_delegate_cpu", _traced_once))
+            patches.enter_context(patch.object(internals.ExportPassBase.ExportInterpreter, "run_node", _run_node))
             patches.enter_context(patch.object(torch, "histc", histogram))
+            patches.enter_context(patch.object(PerChannelMinMaxObserver, "forward", _observe_weights_once))
+            patches.enter_context(internals.listing_operators_once())
             # Saving a graph puts a copy of it in canonical form, as a self-test, and throws that away.
             patches.enter_context(patch.object(internals.serialize, "canonicalize", lambda *_: None))
             # A node's history, for debugging. Each pass would copy all of it, though none changes it.
@@ -132,15 +137,33 @@ def _traced_once(region: Any, *inputs: Any) -> Any:
 
 
 def histogram(x: torch.Tensor, *bins: Any, **ends: Any) -> torch.Tensor:
-    """`torch.histc` as calibration calls it. The same float32 arithmetic is several times quicker on whole arrays."""
+    """`torch.histc` as calibration calls it. The same float32 arithmetic is quicker on whole arrays."""
     low, high = ends.get("min"), ends.get("max")
-    is_usual = len(bins) == 1 and all(type(y) is torch.Tensor and y.dtype == torch.float32 for y in (x, low, high))
+    is_usual = bins == (_BINS,) and all(type(y) is torch.Tensor and y.dtype == torch.float32 for y in (x, low, high))
     if is_usual and 0 < x.numel() < 2**24 and not x.requires_grad:  # beyond that, histc's float counts stop growing
-        values, first, last = x.numpy().ravel("K"), np.float32(ends["min"].item()), np.float32(ends["max"].item())
-        if -1e30 < first <= values.min() < values.max() <= last < 1e30:
-            places = ((values - first) * np.float32(bins[0]) / (last - first)).astype(np.int32)
-            return torch.bincount(torch.from_numpy(places).clamp_(max=bins[0] - 1), minlength=bins[0]).float()
+        values, first, last = torch.from_numpy(x.numpy().ravel("K")), ends["min"], ends["max"]
+        least, greatest = values.aminmax()
+        if -1e30 < first <= least < greatest <= last < 1e30:
+            places = (values - first).mul_(_BINS).div_(last - first).to(torch.int16)
+            return torch.bincount(places.clamp_(max=_BINS - 1), minlength=_BINS).float()
     return _STOCK_HISTOGRAM(x, *bins, **ends)
+
+
+def _observe_weights_once(observer: Any, weights: torch.Tensor) -> torch.Tensor:
+    """Calibration finds each channel's least and greatest weight again for every sample."""
+    if not isinstance(weights, torch.nn.Parameter) or weights.is_inference():
+        return _STOCK_OBSERVE(observer, weights)
+    seen, edits = getattr(observer, "last_seen", (None, 0))
+    if seen is not weights or edits != internals.edits_of(weights):
+        _STOCK_OBSERVE(observer, weights)
+        observer.last_seen = weights, internals.edits_of(weights)
+    return weights
+
+
+def _run_node(interpreter: Any, node: Node) -> Any:
+    """Each pass writes every node out as text, with all of its scales, in case a message needs it. A name will do."""
+    interpreter.node, interpreter.callback.node_debug_str = node, node.name
+    return Interpreter.run_node(interpreter, node)
 
 
 def _argument(tracer: Any, given: Any) -> Any:
