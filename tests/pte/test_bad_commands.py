@@ -26,16 +26,20 @@ SMALL_U55, U85 = "ethos-u55-64", "ethos-u85-256"
 
 
 class Gate(nn.Module):
-    def __init__(self, channels):
+    def __init__(self, channels, activation):
         super().__init__()
-        self.conv = nn.Conv2d(3, channels, 1)
+        self.conv, self.activation = nn.Conv2d(3, channels, 1), activation
 
     def forward(self, x):
-        return torch.cat([self.conv(x).sigmoid(), x], 1)
+        return torch.cat([self.activation(self.conv(x)), x], 1)
 
 
-def gate(channels=24, width=8):
-    return models.custom(Gate(channels), torch.randn(1, 3, 8, width))
+def gate(channels=24, width=8, activation=torch.sigmoid):
+    return models.custom(Gate(channels, activation), torch.randn(1, 3, 8, width))
+
+
+def dense_block():
+    return gate(activation=torch.relu)
 
 
 def last_sigmoid():
@@ -141,9 +145,10 @@ def test_check_reports_commands_that_cannot_be_decoded_and_needs_no_torch(split,
     [
         (gate, U85, "conv (Conv2d)", "its weights are not those of a 24×1×1×3 layer"),
         (lambda: gate(16, 14), U85, "conv (Conv2d)", "it has 16 channels, and scales for fewer"),
+        (dense_block, U85, "conv (Conv2d)", "its weights are not those of a 24×1×1×3 layer"),
         (last_sigmoid, SMALL_U55, "0 (Conv2d)", "of the tables, outside its 2,048 bytes"),
     ],
-    ids=["weights", "scales", "table"],
+    ids=["weights", "scales", "relu", "table"],
 )
 def test_a_known_fault_of_velas_is_found_in_the_build_and_in_its_pte(make, npu, module, words):
     report = lab.build(make(), npu)
@@ -182,9 +187,12 @@ def test_a_write_among_the_constants_is_as_grave_at_a_sweeps_point_as_in_a_build
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("make", "npu"), [(gate, U85), (last_sigmoid, SMALL_U55)])
-def test_repair_gets_round_a_known_fault(make, npu):
+@pytest.mark.parametrize(
+    ("make", "npu", "rule"),
+    [(gate, U85, "table-input"), (dense_block, U85, "joined-clamp"), (last_sigmoid, SMALL_U55, "table-input")],
+)
+def test_repair_gets_round_a_known_fault(make, npu, rule):
     repaired = lab.repair(make(), npu)
-    assert [rewrite.rule for rewrite in repaired.rewrites if rewrite.applied] == ["table-input"]
+    assert [rewrite.rule for rewrite in repaired.rewrites if rewrite.applied] == [rule]
     assert not errors(repaired.after.findings)
     assert lab.run(repaired.model, None, npu).commands_match_tosa is True

@@ -132,6 +132,13 @@ def table_input(r):
     return activation, tensor(r, r.randint(2, 5))
 
 
+def joined_clamp(r):
+    clamp = r.choice([nn.ReLU(either(r)), nn.ReLU6(either(r)), lambda y: y.clamp(-1, 1), lambda y: y.clip(0, 1)])
+    between = r.choice([torch.clone, lambda y: y])
+    join = r.choice([lambda y, x: torch.cat([y, x], 1), lambda y, x: F.pad(y, (1, 1))])
+    return Function(lambda x: join(between(clamp(2 * x)), x)), tensor(r, r.randint(2, 5))
+
+
 class Holding(Function):
     def __init__(self, function, constant):
         super().__init__(lambda x: function(x, self.constant))
@@ -163,7 +170,7 @@ DRAWS = {
     draw.__name__.replace("_", "-"): draw
     for draw in (lrn, instance_norm, roll, long_stride_pool, adaptive_max_pool, padded_convolution)
     + (transposed_convolution, nearest_upsampling, gru_cell, max_with_indices, split, lost_output, table_input)
-    + (constant_indices, stft, pool_of_one_row)
+    + (joined_clamp, constant_indices, stft, pool_of_one_row)
 } | {
     "mish": lambda r: (nn.Mish(either(r)), tensor(r, r.randint(2, 5))),
     "softplus": lambda r: (nn.Softplus(r.choice([1, 0.3, 2, 5.5]), r.choice([20, 40])), tensor(r)),

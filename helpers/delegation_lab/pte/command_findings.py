@@ -125,11 +125,11 @@ def _known_cause(fault: Fault, chip: Chip) -> str | None:
             "This is a known fault in Vela. On a U55-32 or U55-64, it misplaces the look-up table of an activation, "
             f"such as a sigmoid, when it merges that activation with a transpose. {_SEPARATE_THEM}"
         )
-    merged = isinstance(operation, Convolution) and operation.output.table and operation.output.transposed
+    merged = isinstance(operation, Convolution) and operation.output.transposed
     if merged and isinstance(fault.problem, WrongWeights):
         return (
             "This is a known fault in Vela. On a U85, it encodes a convolution for the wrong number of channels when "
-            f"it merges it with a transpose, an activation such as a sigmoid, and a `cat`. {_SEPARATE_THEM}"
+            f"it merges it with a transpose, an activation such as a sigmoid or a ReLU, and a `cat`. {_SEPARATE_THEM}"
         )
     return None
 

@@ -81,7 +81,7 @@ def _lost_outputs(candidates: Sequence[Candidate], program: Description | Report
 
 def _miscompiled(candidates: Sequence[Candidate], findings: Sequence[Finding] | None) -> Iterator[Candidate]:
     """Vela knows merged layers by one name, which may be the activation's or that of the layer before it."""
-    tables = [candidate for candidate in candidates if candidate.sign == "bad-commands"]
+    suspects = [candidate for candidate in candidates if candidate.sign == "bad-commands"]
     for module in {finding.module for finding in errors(findings) if finding.id == "bad-commands"}:
-        named = [table for table in tables if any(source.module == module for source in (table.source, *table.makers))]
-        yield from named or tables  # failing those, any of them may be the one
+        named = [one for one in suspects if any(source.module == module for source in (one.source, *one.makers))]
+        yield from named or suspects  # failing those, any of them may be the one

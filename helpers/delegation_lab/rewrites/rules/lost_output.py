@@ -14,8 +14,8 @@ from torch.fx import Node
 from ...toolchain.nodes import op_of
 from ..rule import GraphCall, Match, form, is_float, rule
 
-_NO_WORK = ("alias", "clone", "contiguous", "detach", "dropout", "to")
-FOLDED = (*_NO_WORK, "batch_norm", "hardtanh", "relu")  # the compiler may know their result by the layer before
+NO_WORK = ("alias", "clone", "contiguous", "detach", "dropout", "to")
+FOLDED = (*NO_WORK, "batch_norm", "hardtanh", "relu")  # the compiler may know their result by the layer before
 
 
 @rule(
@@ -31,4 +31,4 @@ def lost_output(call: GraphCall) -> Iterator[Match]:
 
 
 def _shared(node: Node) -> bool:
-    return len(node.users) > 1 or (op_of(node) in _NO_WORK and _shared(GraphCall(node).x))
+    return len(node.users) > 1 or (op_of(node) in NO_WORK and _shared(GraphCall(node).x))
