@@ -37,6 +37,13 @@ quiz = Quiz("t", {}, (
     "for n in range(15): lab.show(markup.View(markup.paragraph(f'Secret {n}.')), after=guess)",
     "lab.journal()",
 )
+# anywidget loads a widget's script from a blob. This makes each one wait three seconds first.
+SLOW_WIDGETS = """{
+    const plain = URL.createObjectURL;
+    const wait = "await new Promise((done) => setTimeout(done, 3000));";
+    const slow = (blob) => new Blob([wait, blob], { type: blob.type });
+    URL.createObjectURL = (blob) => plain(blob.type === "text/javascript" ? slow(blob) : blob);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -193,18 +200,35 @@ def test_locking_is_answered_while_the_kernel_is_busy_and_is_harmless_to_repeat(
 
 
 @pytest.mark.browser
-def test_a_form_that_loads_on_a_stalled_page_still_saves(student):
+def test_widgets_that_take_longer_to_load_than_anywidget_waits_still_work(student):
+    student.context.add_init_script(SLOW_WIDGETS)
+    Journal(student.journal).lock("t", {"t.q1": "red", "t.q2": 9})
+    busy = student.folder / "notebooks/busy"
+    busy.touch()
     notebook = student.open(student.write("small.ipynb", *SMALL_LESSON), height=2500)
-    notebook.page.evaluate("""() => {
-        const plain = URL.createObjectURL;  // anywidget calls this as it loads a widget's script
-        URL.createObjectURL = (blob) => {
-            for (const end = Date.now() + 2500; Date.now() < end; );
-            return plain(blob);
-        };
-    }""")
-    notebook.run("import delegation_lab", "lab.predict(")
+    errors = []
+    notebook.page.on("pageerror", lambda error: errors.append(error.message))
+    notebook.start("notebook:run-all-cells")
+    expect(notebook.form.get_by_label("How many?")).to_have_value("9")
+    busy.unlink()
+
+    expect(notebook.text("Locked so far: 2 answers")).to_be_visible()
+    notebook.button("Change my prediction").click()
     lock(notebook)
-    assert first_attempt(student) == (2, False, False)
+    expect(notebook.text("2 of your 2 match")).to_be_visible()
+    assert notebook.download().read_bytes() == student.journal.read_bytes()
+    Journal(student.journal).lock("other", {"other.q1": 1})
+    expect(notebook.text("Locked so far: 3 answers")).to_be_visible()
+    assert set(errors) == {"[anywidget] Failed to initialize model."}, "its time limit passed, and nothing else failed"
+
+
+@pytest.mark.browser
+def test_a_form_shows_what_was_locked_while_it_was_loading(student):
+    student.context.add_init_script(SLOW_WIDGETS)
+    cell = "guess = lab.predict(quiz)\nguess.lock(['B', 4])"
+    notebook = student.open(student.write("small.ipynb", SMALL_LESSON[0], cell), height=2500)
+    notebook.command("notebook:run-all-cells")
+    expect(notebook.form.get_by_label("How many?")).to_have_value("4")
 
 
 @pytest.mark.browser

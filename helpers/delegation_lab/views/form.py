@@ -34,17 +34,16 @@ class PredictionForm(Widget):
     _css = front("form.css")
 
     def __init__(self, guess: Guess) -> None:
+        self.guess = guess
         draft = f"{guess.journal.path}/{guess.quiz.id}"
         super().__init__(markup.render("form.html", questions=guess.quiz.questions, draft=draft))
-        self.guess = guess
-        self.refresh()
 
-    def refresh(self) -> None:
+    def read_state(self) -> dict[str, Any]:
         try:
             values = {**{name: str(answer) for name, answer in self.guess.answers.items()}, "reason": self.guess.reason}
-            self.state = {"values": values, "locked": self.guess.locked}
+            return {"values": values, "locked": self.guess.locked}
         except LabError as error:
-            self.state = {"values": {}, "locked": False, "problem": str(error)}
+            return {"values": {}, "locked": False, "problem": str(error)}
 
     def on_lock(self, values: dict[str, str], folds: list[str]) -> None:
         """`folds` had been opened when the button was pressed."""

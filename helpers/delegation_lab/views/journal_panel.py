@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..core.errors import LabError
 from ..core.files import StrPath, parse_json, read_json
 from ..core.words import counted
@@ -52,16 +54,15 @@ class Panel(Widget):
     _css = front("form.css")
 
     def __init__(self, book: Journal, said: str = "") -> None:
-        super().__init__(markup.render("journal.html", said=said, limit_mb=MAX_UPLOAD_MB, draft=f"{book.path}/name"))
         self.book = book
-        self.refresh()
+        super().__init__(markup.render("journal.html", said=said, limit_mb=MAX_UPLOAD_MB, draft=f"{book.path}/name"))
 
-    def refresh(self) -> None:
+    def read_state(self) -> dict[str, Any]:
         try:
             contents = self.book.read()
             summary = f"Locked so far: {counted(len(contents.answers), 'answer')}."
             kept = self.book.last_load()
-            self.state = {
+            return {
                 "name": contents.name or "",
                 "summary": summary if contents.answers else "None locked yet.",
                 "student": contents.student_id if self.book.path.exists() else "",
@@ -69,7 +70,7 @@ class Panel(Widget):
                 "replaced": bool(kept and was_replaced(kept)),
             }
         except LabError as error:
-            self.state = {"name": "", "summary": str(error)}
+            return {"name": "", "summary": str(error)}
 
     def on_name(self, name: str) -> Reply:
         self.book.set_name(name)

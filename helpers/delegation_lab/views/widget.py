@@ -37,10 +37,21 @@ class Widget(anywidget.AnyWidget):
     comm_id = traitlets.Unicode().tag(sync=True)
     state = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, html: Markup | None = None, **traits: Any) -> None:
+    def __init__(self, html: Markup | None = None) -> None:
         name = uuid.uuid4().hex
-        super().__init__(html=str(markup.styled(html)) if html else "", model_id=name, comm_id=name, **traits)
+        styled = str(markup.styled(html)) if html else ""
+        super().__init__(html=styled, state=self.read_state(), model_id=name, comm_id=name)
         self.on_msg(self._asked)
+
+    def read_state(self) -> dict[str, Any]:
+        """What the browser draws. It is first read as the widget is made: a slow page misses the updates after that."""
+        return {}
+
+    def refresh(self) -> None:
+        self.state = self.read_state()
+
+    def on_state(self) -> None:
+        """The browser has loaded the widget. Every reply carries the state, so there is nothing to do."""
 
     def answer(self, action: str, **arguments: Any) -> Reply:
         """An error is part of the reply: raised here, it would only reach JupyterLab's log console."""

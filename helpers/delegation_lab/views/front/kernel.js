@@ -10,19 +10,24 @@ class Link extends EventTarget {
     otherWayToLoad: "If it is your journal, upload it and use `lab.journal(load=...)`.",
   };
   #model;
+  #hearsState = false; // straight from the kernel. The model's copy may then be older.
   #waiting = new Map();
 
   constructor(model) {
     super();
     this.#model = model;
     this.state = model.get("state");
-    model.on("change:state", () => this.#set({ state: model.get("state") }));
+    model.on("change:state", () => this.#hearsState || this.#set({ state: model.get("state") }));
+    this.#fromKernel(({ method, state }) => {
+      if (method !== "update" || !state.state) return;
+      this.#hearsState = true;
+      this.#set({ state: state.state });
+    });
     this.listen(({ id, reply }) => this.#settle(id, reply));
     model.on("comm:close", () => this.lose());
 
     // Only JupyterLab and Notebook have this. Elsewhere, a request that gets no reply shows the loss.
     const kernel = model.widget_manager?.kernel;
-    this.#fromKernel(({ method, state }) => method === "update" && state.state && this.#set({ state: state.state }));
     kernel?.disposed?.connect(() => this.lose());
     kernel?.statusChanged?.connect((_, status) => {
       if (["starting", "restarting", "autorestarting", "terminating", "dead"].includes(status)) this.lose();
@@ -31,6 +36,7 @@ class Link extends EventTarget {
       this.#set({ offline: status !== "connected" });
       if (!this.offline) this.#waiting.forEach(({ send }) => send()); // the reply may have been lost
     });
+    this.ask("state"); // it may have changed while this script was loading
   }
 
   /** `callback` may get a message twice. */
@@ -39,10 +45,14 @@ class Link extends EventTarget {
     this.#fromKernel(({ method, content }) => method === "custom" && callback(content));
   }
 
-  /** If a widget takes over two seconds to load, as on a busy page, anywidget passes it no message ever again. */
+  /**
+   * If a widget takes over two seconds to load, as on a busy page, anywidget throws an error at every message for it.
+   * That also stops the kernel's `iopubMessage` signal. `anyMessage` is sent earlier, as each message arrives.
+   */
   #fromKernel(callback) {
-    this.#model.widget_manager?.kernel?.iopubMessage?.connect((_, { header, content }) => {
-      if (header.msg_type === "comm_msg" && content.comm_id === this.#model.get("comm_id")) callback(content.data);
+    this.#model.widget_manager?.kernel?.anyMessage?.connect((_, { direction, msg: { header, content } }) => {
+      const received = direction === "recv" && header.msg_type === "comm_msg";
+      if (received && content.comm_id === this.#model.get("comm_id")) callback(content.data);
     });
   }
 
