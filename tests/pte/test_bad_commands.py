@@ -158,6 +158,7 @@ def test_a_known_fault_of_velas_is_found_in_the_build_and_in_its_pte(make, npu, 
     for finding in (built, checked):
         assert words in finding.message
         assert "known fault in Vela" in finding.message
+        assert ("unless the file has changed" in finding.message) == (finding is checked)
 
 
 @pytest.mark.slow

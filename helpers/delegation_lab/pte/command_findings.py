@@ -80,7 +80,7 @@ def _rehearsed(rehearsal: Rehearsal, decoded: Decoded, region: Region | None) ->
         module = region.module_at(offset) if region and offset is not None else None
         if module not in reported:
             reported.add(module)
-            remedy = _known_cause(fault, decoded.chip) or _unknown_cause(region is not None)
+            remedy = _cause(fault, decoded.chip, from_a_build=region is not None)
             yield _bad_commands(cannot_be_run(decoded.region, offset, fault.problem), module, remedy, region)
         if region is None:
             return
@@ -115,21 +115,29 @@ def _writes_to_constants(decoded: Decoded, memory_mode: str | None) -> Iterator[
         )
 
 
+def _cause(fault: Fault, chip: Chip, from_a_build: bool) -> str:
+    known = _known_cause(fault, chip)
+    if known is None:
+        return _unknown_cause(from_a_build)
+    doubt = "" if from_a_build else ", unless the file has changed since it was built"
+    return f"This looks like a known fault in Vela{doubt}. {known} {_SEPARATE_THEM}"
+
+
 def _known_cause(fault: Fault, chip: Chip) -> str | None:
-    """In words, with the remedy, if it looks like one of the faults in Vela that docs/running.md describes."""
+    """In words, if it looks like one of the faults in Vela that docs/running.md describes."""
     operation = fault.operation
     place = operation.destination if isinstance(operation, Transfer) else None
     past_the_tables = place and place.memory == TABLES and place.address >= TABLES_BYTES
     if past_the_tables and chip.family == "u55" and chip.macs <= 64:
         return (
-            "This is a known fault in Vela. On a U55-32 or U55-64, it misplaces the look-up table of an activation, "
-            f"such as a sigmoid, when it merges that activation with a transpose. {_SEPARATE_THEM}"
+            "On a U55-32 or U55-64, Vela misplaces the look-up table of an activation, such as a sigmoid, when it "
+            "merges that activation with a transpose."
         )
     merged = isinstance(operation, Convolution) and operation.output.transposed
     if merged and isinstance(fault.problem, WrongWeights):
         return (
-            "This is a known fault in Vela. On a U85, it encodes a convolution for the wrong number of channels when "
-            f"it merges it with a transpose, an activation such as a sigmoid or a ReLU, and a `cat`. {_SEPARATE_THEM}"
+            "On a U85, Vela encodes a convolution for the wrong number of channels when it merges it with a "
+            "transpose, an activation such as a sigmoid or a ReLU, and a `cat`."
         )
     return None
 
