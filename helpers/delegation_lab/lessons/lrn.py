@@ -103,8 +103,8 @@ LRN = Quiz(
             ),
             result=_telling_sign,
             evidence=lambda baseline, variant: (
-                f"Vela counts {_vela_cpu(variant)} CPU operators. The .pte goes from "
-                f"{baseline.pte_bytes / 1e6:.2f} to {variant.pte_bytes / 1e6:.2f} MB. Fallback nodes go from "
+                f"Vela counts {_vela_cpu(variant)} CPU operators. The .pte is {variant.pte_bytes / 1e6:.2f} MB with "
+                f"LRN, and {baseline.pte_bytes / 1e6:.2f} MB without. Fallback nodes go from "
                 f"{baseline.fallback_total} to {variant.fallback_total}, and among them is {cpu_work(variant)}."
             ),
             why="Only the packaged program shows the whole model. Its `aten.*` nodes are model work; the other "
@@ -136,8 +136,8 @@ LRN = Quiz(
             result=_problem,
             evidence=lambda baseline, variant: (
                 f"Kernels missing from ExecuTorch: {missing(variant)}. With LRN, the elements that "
-                f"the CPU converts go from {_converted(baseline):,} to {_converted(variant):,}, and the NPU's "
-                f"working memory from {baseline.sram_needed_kib:,.0f} to {variant.sram_needed_kib:,.0f} KiB."
+                f"the CPU converts go from {_converted(baseline):,} to {_converted(variant):,}. The NPU's working "
+                f"memory is {variant.sram_needed_kib:,.0f} KiB with LRN, and {baseline.sram_needed_kib:,.0f} without."
             ),
             why="A kernel is the C++ function that runs an operator on the CPU. ExecuTorch ships none for this "
             "one, so its standard runtime cannot load the program.",
